@@ -1,0 +1,197 @@
+/*
+ * bloom.c
+ *		Setting and testing a key's bits.
+ *
+ * The hash, read as a fraction, picks the block.  Its low 32 bits, multiplied
+ * by one salt per bit, pick the bits within the block.  Saved and exported
+ * filters depend on this layout: a change needs new format versions.
+ */
+#include "bloom.h"
+
+#include <math.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define BLOCK_WORDS (BLOOM_BLOCK_BYTES / sizeof(uint64_t))
+
+/* Keeps the top 9 bits of a 32-bit product: a position within a block */
+#define POSITION_SHIFT 23
+
+/* How many keys ahead a batch asks for cache lines */
+#define PREFETCH_DISTANCE 24
+
+#define MEASURED_BLOCKS 16384
+
+/* The first 32 bits of the fractions of the primes' square roots, made odd */
+static const uint32_t salts[BLOOM_MAX_HASHES] = {
+	0x6a09e667, 0xbb67ae85, 0x3c6ef373, 0xa54ff53b, 0x510e527f, 0x9b05688d,
+	0x1f83d9ab, 0x5be0cd19, 0xcbbb9d5d, 0x629a292b, 0x9159015b, 0x152fecd9,
+	0x67332667, 0x8eb44a87, 0xdb0c2e0d, 0x47b5481d, 0xae5f9157, 0xcf6c85d3,
+	0x2f73477d, 0x6d1826cb, 0x8b43d457, 0xe360b597, 0x1c456003, 0x6f196331};
+
+uint64_t
+bloom_hash(const Bloom *bloom, const void *key, size_t length)
+{
+	return XXH3_64bits_withSeed(key, length, bloom->seed);
+}
+
+static inline uint64_t *
+block_of(const Bloom *bloom, uint64_t hash)
+{
+	uint64_t block =
+		(uint64_t) (((__uint128_t) hash * bloom->size.blocks) >> 64);
+
+	return bloom->words + block * BLOCK_WORDS;
+}
+
+static inline uint32_t
+position_of(uint64_t hash, uint32_t nth)
+{
+	return ((uint32_t) hash * salts[nth]) >> POSITION_SHIFT;
+}
+
+void
+bloom_prefetch(const Bloom *bloom, uint64_t hash)
+{
+	__builtin_prefetch(block_of(bloom, hash));
+}
+
+/* No early exit: a mispredicted branch costs more than the remaining bits. */
+bool
+bloom_lacks_portable(const Bloom *bloom, uint64_t hash)
+{
+	const uint64_t *block = block_of(bloom, hash);
+	uint64_t all_set = 1;
+
+	for (uint32_t i = 0; i < bloom->size.hashes; i++)
+	{
+		uint32_t position = position_of(hash, i);
+
+		all_set &= __atomic_load_n(&block[position / 64], __ATOMIC_RELAXED) >>
+				   (position % 64);
+	}
+	return !all_set;
+}
+
+#ifdef __x86_64__
+/*
+ * Tests eight bits at a time.  The loads need not be atomic: however they are
+ * torn, a bit that was set before them is seen.
+ */
+__attribute__((target("avx2"))) static bool
+lacks_avx2(const Bloom *bloom, uint64_t hash)
+{
+	const __m256i *block = (const __m256i *) block_of(bloom, hash);
+	__m256i low_half = _mm256_load_si256(block);
+	__m256i high_half = _mm256_load_si256(block + 1);
+	uint32_t set = 0;
+
+	for (uint32_t i = 0; i < bloom->size.hashes; i += 8)
+	{
+		/* From the top, a product holds the half, the lane and the bit. */
+		__m256i product =
+			_mm256_mullo_epi32(_mm256_set1_epi32((int) hash),
+							   _mm256_loadu_si256((const __m256i *) &salts[i]));
+		__m256i lane = _mm256_srli_epi32(product, POSITION_SHIFT + 5);
+		__m256 word = _mm256_blendv_ps(
+			_mm256_castsi256_ps(_mm256_permutevar8x32_epi32(low_half, lane)),
+			_mm256_castsi256_ps(_mm256_permutevar8x32_epi32(high_half, lane)),
+			_mm256_castsi256_ps(product));
+		__m256i to_sign = _mm256_andnot_si256(
+			_mm256_srli_epi32(product, POSITION_SHIFT), _mm256_set1_epi32(31));
+		__m256i signs = _mm256_sllv_epi32(_mm256_castps_si256(word), to_sign);
+
+		set |= (uint32_t) _mm256_movemask_ps(_mm256_castsi256_ps(signs)) << i;
+	}
+	return (~set & ((1U << bloom->size.hashes) - 1)) != 0;
+}
+#endif
+
+bool
+bloom_lacks(const Bloom *bloom, uint64_t hash)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+		return lacks_avx2(bloom, hash);
+#endif
+	return bloom_lacks_portable(bloom, hash);
+}
+
+static inline void
+set_bits(const Bloom *bloom, uint64_t hash)
+{
+	uint64_t *block = block_of(bloom, hash);
+
+	for (uint32_t i = 0; i < bloom->size.hashes; i++)
+	{
+		uint32_t position = position_of(hash, i);
+
+		__atomic_fetch_or(&block[position / 64], UINT64_C(1) << (position % 64),
+						  __ATOMIC_RELAXED);
+	}
+}
+
+bool
+bloom_add(const Bloom *bloom, uint64_t hash)
+{
+	if (!bloom_lacks(bloom, hash))
+		return false;
+	set_bits(bloom, hash);
+	return true;
+}
+
+void
+bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
+{
+	for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++)
+	{
+		if (i < count)
+			bloom_prefetch(bloom, hashes[i]);
+		if (i >= PREFETCH_DISTANCE)
+			set_bits(bloom, hashes[i - PREFETCH_DISTANCE]);
+	}
+}
+
+void
+bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
+				  bool *lacks)
+{
+	for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++)
+	{
+		if (i < count)
+			bloom_prefetch(bloom, hashes[i]);
+		if (i >= PREFETCH_DISTANCE)
+			lacks[i - PREFETCH_DISTANCE] =
+				bloom_lacks(bloom, hashes[i - PREFETCH_DISTANCE]);
+	}
+}
+
+/* Keys fall into blocks at random, so the first blocks are a fair sample. */
+BloomLoad
+bloom_measure(const Bloom *bloom)
+{
+	uint64_t blocks = bloom->size.blocks < MEASURED_BLOCKS ? bloom->size.blocks
+														   : MEASURED_BLOCKS;
+	BloomLoad load = {0, 0};
+
+	for (uint64_t block = 0; block < blocks; block++)
+	{
+		const uint64_t *words = bloom->words + block * BLOCK_WORDS;
+		double fill = 0;
+
+		for (size_t i = 0; i < BLOCK_WORDS; i++)
+			fill += __builtin_popcountll(
+				__atomic_load_n(&words[i], __ATOMIC_RELAXED));
+		fill /= BLOOM_BLOCK_BITS;
+		load.fill += fill;
+		load.rate += pow(fill, bloom->size.hashes);
+	}
+	load.fill /= (double) blocks;
+	load.rate /= (double) blocks;
+	return load;
+}

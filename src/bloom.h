@@ -1,0 +1,71 @@
+/*
+ * bloom.h
+ *		A blocked Bloom filter over memory that the caller owns.
+ *
+ * Nothing here knows of PostgreSQL.  Any number of processes may add and probe
+ * at once: bits are only ever set, and they are set atomically.
+ */
+#ifndef BLOOM_H
+#define BLOOM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* All the bits of a key lie in one block, which is one cache line. */
+#define BLOOM_BLOCK_BYTES 64
+#define BLOOM_BLOCK_BITS 512
+#define BLOOM_MAX_HASHES 24
+
+typedef struct BloomSize
+{
+	uint64_t blocks;
+	uint32_t hashes; /* bits set per key */
+} BloomSize;
+
+typedef struct Bloom
+{
+	uint64_t *words; /* zeroed at first, and aligned to a block */
+	BloomSize size;
+	uint64_t seed;
+} Bloom;
+
+/* The arithmetic, in bloom_size.c */
+extern BloomSize bloom_size_for_rate(uint64_t keys, double rate);
+extern BloomSize bloom_size_for_blocks(uint64_t keys, uint64_t blocks);
+extern double bloom_expected_rate(BloomSize size, uint64_t keys);
+
+static inline uint64_t
+bloom_bytes(BloomSize size)
+{
+	return size.blocks * BLOOM_BLOCK_BYTES;
+}
+
+/* A key is hashed once; the other functions take that hash. */
+extern uint64_t bloom_hash(const Bloom *bloom, const void *key, size_t length);
+
+/* Returns whether any bit was new, which proves that the key was. */
+extern bool bloom_add(const Bloom *bloom, uint64_t hash);
+extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
+							size_t count);
+
+/* True is certain: the key was never added. */
+extern bool bloom_lacks(const Bloom *bloom, uint64_t hash);
+extern void bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes,
+							  size_t count, bool *lacks);
+
+/* The same answer without vector instructions */
+extern bool bloom_lacks_portable(const Bloom *bloom, uint64_t hash);
+
+extern void bloom_prefetch(const Bloom *bloom, uint64_t hash);
+
+typedef struct BloomLoad
+{
+	double fill; /* share of the bits that are set */
+	double rate; /* chance that they pass a key that was never added */
+} BloomLoad;
+
+/* Reads a bounded sample of the blocks. */
+extern BloomLoad bloom_measure(const Bloom *bloom);
+
+#endif /* BLOOM_H */
