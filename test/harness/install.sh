@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Private copies of a PostgreSQL installation.
+#
+# PostgreSQL finds its folders relative to its executables.  So a copy of the
+# bindir, beside links to everything else, is an installation that `make
+# install` can write to without touching the original.
+
+# conda-forge's builds name a compiler, a warning and a header that only their
+# build machine has.  Bitcode for the JIT would double the build time.
+adapt_pgxs() {
+	local pg_config=$1 compiler
+
+	read -r compiler _ < <("$pg_config" --cc)
+	command -v "$compiler" >/dev/null || compiler=gcc
+	sed -i -E -e "s|^CC = \S+|CC = $compiler|" -e 's/^(with_llvm\s*=).*/\1 no/' \
+		-e 's/ -Wmissing-variable-declarations//' \
+		"$(dirname "$("$pg_config" --pgxs)")/../Makefile.global"
+	echo '#include <locale.h>' >"$("$pg_config" --includedir-server)/xlocale.h"
+}
+
+# conda-forge's executables cannot find their folders that way.  conda writes
+# the paths into them, in fields padded with NULs, and so does this.
+rewrite_conda_paths() {
+	local environment=$1 prefix=$2
+
+	grep -lZF "$environment/share" "$prefix"/bin/{pg*,postgres,initdb} |
+		OLD=$environment NEW=$prefix xargs -0 perl -0777 -pi -e \
+			'$room = length $ENV{NEW}; s{(\Q$ENV{OLD}\E/[\w/]+\0)\0{$room}}{$ENV{NEW}$1}g'
+}
+
+# copy_installation PG_CONFIG FOLDER: makes FOLDER/bin/pg_config and the rest.
+copy_installation() {
+	local original=$1 prefix=$2 bindir folder option
+
+	bindir=$("$original" --bindir)
+	mkdir -p "$prefix$bindir"
+	cp -a "$bindir/." "$prefix$bindir"
+	ln -sT "$prefix$bindir" "$prefix/bin"
+	[[ ! -d $bindir/../conda-meta ]] || rewrite_conda_paths "${bindir%/bin}" "$prefix"
+	for option in --pkglibdir --sharedir --includedir --includedir-server; do
+		folder=$("$original" "$option")
+		[[ $("$prefix/bin/pg_config" "$option") == "$prefix$folder" ]] ||
+			die "the installation of $original cannot be relocated"
+		if [[ ! -e $prefix$folder ]]; then
+			mkdir -p "$prefix$folder"
+			cp -rs "$folder/." "$prefix$folder"
+		fi
+	done
+	find "$prefix" -mindepth 2 -type l -path "$prefix/*username_bloom*" -delete
+	adapt_pgxs "$prefix/bin/pg_config"
+}
+
+# copy_sources FOLDER: the checkout without build products or npm's packages.
+copy_sources() {
+	mkdir -p "$1"
+	tar -C "$ROOT" -c --exclude-vcs --exclude={'*.o','*.so','*.bc',node_modules,tmp_check} . |
+		tar -C "$1" -x --no-same-owner
+	chmod -R a+rX "$1"
+}
+
+# build_extension PG_CONFIG FOLDER: builds in FOLDER, and installs.
+build_extension() {
+	say "Building username_bloom for $("$1" --version)"
+	copy_sources "$2"
+	make -s -C "$2" -j "$(nproc)" PG_CONFIG="$1" install >&2
+}
+
+# Makes this installation the one that later commands use.
+use_installation() {
+	export PG_CONFIG=$1/bin/pg_config PATH=$1/bin:$PATH
+}
+
+# Installs the extension in a copy of PG_CONFIG's installation, and uses that.
+install_private() {
+	require_postgres
+	copy_installation "$PG_CONFIG" "$WORK/pg"
+	use_installation "$WORK/pg"
+	build_extension "$PG_CONFIG" "$WORK/source"
+}

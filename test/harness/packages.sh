@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Installing what a Debian or Ubuntu machine lacks.
+
+readonly OLDEST_MAJOR=15
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
+}
+
+apt_update_once() {
+	[[ -v apt_updated ]] || apt_get update || die "apt-get update failed"
+	apt_updated=yes
+}
+
+is_installed() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# require_packages PACKAGE...: on other systems, they are the user's to provide.
+require_packages() {
+	local package missing=() status=0
+	local no_cluster=/etc/postgresql-common/createcluster.d/username_bloom.conf
+
+	command -v dpkg-query >/dev/null || return 0
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	say "Missing packages: ${missing[*]}"
+	as_root true || die "install them as root: apt-get install ${missing[*]}"
+	say "Installing them with apt-get"
+	apt_update_once
+	# A server package would otherwise create and start a system cluster.
+	as_root mkdir -p "${no_cluster%/*}"
+	as_root tee "$no_cluster" >/dev/null <<<'create_main_cluster = false'
+	apt_get install -y --no-install-recommends "${missing[@]}" || status=$?
+	as_root rm "$no_cluster"
+	((status == 0)) || die "could not install ${missing[*]}"
+}
+
+# Prints the major version if the installation in this bindir is a package.
+packaged_major() {
+	[[ $1 =~ ^/usr/lib/postgresql/([0-9]+)/bin ]] && echo "${BASH_REMATCH[1]}"
+}
+
+pg_major() {
+	"$1" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
+require_supported() {
+	(($1 >= OLDEST_MAJOR)) ||
+		die "PostgreSQL $1 is too old; install $OLDEST_MAJOR or later and set PG_CONFIG to its pg_config"
+}
+
+# Sets PG_CONFIG to a complete installation: the one that it names, else the
+# one on the PATH, else the distribution's.
+require_postgres() {
+	local bindir major packages=(gcc libc6-dev make libxxhash-dev)
+
+	if bindir=$("${PG_CONFIG:=pg_config}" --bindir 2>/dev/null); then
+		major=$(packaged_major "$bindir") || require_supported "$(pg_major "$PG_CONFIG")"
+	elif [[ $PG_CONFIG != pg_config ]]; then
+		die "PG_CONFIG is \"$PG_CONFIG\", which cannot be run"
+	else
+		command -v apt-get >/dev/null ||
+			die "pg_config not found; install PostgreSQL with its headers, and xxHash"
+		say "PostgreSQL is not installed"
+		apt_update_once
+		major=$(apt-cache depends postgresql | grep -m 1 -oP ': postgresql-\K[0-9]+') ||
+			die "apt offers no PostgreSQL"
+		bindir=/usr/lib/postgresql/$major/bin
+	fi
+	if [[ $major ]]; then
+		require_supported "$major"
+		packages+=("postgresql-$major" "postgresql-server-dev-$major")
+	fi
+	require_packages "${packages[@]}"
+	export PG_CONFIG=$bindir/pg_config
+}

@@ -1,0 +1,52 @@
+# Usage: perl prove.pl PROGRAM...
+#
+# Runs programs that speak TAP, two at a time, shows the logs of those that
+# fail, and ends with the totals.
+use strict;
+use warnings;
+
+use File::Basename qw(basename);
+use List::Util     qw(max);
+use TAP::Harness;
+
+my $LOG_LINES = 40;
+
+sub show_logs
+{
+	my ($program) = @_;
+	my $name = basename($program, '.pl');
+	my @logs = grep { -f } glob "tmp_check/log/{regress_log_$name,${name}_*}";
+
+	system 'tail', '--verbose', "--lines=$LOG_LINES", @logs if @logs;
+	return;
+}
+
+STDOUT->autoflush(1);
+my $results = TAP::Harness->new(
+	{
+		jobs => $ENV{TEST_JOBS} // 2,
+		verbosity => $ENV{VERBOSE} ? 1 : 0,
+		timer => 1,
+		directives => 1,
+		exec => sub {
+			my (undef, $program) = @_;
+			return $program =~ /\.pl$/ ? [ $^X, $program ] : [$program];
+		},
+	})->runtests(@ARGV);
+
+my ($passed, $failed, $skipped) = (0, 0, 0);
+for my $program ($results->descriptions)
+{
+	my ($result) = $results->parsers($program);
+
+	$passed += $result->passed - $result->skipped;
+	$skipped += $result->skip_all ? 1 : $result->skipped;
+	next unless $result->has_problems;
+
+	# A program that dies has failed, even if every test so far has passed.
+	$failed += max(1, scalar $result->failed);
+	show_logs($program);
+}
+print "$skipped skipped\n" if $skipped;
+print "$passed passed, $failed failed\n";
+exit($failed || !$passed ? 1 : 0);

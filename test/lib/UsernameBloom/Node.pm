@@ -1,0 +1,125 @@
+# A PostgreSQL::Test::Cluster that knows the extension.  Its own methods work
+# in the database "postgres", unless given a dbname.
+package UsernameBloom::Node;
+
+use strict;
+use warnings;
+use parent 'PostgreSQL::Test::Cluster';
+
+use Carp qw(croak);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+sub _literal
+{
+	my ($text) = @_;
+	return q{'} . ($text =~ s/'/''/gr) . q{'};
+}
+
+# A running node with the library preloaded and the extension created.
+# conf is added to postgresql.conf; other options go to init.
+sub launch
+{
+	my ($class, $name, %options) = @_;
+	my $conf = delete $options{conf} // '';
+	my $self = $class->new($name);
+
+	$self->init(%options);
+	$self->append_conf('postgresql.conf',
+		"shared_preload_libraries = 'username_bloom'\n$conf");
+	$self->start;
+	$self->sql('CREATE EXTENSION username_bloom');
+	return $self;
+}
+
+# The output of statements that must succeed
+sub sql
+{
+	my ($self, $sql, %options) = @_;
+	return $self->safe_psql($options{dbname} // 'postgres', $sql);
+}
+
+# Attaches and waits.  arguments is SQL for attach's further arguments.
+sub attach
+{
+	my ($self, $target, %options) = @_;
+	my $arguments = join ', ', _literal($target), $options{arguments} // ();
+
+	$self->sql("SELECT username_bloom.attach($arguments)", %options);
+	$self->wait_ready($target, %options);
+	return;
+}
+
+sub wait_ready
+{
+	my ($self, $target, %options) = @_;
+	my $literal = _literal($target);
+	my $timeout = $PostgreSQL::Test::Utils::timeout_default;
+
+	return
+	  if $self->sql("SELECT username_bloom.wait_ready($literal, '$timeout s')",
+		%options) eq 't';
+	croak "the filter of $target is not ready: "
+	  . $self->status($target, 'state, reason', %options);
+}
+
+# Columns of the filters view, or expressions on them, for a table or an index
+sub status
+{
+	my ($self, $target, $columns, %options) = @_;
+	my $literal = _literal($target);
+
+	return $self->sql(
+		"SELECT $columns FROM username_bloom.filters
+		 WHERE ${literal}::regclass IN (index_name, table_name)", %options);
+}
+
+# A PostgreSQL::Test::BackgroundPsql that outlives errors and hides notices
+sub session
+{
+	my ($self, %options) = @_;
+	my $session = $self->background_psql($options{dbname} // 'postgres',
+		on_error_stop => 0);
+
+	$session->set_query_timer_restart;
+	$session->query_safe('SET client_min_messages = warning');
+	return $session;
+}
+
+# One test: lookups equal EXISTS, both answers occur, and the filter itself
+# ruled out most of the free names.  Options:
+#   column     the table's column; username
+#   target     what to look up in; the table
+#   names      a query for the names to ask about; all taken ones, 1000 others
+#   matches    when row t holds the name n; t.<column> = n
+#   in_use     0 to expect that the filter rules out nothing; undef for either
+sub answers_exactly
+{
+	my ($self, $table, $test_name, %options) = @_;
+	my $column = $options{column} // 'username';
+	my $target = _literal($options{target} // $table);
+	my $matches = $options{matches} // "t.$column = n";
+	my $in_use = exists $options{in_use} ? $options{in_use} : 1;
+	my $names = $options{names} // "SELECT $column FROM $table UNION ALL
+		SELECT 'nobody_' || i FROM generate_series(1, 1000) i";
+
+	my ($wrong, $taken, $free, $ruled_out) = split /\|/, $self->sql(
+		"SELECT count(*) FILTER (WHERE answer IS DISTINCT FROM taken),
+			count(*) FILTER (WHERE taken), count(*) FILTER (WHERE NOT taken),
+			count(*) FILTER (WHERE NOT maybe)
+		 FROM ($names) names(n), LATERAL (
+			SELECT EXISTS (SELECT FROM $table t WHERE $matches) AS taken,
+				username_maybe_taken(${target}::regclass, n) AS answer,
+				username_bloom.might_contain(${target}::regclass, n) AS maybe
+			OFFSET 0) answers
+		 WHERE n IS NOT NULL", %options);
+	my $used_as_expected =
+	  !defined $in_use || ($in_use ? $ruled_out > $free / 2 : $ruled_out == 0);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok($wrong == 0 && $taken > 0 && $free > 0 && $used_as_expected,
+		$test_name)
+	  || diag "$wrong wrong, $taken taken, $free free, $ruled_out ruled out";
+}
+
+1;
