@@ -16,6 +16,15 @@ sub _literal
 	return q{'} . ($text =~ s/'/''/gr) . q{'};
 }
 
+sub _status_query
+{
+	my ($target, $columns) = @_;
+	my $literal = _literal($target);
+
+	return "SELECT $columns FROM username_bloom.filters
+		WHERE ${literal}::regclass IN (index_name, table_name)";
+}
+
 # A running node with the library preloaded and the extension created.
 # conf is added to postgresql.conf; other options go to init.
 sub launch
@@ -37,6 +46,36 @@ sub sql
 {
 	my ($self, $sql, %options) = @_;
 	return $self->safe_psql($options{dbname} // 'postgres', $sql);
+}
+
+# Polls until a query returns true.
+sub wait_until
+{
+	my ($self, $query, %options) = @_;
+
+	$self->poll_query_until($options{dbname} // 'postgres', $query)
+	  or croak "timed out waiting for: $query";
+	return;
+}
+
+# A table with a unique username, holding user1 to user<count>
+sub create_users
+{
+	my ($self, $table, $count, %options) = @_;
+
+	$self->sql("CREATE TABLE $table (username text UNIQUE)", %options);
+	$self->add_users($table, 1, $count, %options);
+	return;
+}
+
+sub add_users
+{
+	my ($self, $table, $from, $to, %options) = @_;
+
+	$self->sql(
+		"INSERT INTO $table SELECT 'user' || i FROM generate_series($from, $to) i",
+		%options);
+	return;
 }
 
 # Attaches and waits.  arguments is SQL for attach's further arguments.
@@ -67,11 +106,47 @@ sub wait_ready
 sub status
 {
 	my ($self, $target, $columns, %options) = @_;
+	return $self->sql(_status_query($target, $columns), %options);
+}
+
+# Polls until a condition on the columns of the filters view holds.
+sub wait_for_status
+{
+	my ($self, $target, $condition, %options) = @_;
+
+	$self->wait_until(_status_query($target, $condition), %options);
+	return;
+}
+
+# Columns of the pool view, or expressions on them
+sub pool
+{
+	my ($self, $columns) = @_;
+	return $self->sql("SELECT $columns FROM username_bloom.pool");
+}
+
+# The share of 50,000 free names that the filter does not rule out
+sub measured_rate
+{
+	my ($self, $target) = @_;
 	my $literal = _literal($target);
 
 	return $self->sql(
-		"SELECT $columns FROM username_bloom.filters
-		 WHERE ${literal}::regclass IN (index_name, table_name)", %options);
+		"SELECT avg(username_bloom.might_contain($literal, 'nobody_' || i)::int)
+		 FROM generate_series(1, 50000) i");
+}
+
+# An offset for wait_for_log and log_since
+sub log_end
+{
+	my ($self) = @_;
+	return -s $self->logfile;
+}
+
+sub log_since
+{
+	my ($self, $offset) = @_;
+	return slurp_file($self->logfile, $offset);
 }
 
 # A PostgreSQL::Test::BackgroundPsql that outlives errors and hides notices
