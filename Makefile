@@ -7,15 +7,54 @@ SHLIB_LINK = -lm
 
 REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8
+REGRESS_PREP = check-preloaded
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = $(REGRESS_OPTS) --inputdir=test
 
+ifdef WERROR
+PG_CFLAGS = -Wextra -Wno-unused-parameter -Werror -isystem $(includedir_server)
+endif
+
+# These install what they need and use throwaway clusters, so they work before
+# PostgreSQL is installed.  CONTRIBUTING.md describes them.
+TASKS = demo example bench test test-all test-cassert test-sanitize \
+	test-client test-recipes test-packages torture lint format dist deb
+
+ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PostgreSQL's build files were not found; install postgresql-server-dev-NN, or set PG_CONFIG)
+endif
 include $(PGXS)
 
-$(OBJS): $(wildcard src/*.h)
+$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
 
-.PHONY: test
-test:
-	@test/harness/run-tests $(TESTS)
+check-preloaded:
+	@'$(bindir)/psql' -Xq -d postgres -c "DO \$$\$$ BEGIN \
+		IF current_setting('shared_preload_libraries') !~ '$(EXTENSION)' THEN \
+		RAISE 'add $(EXTENSION) to shared_preload_libraries and restart the server'; \
+		END IF; END \$$\$$"
+endif
+
+.PHONY: $(TASKS) check-preloaded
+
+# A file's name may hold a dollar sign.
+override NAMES := $(value NAMES)
+export NAMES
+
+demo:          ; @examples/demo/run $(if $(PSQL),--psql) $${NAMES:+"$$NAMES"}
+example:       ; @examples/signup/run
+bench:         ; @bench/run
+test:          ; @test/harness/run-tests $(TESTS)
+test-all:      ; @test/harness/run-versions $(VERSIONS)
+test-cassert:  ; @test/harness/run-cassert $(TESTS)
+test-sanitize: ; @test/harness/run-sanitized
+test-client:   ; @clients/node/check
+test-recipes:  ; @test/recipes/run
+test-packages: ; @test/packaging/run
+torture:       ; @test/torture/run
+lint:          ; @test/lint/run
+format:        ; @test/lint/run --fix
+dist:          ; @packaging/make-archive dist
+deb:           ; @packaging/make-deb dist

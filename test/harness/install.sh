@@ -23,6 +23,7 @@ adapt_pgxs() {
 rewrite_conda_paths() {
 	local environment=$1 prefix=$2
 
+	# shellcheck disable=SC2016 # Perl's variables
 	grep -lZF "$environment/share" "$prefix"/bin/{pg*,postgres,initdb} |
 		OLD=$environment NEW=$prefix xargs -0 perl -0777 -pi -e \
 			'$room = length $ENV{NEW}; s{(\Q$ENV{OLD}\E/[\w/]+\0)\0{$room}}{$ENV{NEW}$1}g'
@@ -53,7 +54,7 @@ copy_installation() {
 # copy_sources FOLDER: the checkout without build products or npm's packages.
 copy_sources() {
 	mkdir -p "$1"
-	tar -C "$ROOT" -c --exclude-vcs --exclude={'*.o','*.so','*.bc',node_modules,tmp_check} . |
+	tar -C "$ROOT" -c --exclude-vcs --exclude={'*.o','*.so','*.bc',node_modules,tmp_check,./dist} . |
 		tar -C "$1" -x --no-same-owner
 	chmod -R a+rX "$1"
 }

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Installing what a Debian or Ubuntu machine lacks.
 
-readonly OLDEST_MAJOR=15
+OLDEST_MAJOR=15
+BUILD_PACKAGES=(gcc libc6-dev make libxxhash-dev)
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -61,9 +62,10 @@ require_supported() {
 # Sets PG_CONFIG to a complete installation: the one that it names, else the
 # one on the PATH, else the distribution's.
 require_postgres() {
-	local bindir major packages=(gcc libc6-dev make libxxhash-dev)
+	local bindir major packages=("${BUILD_PACKAGES[@]}")
 
-	if bindir=$("${PG_CONFIG:=pg_config}" --bindir 2>/dev/null); then
+	: "${PG_CONFIG:=pg_config}"
+	if bindir=$("$PG_CONFIG" --bindir 2>/dev/null); then
 		major=$(packaged_major "$bindir") || require_supported "$(pg_major "$PG_CONFIG")"
 	elif [[ $PG_CONFIG != pg_config ]]; then
 		die "PG_CONFIG is \"$PG_CONFIG\", which cannot be run"

@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 use File::Basename qw(basename);
-use List::Util     qw(max);
+use List::Util qw(max);
 use TAP::Harness;
 
 my $LOG_LINES = 40;
