@@ -1,4 +1,4 @@
-# shellcheck shell=bash source-path=SCRIPTDIR
+# shellcheck shell=bash
 # The harness, for a Bash script to source.  It sets
 #   ROOT  the checkout
 #   WORK  a temporary folder; at exit its servers are stopped and it is removed

@@ -8,7 +8,11 @@ step() {
 	local started=$SECONDS verdict=ok step_passed step_failed
 
 	echo "=== $*"
-	"$@" 2>&1 | tee "$WORK/step.log" || verdict=FAILED
+	# Not "|| ...", which would turn errexit off inside a shell function.
+	set +e
+	(set -e && "$@") 2>&1 | tee "$WORK/step.log"
+	((PIPESTATUS[0] == 0)) || verdict=FAILED
+	set -e
 	read -r step_passed _ step_failed _ < <(
 		grep -axE '[0-9]+ passed, [0-9]+ failed' "$WORK/step.log" | tail -n 1
 	) || true
@@ -16,6 +20,14 @@ step() {
 	passed=$((passed + step_passed))
 	failed=$((failed + step_failed))
 	summary+=("$(printf '%-6s %4d s  %s' "$verdict" $((SECONDS - started)) "$*")")
+}
+
+# step_test COMMAND...: a step that is itself one test.
+step_test() {
+	local failed_before=$failed
+
+	step "$@"
+	passed=$((passed + (failed == failed_before)))
 }
 
 finish_steps() {
