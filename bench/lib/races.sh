@@ -1,0 +1,57 @@
+# shellcheck shell=bash disable=SC2034,SC2153 # variables are shared with the sections
+# Ways to run contenders against each other.  Samples go to standard output.
+
+readonly PER_ROW='filter,EXISTS/join,EXISTS/subplan'
+readonly PER_BATCH='filter each,= ANY'
+
+# sample RACE CONTENDER VALUE: of the current round, unless it is the warm-up
+sample() {
+	[[ $3 ]] || die "no measurement of $2 in $1"
+	((ROUND == 0)) || printf '%s\t%s\t%s\t%s\n' "$1" "$2" "$ROUND" "$3"
+}
+
+# interleave ROUNDS FUNCTION CONTENDER...: calls the function with each
+# contender in each round.  A different one starts every time.
+interleave() {
+	local rounds=$1 function=$2 turn contenders=("${@:3}")
+
+	for ((ROUND = 0; ROUND <= rounds; ROUND++)); do
+		for turn in "${!contenders[@]}"; do
+			"$function" "${contenders[(ROUND + turn) % ${#contenders[@]}]}"
+		done
+	done
+}
+
+# lookup_race RACE CONTENDERS CALLS NAMES_PER_CALL FREE_PERCENT [MORE_ARGUMENTS]
+# Runs bench.race on the current table, then checks the filter's counters.
+lookup_race() {
+	local filters asked free
+
+	filters=$(grep -oE '(^|,)filter' <<<"$2" | wc -l)
+	asked=$((filters * (ROUNDS + 1) * $3 * $4))
+	free=$((asked * $5 / 100))
+	sql "SELECT username_bloom.reset_counters('$TABLE')" \
+		"SELECT * FROM bench.race('$1', '{$2}', $POPULATION, $ROUNDS, $3, $4, $5 ${6+, $6})" \
+		"CALL bench.require_counted('$TABLE', $free, $((asked - free)))"
+}
+
+# Confines the section, and all that it starts, to one core.  A round trip then
+# costs CPU time only; across cores, waking an idle one costs more than the
+# query, by an amount that changes with the scheduler's choices.
+share_one_core() {
+	local core
+
+	core=$(grep -oP '^Cpus_allowed_list:.*\D\K\d+$' /proc/self/status)
+	taskset --pid --cpu-list "$core" "$BASHPID" >/dev/null
+}
+
+# pgbench_rate TRANSACTIONS OPTION...: transactions a second of one client,
+# after a tenth of them have warmed its backend
+pgbench_rate() {
+	rm -f "$WORK"/pgbench.*
+	pgbench --no-vacuum --transactions="$1" --log --log-prefix="$WORK/pgbench" "${@:2}" >/dev/null
+	awk -v warm=$(($1 / 10)) '
+		{ now = $5 + $6 / 1e6 }
+		NR == warm { start = now }
+		END { print (NR - warm) / (now - start) }' "$WORK"/pgbench.*
+}

@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Free and taken names, by the row and by the batch; pages touched
+
+start_shared_server
+use_table users "$SIZE"
+lookup_race free "$PER_ROW,filter by index" 1 40000 100
+lookup_race batch "$PER_BATCH" 40 1000 100
+lookup_race taken "$PER_ROW" 1 20000 0

@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# INSERT and COPY with no filter, with one, and with its change feed on
+
+readonly INSERTS=6000 COPIED=30000
+next_newcomer=0
+attached=false
+
+# All contenders write to the one table, so that its layout favours none.
+writes_turn() {
+	local first=$((next_newcomer + 1)) rate
+
+	next_newcomer=$((first + INSERTS + COPIED))
+	! $attached || sql "SELECT username_bloom.detach('signups')"
+	attached=false
+	[[ $1 == 'no filter' ]] || { sql "CALL bench.attach('signups')" && attached=true; }
+	[[ $1 != feed ]] || sql "CALL bench.start_feed($((first - 1)))"
+
+	rate=$(pgbench_rate "$INSERTS" -M prepared -D "n=$first" -f "$WORK/script")
+	sample insert "$1" "$rate"
+	rate=$(sql "SELECT bench.time_copy($((first + INSERTS)), $COPIED)")
+	sample copy "$1" "$rate"
+	! $attached || sql "CALL bench.require_fed($first, $((INSERTS + COPIED)))"
+}
+
+cat >"$WORK/script" <<'EOF'
+INSERT INTO signups (username) VALUES (bench.newcomer(:n));
+\set n :n + 1
+EOF
+share_one_core
+start_server
+install_functions
+load_signups
+interleave $((2 * ROUNDS)) writes_turn 'no filter' filter feed
