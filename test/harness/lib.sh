@@ -23,6 +23,14 @@ die() {
 	exit 1
 }
 
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+	"$@" &>"$WORK/quiet.log" || {
+		cat "$WORK/quiet.log" >&2
+		return 1
+	}
+}
+
 source "$ROOT/test/harness/packages.sh"
 source "$ROOT/test/harness/install.sh"
 source "$ROOT/test/harness/cluster.sh"

@@ -9,12 +9,12 @@ as_root() {
 }
 
 apt_get() {
-	as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
+	quietly as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null
 }
 
 apt_update_once() {
-	[[ -v apt_updated ]] || apt_get update || die "apt-get update failed"
+	[[ -v apt_updated ]] || apt_get update || say "warning: apt-get update failed; trying with the lists at hand"
 	apt_updated=yes
 }
 
@@ -35,7 +35,7 @@ require_packages() {
 
 	say "Missing packages: ${missing[*]}"
 	as_root true || die "install them as root: apt-get install ${missing[*]}"
-	say "Installing them with apt-get"
+	say "Installing them with apt-get; this may take a few minutes"
 	apt_update_once
 	# A server package would otherwise create and start a system cluster.
 	as_root mkdir -p "${no_cluster%/*}"
