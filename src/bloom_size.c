@@ -13,6 +13,9 @@
 /* A block with this many keys passes anything, whatever the hash count. */
 #define SATURATED_LOAD 8192.0
 
+/* Aim a little low: a key's bits are not quite independent of each other. */
+#define RATE_MARGIN 0.98
+
 /*
  * The chance that a block holding this many keys passes another.
  *
@@ -87,7 +90,7 @@ bloom_size_for_rate(uint64_t keys, double rate)
 	{
 		double load = (fits + overflows) / 2;
 
-		if (rate_at_load(load, best_hashes(load)) <= rate)
+		if (rate_at_load(load, best_hashes(load)) <= rate * RATE_MARGIN)
 			fits = load;
 		else
 			overflows = load;

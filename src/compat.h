@@ -1,0 +1,52 @@
+/*
+ * compat.h
+ *		Every difference between the supported PostgreSQL versions.
+ *
+ * The code is written for the newest version; older ones are adapted here.
+ */
+#ifndef COMPAT_H
+#define COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "username_bloom needs PostgreSQL 15 or later"
+#endif
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "catalog/pg_namespace.h"
+#include "utils/acl.h"
+
+/* Following replay rests on internals, so only tested versions may do it. */
+#define REPLAY_IS_TESTED (PG_VERSION_NUM < 190000)
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#else
+typedef RelFileNode RelFileLocator;
+#define spcOid spcNode
+#define dbOid dbNode
+#define relNumber relNode
+#define rd_locator rd_node
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define owns_relation(relid, role) \
+	object_ownercheck(RelationRelationId, relid, role)
+#define schema_aclcheck(schema, role, mode) \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#else
+#define owns_relation pg_class_ownercheck
+#define schema_aclcheck pg_namespace_aclcheck
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define _bt_get_endpoint(index, level, rightmost) \
+	_bt_get_endpoint(index, level, rightmost, NULL)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define index_beginscan(table, index, snapshot, instrument, keys, orderbys) \
+	index_beginscan(table, index, snapshot, keys, orderbys)
+#endif
+
+#endif /* COMPAT_H */

@@ -1,0 +1,68 @@
+/*
+ * encoding.h
+ *		From a key's values to bytes that are the same for all equal keys.
+ */
+#ifndef ENCODING_H
+#define ENCODING_H
+
+#include "access/itup.h"
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+
+/* The values of an index's key columns, after its expressions */
+typedef struct Key
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool isnull[INDEX_MAX_KEYS];
+} Key;
+
+typedef struct KeyBytes
+{
+	const char *data;
+	size_t length;
+} KeyBytes;
+
+typedef enum PartEncoding
+{
+	ENCODE_IMAGE,	/* equal values have equal bytes */
+	ENCODE_TRIMMED, /* so they do, once trailing spaces are dropped */
+	ENCODE_HASH		/* they do not: use the equality operator's hash */
+} PartEncoding;
+
+typedef struct PartLayout
+{
+	PartEncoding encoding;
+	Oid hash_function;
+	Oid collation;
+
+	/* as stored in the index */
+	int16 length;
+	bool by_value;
+	char alignment;
+} PartLayout;
+
+/* Holds no pointers, and needs no catalog unless a part is ENCODE_HASH. */
+typedef struct KeyLayout
+{
+	int part_count;
+	PartLayout parts[INDEX_MAX_KEYS];
+} KeyLayout;
+
+typedef struct KeyEncoder
+{
+	const KeyLayout *layout;
+	MemoryContext context;
+	FmgrInfo *hash_functions; /* these two are set up at first use */
+	StringInfoData buffer;
+} KeyEncoder;
+
+extern bool encoding_is_bytewise(const KeyLayout *layout);
+
+extern void encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
+						  MemoryContext context);
+
+/* The result lasts until the next call, and no longer than the input. */
+extern KeyBytes encoding_of_key(KeyEncoder *encoder, const Key *key);
+extern KeyBytes encoding_of_entry(KeyEncoder *encoder, IndexTuple entry);
+
+#endif /* ENCODING_H */

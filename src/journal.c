@@ -1,0 +1,77 @@
+/*
+ * journal.c
+ *		The hashes most recently added to each filter that has been exported.
+ *
+ * Each slot of the registry has a ring.  A position counts the hashes ever
+ * appended to it.  Writers never wait for readers: they overwrite, and a
+ * reader finds out afterwards that it was overrun.
+ */
+#include "postgres.h"
+
+#include "port/atomics.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+
+#include "journal.h"
+#include "settings.h"
+
+typedef struct Journal
+{
+	slock_t mutex; /* protects position, and appending */
+	uint64 position;
+	uint64 hashes[JOURNAL_ENTRIES];
+} Journal;
+
+static Journal *journals;
+
+Size
+journal_shmem_size(void)
+{
+	return mul_size(setting_max_filters, sizeof(Journal));
+}
+
+void
+journal_shmem_init(void)
+{
+	bool found;
+
+	journals = ShmemInitStruct("username_bloom journals", journal_shmem_size(),
+							   &found);
+	for (int slot = 0; !found && slot < setting_max_filters; slot++)
+	{
+		SpinLockInit(&journals[slot].mutex);
+		journals[slot].position = 0;
+	}
+}
+
+void
+journal_append(int slot, uint64 hash)
+{
+	Journal *journal = &journals[slot];
+
+	SpinLockAcquire(&journal->mutex);
+	journal->hashes[journal->position++ % JOURNAL_ENTRIES] = hash;
+	SpinLockRelease(&journal->mutex);
+}
+
+uint64
+journal_position(int slot)
+{
+	Journal *journal = &journals[slot];
+	uint64 position;
+
+	SpinLockAcquire(&journal->mutex);
+	position = journal->position;
+	SpinLockRelease(&journal->mutex);
+	return position;
+}
+
+/* Copies the hashes between two positions; false if they were overwritten. */
+bool
+journal_read(int slot, uint64 from, uint64 to, uint64 *hashes)
+{
+	for (uint64 position = from; position < to; position++)
+		*hashes++ = journals[slot].hashes[position % JOURNAL_ENTRIES];
+	pg_read_barrier();
+	return journal_position(slot) - from <= JOURNAL_ENTRIES;
+}

@@ -1,0 +1,533 @@
+/*
+ * registry.c
+ *		Which filters exist in shared memory, and which may be trusted.
+ *
+ * One LWLock protects all slots.  Lookups and writers do not take it: they
+ * work from a private copy of a slot, and each change to which bits are in use
+ * first advances the generation.  So whoever touches bits and then finds the
+ * generation unchanged has touched the right ones (see filter.c).
+ *
+ * A slot's "current" bits are trusted, always: to distrust them is to release
+ * them.  Its "next" bits go through three steps.  They are reserved, and the
+ * worker zeroes them; published, and writers feed them while the worker scans
+ * the index; and made current, unless a distrust came in between.  Only the
+ * worker releases its reservation, because it may still be zeroing it.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+
+#include "counters.h"
+#include "pool.h"
+#include "registry.h"
+#include "settings.h"
+
+#define LOCK_NAME "username_bloom"
+#define WATCH_BITS 4096
+
+typedef struct Slot
+{
+	Filter filter; /* the slot is free when filter.slot is NO_SLOT */
+	Extent current;
+	Extent reserved;
+	uint8 watched[WATCH_BITS / 8]; /* its relations' OIDs, modulo WATCH_BITS */
+} Slot;
+
+typedef struct Registry
+{
+	/* Every lookup reads this line, so nothing else may be written to it. */
+	pg_atomic_uint64 generation;
+	char padding[PG_CACHE_LINE_SIZE];
+
+	LWLock *lock;
+	uint64 releases; /* times that memory or a slot has come free */
+	Slot slots[FLEXIBLE_ARRAY_MEMBER];
+} Registry;
+
+pg_atomic_uint64 *registry_generation_word;
+
+static Registry *registry;
+
+#define foreach_slot(slot) \
+	for (Slot *slot = registry->slots; \
+		 (slot) < registry->slots + setting_max_filters; (slot)++)
+
+static inline bool
+is_free(const Slot *slot)
+{
+	return slot->filter.slot == NO_SLOT;
+}
+
+static void
+clear(Slot *slot)
+{
+	memset(slot, 0, sizeof(Slot));
+	slot->filter.slot = NO_SLOT;
+}
+
+static Size
+registry_shmem_size(void)
+{
+	return offsetof(Registry, slots) + setting_max_filters * sizeof(Slot);
+}
+
+void
+registry_shmem_request(void)
+{
+	RequestAddinShmemSpace(registry_shmem_size());
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+void
+registry_shmem_init(void)
+{
+	bool found;
+
+	registry = ShmemInitStruct("username_bloom registry", registry_shmem_size(),
+							   &found);
+	if (!found)
+	{
+		/* A copy that was never read has generation 0. */
+		pg_atomic_init_u64(&registry->generation, 1);
+		registry->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+		registry->releases = 0;
+		foreach_slot (slot)
+			clear(slot);
+	}
+	registry_generation_word = &registry->generation;
+}
+
+/* Takes the lock, and returns the filter's slot or NULL. */
+static Slot *
+lock_slot(FilterId id, LWLockMode mode)
+{
+	LWLockAcquire(registry->lock, mode);
+	foreach_slot (slot)
+	{
+		if (!is_free(slot) && slot->filter.id.trigger == id.trigger &&
+			slot->filter.id.database == id.database)
+			return slot;
+	}
+	return NULL;
+}
+
+/* The same for a worker that has claimed the slot, which nobody else frees */
+static Slot *
+lock_claimed_slot(FilterId id)
+{
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot == NULL)
+		elog(ERROR, "filter of trigger %u has lost its slot", id.trigger);
+	return slot;
+}
+
+static void
+unlock(void)
+{
+	LWLockRelease(registry->lock);
+}
+
+/* A full barrier, which makes every private copy stale */
+static void
+advance_generation(void)
+{
+	pg_atomic_fetch_add_u64(&registry->generation, 1);
+}
+
+static void
+release_current(Slot *slot)
+{
+	advance_generation();
+	if (slot->current.blocks > 0)
+		registry->releases++;
+	slot->current = (Extent){0, 0};
+	slot->filter.current = (Bloom){0};
+	slot->filter.journal_epoch = 0;
+}
+
+static void
+distrust(Slot *slot)
+{
+	release_current(slot);
+	slot->filter.distrusts++;
+}
+
+static void
+release_slot(Slot *slot)
+{
+	distrust(slot);
+	if (slot->reserved.blocks > 0)
+		return;
+	clear(slot);
+	registry->releases++;
+}
+
+/* Looks for a gap as if the current bits of "vacating" were released. */
+static Extent
+find_gap(uint64 wanted, const Slot *vacating)
+{
+	Extent *used = palloc(sizeof(Extent) * 2 * setting_max_filters);
+	int count = 0;
+	Extent gap;
+
+	foreach_slot (slot)
+	{
+		if (slot->current.blocks > 0 && slot != vacating)
+			used[count++] = slot->current;
+		if (slot->reserved.blocks > 0)
+			used[count++] = slot->reserved;
+	}
+	gap = pool_find_gap(used, count, wanted);
+	pfree(used);
+	return gap;
+}
+
+void
+registry_read(FilterId id, Filter *filter)
+{
+	Slot *slot = lock_slot(id, LW_SHARED);
+
+	*filter = slot != NULL ? slot->filter : (Filter){.id = id, .slot = NO_SLOT};
+	filter->generation = registry_generation();
+	unlock();
+}
+
+/* Copies of a database's filters, or of all filters for InvalidOid */
+List *
+registry_list(Oid database)
+{
+	List *filters = NIL;
+
+	LWLockAcquire(registry->lock, LW_SHARED);
+	foreach_slot (slot)
+	{
+		if (!is_free(slot) &&
+			(!OidIsValid(database) || slot->filter.id.database == database))
+		{
+			Filter *filter = palloc(sizeof(Filter));
+
+			*filter = slot->filter;
+			filters = lappend(filters, filter);
+		}
+	}
+	unlock();
+	return filters;
+}
+
+/* The names in the current bits, deleted ones included */
+int64
+registry_names(const Filter *filter)
+{
+	return counters_read_names(filter->slot) + filter->names_offset;
+}
+
+/* The most blocks that a new build of the filter could get */
+uint64
+registry_room_for(const Filter *filter)
+{
+	Extent gap = find_gap(PG_UINT64_MAX, lock_slot(filter->id, LW_SHARED));
+
+	unlock();
+	return gap.blocks;
+}
+
+RegistryUsage
+registry_usage(void)
+{
+	RegistryUsage usage = {0, 0, 0};
+
+	LWLockAcquire(registry->lock, LW_SHARED);
+	foreach_slot (slot)
+	{
+		usage.filters += !is_free(slot);
+		usage.used_blocks += slot->current.blocks + slot->reserved.blocks;
+	}
+	usage.largest_gap = find_gap(PG_UINT64_MAX, NULL).blocks;
+	unlock();
+	return usage;
+}
+
+uint64
+registry_releases(void)
+{
+	uint64 releases;
+
+	LWLockAcquire(registry->lock, LW_SHARED);
+	releases = registry->releases;
+	unlock();
+	return releases;
+}
+
+/* Might a change to the relation matter to a filter?  InvalidOid means any. */
+bool
+registry_watches(Oid database, Oid relation)
+{
+	uint32 bit = relation % WATCH_BITS;
+	bool watched = false;
+
+	LWLockAcquire(registry->lock, LW_SHARED);
+	foreach_slot (slot)
+	{
+		if (!is_free(slot) && slot->filter.id.database == database &&
+			(!OidIsValid(relation) || slot->watched[bit / 8] & (1 << bit % 8)))
+			watched = true;
+	}
+	unlock();
+	return watched;
+}
+
+/* Also dooms a build in progress.  Returns whether the filter has a slot. */
+bool
+registry_distrust(FilterId id)
+{
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot != NULL)
+		distrust(slot);
+	unlock();
+	return slot != NULL;
+}
+
+void
+registry_forget_database(Oid database)
+{
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	foreach_slot (slot)
+	{
+		if (!is_free(slot) && slot->filter.id.database == database)
+			release_slot(slot);
+	}
+	unlock();
+}
+
+void
+registry_request_build(FilterId id)
+{
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot != NULL)
+		slot->filter.requests++;
+	unlock();
+}
+
+/* Makes writers journal what they add to the current bits, from now on. */
+void
+registry_start_journal(FilterId id)
+{
+	uint64 epoch = registry_random() | 1;
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot != NULL && slot->current.blocks > 0 &&
+		slot->filter.journal_epoch == 0)
+	{
+		advance_generation();
+		slot->filter.journal_epoch = epoch;
+	}
+	unlock();
+}
+
+/* Gives the filter a slot, unless it has one; false if all are taken. */
+bool
+registry_claim(FilterId id)
+{
+	bool claimed = lock_slot(id, LW_EXCLUSIVE) != NULL;
+
+	foreach_slot (slot)
+	{
+		if (claimed || !is_free(slot))
+			continue;
+		advance_generation();
+		slot->filter.id = id;
+		slot->filter.slot = (int) (slot - registry->slots);
+		counters_reset_lookups(slot->filter.slot);
+		claimed = true;
+	}
+	unlock();
+	return claimed;
+}
+
+void
+registry_remove(FilterId id)
+{
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot != NULL)
+		release_slot(slot);
+	unlock();
+}
+
+void
+registry_watch(FilterId id, List *relations)
+{
+	Slot *slot = lock_claimed_slot(id);
+	ListCell *cell;
+
+	memset(slot->watched, 0, sizeof(slot->watched));
+	foreach (cell, relations)
+	{
+		uint32 bit = lfirst_oid(cell) % WATCH_BITS;
+
+		slot->watched[bit / 8] |= 1 << bit % 8;
+	}
+	unlock();
+}
+
+/* Bits from another source are of no use, and are released. */
+void
+registry_set_source(FilterId id, FilterSource source)
+{
+	Slot *slot = lock_claimed_slot(id);
+
+	if (!registry_same_source(slot->filter.source, source))
+	{
+		release_current(slot);
+		slot->filter.source = source;
+	}
+	unlock();
+}
+
+void
+registry_set_trouble(FilterId id, FilterTrouble trouble, const char *failure)
+{
+	Slot *slot = lock_claimed_slot(id);
+
+	if (slot->filter.trouble != trouble)
+		advance_generation();
+	slot->filter.trouble = trouble;
+	strlcpy(slot->filter.failure, failure, FAILURE_MESSAGE_SIZE);
+	unlock();
+}
+
+/*
+ * Reserves the wanted blocks beside the current bits; failing that, in their
+ * place; failing that, as many as there are.  With fewer than "least" to be
+ * had, the filter is left with no memory at all, and words is NULL.
+ */
+Bloom
+registry_reserve(FilterId id, uint64 wanted, uint64 least)
+{
+	Slot *slot = lock_claimed_slot(id);
+	Extent gap = find_gap(wanted, NULL);
+	Bloom reserved = {0};
+
+	if (gap.blocks < wanted && slot->current.blocks > 0)
+	{
+		release_current(slot);
+		gap = find_gap(wanted, NULL);
+	}
+	if (gap.blocks >= least)
+	{
+		slot->reserved = (Extent){gap.start, Min(wanted, gap.blocks)};
+
+		/* Keep away from the old bits, so that they leave one large gap. */
+		if (slot->current.blocks > 0 && slot->current.start < gap.start)
+			slot->reserved.start += gap.blocks - slot->reserved.blocks;
+		reserved.words = pool_address(slot->reserved.start);
+		reserved.size.blocks = slot->reserved.blocks;
+	}
+	unlock();
+	return reserved;
+}
+
+/* Makes writers feed the reserved bits, which must be zeroed by now. */
+void
+registry_publish(FilterId id, Bloom next)
+{
+	Slot *slot = lock_claimed_slot(id);
+
+	advance_generation();
+	slot->filter.next = next;
+	slot->filter.progress = 0;
+	slot->filter.trouble = TROUBLE_NONE;
+	slot->filter.builds++;
+	unlock();
+}
+
+/*
+ * "start" is the copy that the worker read before it checked the trigger.
+ * Returns false once the build is doomed.
+ */
+bool
+registry_note_progress(const Filter *start, double progress)
+{
+	Slot *slot = lock_claimed_slot(start->id);
+	bool sound = slot->filter.distrusts == start->distrusts;
+
+	slot->filter.progress = progress;
+	unlock();
+	return sound;
+}
+
+static void
+make_current(Slot *slot, Bloom bits, const BuildRecord *record)
+{
+	release_current(slot);
+	slot->current = slot->reserved;
+	slot->reserved = (Extent){0, 0};
+	slot->filter.current = bits;
+	slot->filter.next = (Bloom){0};
+	slot->filter.record = *record;
+}
+
+/*
+ * Puts the next bits in the place of the current ones, unless the build is
+ * doomed.  "counted" is what the slot's counter of names read before the scan.
+ */
+bool
+registry_trust(const Filter *start, const BuildRecord *record, int64 counted)
+{
+	Slot *slot = lock_claimed_slot(start->id);
+	bool sound = slot->filter.distrusts == start->distrusts;
+
+	if (sound)
+	{
+		make_current(slot, slot->filter.next, record);
+		slot->filter.names_offset = record->names - counted;
+		slot->filter.requests_served = start->requests;
+	}
+	unlock();
+	return sound;
+}
+
+/* Releases the reservation, if there still is one. */
+void
+registry_abandon(FilterId id)
+{
+	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
+
+	if (slot != NULL && slot->reserved.blocks > 0)
+	{
+		advance_generation();
+		slot->reserved = (Extent){0, 0};
+		slot->filter.next = (Bloom){0};
+		registry->releases++;
+	}
+	unlock();
+}
+
+/* Trusts saved bits that have been read into the filter's reservation. */
+void
+registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
+				 int64 names)
+{
+	Slot *slot = lock_claimed_slot(id);
+
+	make_current(slot, bits, record);
+	slot->filter.names_offset = names - counters_read_names(slot->filter.slot);
+	unlock();
+}
+
+/* For seeds and epochs, which must not be guessed or repeated */
+uint64
+registry_random(void)
+{
+	uint64 random;
+
+	if (!pg_strong_random(&random, sizeof(random)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR),
+				errmsg("could not generate a random seed"));
+	return random;
+}

@@ -1,0 +1,45 @@
+/*
+ * settings.c
+ *		The extension's configuration parameters.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "settings.h"
+
+bool setting_enabled = true;
+int setting_max_memory_kb = 128 * 1024;
+int setting_max_filters = 32;
+bool setting_standby = false;
+
+void
+settings_define(void)
+{
+	DefineCustomBoolVariable(
+		"username_bloom.enabled", "Lets lookups answer from a filter.",
+		"When off, lookups use the index alone. Writes still feed the filter.",
+		&setting_enabled, setting_enabled, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	/* The server refuses to define the others once it is running. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	DefineCustomIntVariable(
+		"username_bloom.max_memory",
+		"Sets the shared memory for the filters of all databases.", NULL,
+		&setting_max_memory_kb, setting_max_memory_kb, 0, MAX_KILOBYTES,
+		PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"username_bloom.max_filters",
+		"Sets the maximum number of filters over all databases.", NULL,
+		&setting_max_filters, setting_max_filters, 1, 1024, PGC_POSTMASTER, 0,
+		NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"username_bloom.standby", "Keeps filters on a hot standby.", NULL,
+		&setting_standby, setting_standby, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("username_bloom");
+}
