@@ -1,0 +1,32 @@
+/*
+ * cache.h
+ *		A backend's cache of what it has worked out from the catalogs.
+ */
+#ifndef CACHE_H
+#define CACHE_H
+
+#include "nodes/pg_list.h"
+
+/*
+ * Works out a value in the current memory context, which is the value's own,
+ * and lists the relations that it depends on.
+ */
+typedef void *(*CacheLoader)(Oid key1, Oid key2, List **relations);
+
+/*
+ * Moves whenever a value goes out of date or locks are released.  While it
+ * stands still, whatever was fetched, locked and checked still holds.
+ */
+extern uint64 cache_stamp;
+
+extern void cache_init(void);
+
+/* A value stays in memory until the end of the transaction at least. */
+extern void *cache_fetch(CacheLoader load, Oid key1, Oid key2);
+
+extern void cache_discard_all(void);
+
+extern MemoryContext cache_renew_context(MemoryContext used,
+										 MemoryContext parent);
+
+#endif /* CACHE_H */

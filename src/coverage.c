@@ -1,0 +1,179 @@
+/*
+ * coverage.c
+ *		The tables and physical indexes behind an index, partitioned or not.
+ *
+ * Entries reach an index without a trigger only when it is built, and then it
+ * has a new OID or a new file.  A filter remembers a fingerprint of those, and
+ * a lookup compares it with what its own transaction sees.  So REINDEX, every
+ * kind of rewrite, and tools that swap files need no hook, and a rollback needs
+ * no care.
+ */
+#include "postgres.h"
+
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_inherits.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "coverage.h"
+
+static void
+fingerprint(Coverage *coverage, const void *data, size_t length)
+{
+	coverage->fingerprint =
+		hash_bytes_extended(data, (int) length, coverage->fingerprint);
+}
+
+/* "ask" is one of the two that ask the collation library itself. */
+static void
+fingerprint_version(Coverage *coverage, PGFunction ask, Oid object)
+{
+	LOCAL_FCINFO(fcinfo, 1);
+	Datum version;
+
+	InitFunctionCallInfoData(*fcinfo, NULL, 1, InvalidOid, NULL, NULL);
+	fcinfo->args[0] = (NullableDatum){ObjectIdGetDatum(object), false};
+	version = ask(fcinfo);
+	if (!fcinfo->isnull)
+	{
+		char *string = TextDatumGetCString(version);
+
+		fingerprint(coverage, string, strlen(string));
+	}
+}
+
+/* A saved filter must not outlive the rules that its keys were hashed by. */
+static void
+fingerprint_layout(Coverage *coverage, const KeyLayout *layout)
+{
+	for (int i = 0; i < layout->part_count; i++)
+	{
+		const PartLayout *part = &layout->parts[i];
+
+		fingerprint(coverage, &part->encoding, sizeof(part->encoding));
+		fingerprint(coverage, &part->hash_function, sizeof(Oid));
+		if (!OidIsValid(part->collation))
+			continue;
+		fingerprint_version(coverage, pg_database_collation_actual_version,
+							MyDatabaseId);
+		if (part->collation != DEFAULT_COLLATION_OID)
+			fingerprint_version(coverage, pg_collation_actual_version,
+								part->collation);
+	}
+}
+
+static HeapTuple
+catalog_row(int cache, Oid relation)
+{
+	HeapTuple row = SearchSysCacheCopy1(cache, ObjectIdGetDatum(relation));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for relation %u", relation);
+	return row;
+}
+
+static void
+add_leaf(Coverage *coverage, Oid table, Oid index)
+{
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, index));
+	HeapTuple index_row = catalog_row(INDEXRELID, index);
+	Leaf *leaf = palloc0(sizeof(Leaf));
+
+	leaf->table = table;
+	leaf->index = index;
+	leaf->file.spcOid = OidIsValid(class->reltablespace) ? class->reltablespace
+														 : MyDatabaseTableSpace;
+	leaf->file.dbOid = MyDatabaseId;
+	leaf->file.relNumber = class->relfilenode;
+	leaf->tuples = class->reltuples;
+	leaf->unlogged = class->relpersistence != RELPERSISTENCE_PERMANENT;
+	if (((Form_pg_index) GETSTRUCT(index_row))->indcheckxmin)
+		leaf->built_by = HeapTupleHeaderGetXmin(index_row->t_data);
+
+	coverage->leaves = lappend(coverage->leaves, leaf);
+	fingerprint(coverage, &leaf->index, sizeof(Oid));
+	fingerprint(coverage, &leaf->file, sizeof(RelFileLocator));
+}
+
+/* Old snapshots still see a partition that is being detached. */
+static List *
+children_of(Oid parent)
+{
+	return find_inheritance_children_extended(parent, false, NoLock, NULL,
+											  NULL);
+}
+
+static bool
+add_tree(Coverage *coverage, Oid table, Oid index, LOCKMODE mode, bool wait)
+{
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, table));
+	List *child_tables = children_of(table);
+	List *child_indexes = children_of(index);
+	ListCell *cell;
+
+	coverage->tables = lappend_oid(coverage->tables, table);
+	coverage->relations = lappend_oid(coverage->relations, table);
+	coverage->relations = lappend_oid(coverage->relations, index);
+	coverage->relations = list_concat(coverage->relations, child_tables);
+
+	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		coverage->partitioned = true;
+		if (list_length(child_tables) != list_length(child_indexes))
+			coverage->gap = "a partition is not covered by the index";
+	}
+	else
+	{
+		add_leaf(coverage, table, index);
+		if (child_tables != NIL)
+			coverage->gap =
+				"the table has inheritance children, which its index does not cover";
+		else if (class->relam != HEAP_TABLE_AM_OID)
+			coverage->gap = "the table does not use the heap access method";
+	}
+
+	foreach (cell, child_indexes)
+	{
+		Oid child = IndexGetRelation(lfirst_oid(cell), false);
+
+		if (wait)
+			LockRelationOid(child, mode);
+		else if (!ConditionalLockRelationOid(child, mode))
+			return false;
+
+		/* It may have been reindexed concurrently while we waited. */
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
+		{
+			coverage->relations =
+				lappend_oid(coverage->relations, lfirst_oid(cell));
+			coverage->gap = "a partition's index has just been replaced";
+		}
+		else if (!add_tree(coverage, child, lfirst_oid(cell), mode, wait))
+			return false;
+	}
+	return true;
+}
+
+Coverage *
+coverage_of(const IndexShape *shape, LOCKMODE mode, bool wait)
+{
+	Coverage *coverage = palloc0(sizeof(Coverage));
+
+	fingerprint_layout(coverage, &shape->layout);
+	if (!shape->valid)
+	{
+		coverage->tables = list_make1_oid(shape->table);
+		coverage->relations = list_make2_oid(shape->table, shape->index);
+		coverage->gap = "the index is not valid";
+		return coverage;
+	}
+	return add_tree(coverage, shape->table, shape->index, mode, wait) ? coverage
+																	  : NULL;
+}

@@ -1,0 +1,45 @@
+/*
+ * coverage.h
+ *		The tables and physical indexes behind an index, partitioned or not.
+ */
+#ifndef COVERAGE_H
+#define COVERAGE_H
+
+#include "storage/lockdefs.h"
+
+#include "compat.h"
+#include "shape.h"
+
+typedef struct Leaf
+{
+	Oid table;
+	Oid index;
+	RelFileLocator file; /* of the index */
+	double tuples;		 /* in the index, by the last VACUUM or ANALYZE */
+	bool unlogged;
+
+	/* If valid, older snapshots see rows that the index lacks. */
+	TransactionId built_by;
+} Leaf;
+
+typedef struct Coverage
+{
+	List *tables;	 /* the root first, then every partition at any level */
+	List *relations; /* all that it depends on */
+	List *leaves;
+	bool partitioned;
+
+	/* Why a filter cannot stand for all the table's rows, or else NULL */
+	const char *gap;
+
+	/* Changes with anything that may put entries in without the trigger */
+	uint64 fingerprint;
+} Coverage;
+
+/*
+ * The caller has locked the root table, and this locks the others alike.
+ * Returns NULL if that would mean waiting and "wait" is false.
+ */
+extern Coverage *coverage_of(const IndexShape *shape, LOCKMODE mode, bool wait);
+
+#endif /* COVERAGE_H */

@@ -1,0 +1,46 @@
+/*
+ * key.h
+ *		From raw column values to an index key.
+ */
+#ifndef KEY_H
+#define KEY_H
+
+#include "nodes/execnodes.h"
+
+#include "shape.h"
+
+/* Lasts for one statement, as the executor's state for an expression does. */
+typedef struct KeyMaker
+{
+	const IndexShape *shape;
+	MemoryContext context;
+	ParamListInfo columns;
+	KeyEncoder encoder;
+
+	/* Set up at first use: most keys need none of this */
+	ExprContext *expression_context;
+	ExprState **parts;
+	ExprState *predicate;
+} KeyMaker;
+
+/* The shape must be compiled. */
+extern void key_init(KeyMaker *maker, const IndexShape *shape,
+					 MemoryContext context);
+
+static inline void
+key_set_column(KeyMaker *maker, int column, Datum value, bool isnull)
+{
+	maker->columns->params[column].value = value;
+	maker->columns->params[column].isnull = isnull;
+}
+
+/* A partition may number its columns differently. */
+extern AttrNumber *key_number_columns(const IndexShape *shape, Oid table);
+extern void key_set_row(KeyMaker *maker, const AttrNumber *numbers,
+						HeapTuple row, TupleDesc description);
+
+/* These work on the columns last set, and allocate in the current context. */
+extern bool key_is_indexed(KeyMaker *maker);
+extern bool key_make(KeyMaker *maker, Key *key);
+
+#endif /* KEY_H */

@@ -1,0 +1,57 @@
+/*
+ * registration.h
+ *		A filter's entry in the catalog, which is its trigger.
+ */
+#ifndef REGISTRATION_H
+#define REGISTRATION_H
+
+#include "utils/snapshot.h"
+
+#include "registry.h"
+#include "shape.h"
+
+#define DEFAULT_RATE 0.01
+#define MIN_RATE 0.000001
+#define MAX_RATE 0.5
+#define MAX_CAPACITY INT64CONST(100000000000)
+
+typedef struct Registration
+{
+	Oid trigger;
+	Oid table;
+	char *trigger_name;
+	TransactionId written_by;
+	bool replaced; /* the arguments are lost; only the name tells */
+
+	FilterOptions options;
+	bool claims_default;
+
+	/* How to recognise the index and its successors; lists are of String */
+	char *index_name;
+	List *columns;
+	List *former_columns; /* before the last rename */
+	char *signature;
+	List *bystanders; /* signatures of other indexes on the same columns */
+
+	/* Set by succession_resolve; NULL if the index is gone */
+	IndexShape *shape;
+} Registration;
+
+/* InvalidOid unless the extension is installed in this database */
+extern Oid registration_extension(void);
+extern Oid registration_feed_function(void);
+
+/* Oldest first.  InvalidOid means every table of the database. */
+extern List *registration_list(Oid table);
+extern Registration *registration_find(List *registrations, Oid trigger);
+extern Registration *registration_default(bool quietly);
+extern bool registration_default_is_claimed(void);
+extern Oid registration_root_trigger(Oid trigger, Snapshot snapshot,
+									 bool *might_be_ours);
+
+extern char *registration_name_trigger(const Registration *registration);
+extern void registration_create(Registration *registration);
+extern void registration_update(Registration *registration,
+								const char *new_name);
+
+#endif /* REGISTRATION_H */
