@@ -1,0 +1,293 @@
+/*
+ * feed.c
+ *		The trigger's work: adding each new row's key to its table's filters.
+ *
+ * Every writer needs the right to call feed(), so anyone can, with any
+ * arguments.  It acts only on a row that the caller's transaction has written,
+ * and in all other cases does nothing and says nothing.
+ *
+ * It pays no heed to whether the trigger is still in order, or which index the
+ * registration means today.  It keeps the registry's promise: bits that were
+ * built from an index go on holding every key of that index.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "cache.h"
+#include "counters.h"
+#include "filter.h"
+#include "key.h"
+#include "registration.h"
+
+PG_FUNCTION_INFO_V1(username_bloom_feed);
+PG_FUNCTION_INFO_V1(username_bloom_registration);
+
+/* How to read an index's columns from the rows of a table or partition */
+typedef struct RowReader
+{
+	IndexShape *shape;
+	AttrNumber *numbers;
+} RowReader;
+
+typedef struct Feeder
+{
+	Filter *filter;
+	Oid index;				 /* that the rest was set up for */
+	const RowReader *reader; /* NULL if writes do not reach that index */
+	KeyMaker maker;
+} Feeder;
+
+typedef struct CallSite
+{
+	Oid table;
+	uint64 stamp;
+	MemoryContext context;
+	BlockNumber known_blocks;
+	int feeder_count;
+	Feeder *feeders;
+} CallSite;
+
+/* Tells whether a call repeats the last one */
+typedef struct FedRow
+{
+	Oid table;
+	ItemPointerData place;
+	TransactionId transaction;
+	CommandId command;
+	uint64 generation;
+} FedRow;
+
+/* Any trigger with a WHEN clause may be a filter's: the registry will know. */
+static void *
+load_filters(Oid table, Oid unused, List **relations)
+{
+	Relation relation = relation_open(table, NoLock);
+	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	List *filters = NIL;
+
+	relation_close(relation, NoLock);
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		Filter *filter;
+
+		if (triggers->triggers[i].tgqual == NULL)
+			continue;
+		filter = palloc0(sizeof(Filter));
+		filter->id.database = MyDatabaseId;
+		filter->id.trigger =
+			registration_root_trigger(triggers->triggers[i].tgoid, NULL, NULL);
+		filters = lappend(filters, filter);
+	}
+	*relations = list_make1_oid(table);
+	return filters;
+}
+
+static void *
+load_reader(Oid table, Oid index, List **relations)
+{
+	IndexShape *shape = shape_of_index(index);
+	RowReader *reader;
+
+	*relations = list_make2_oid(table, index);
+	if (shape == NULL || !shape->ready)
+		return NULL;
+	shape_compile(shape);
+
+	reader = palloc(sizeof(RowReader));
+	reader->shape = shape;
+	reader->numbers = key_number_columns(shape, table);
+	return reader;
+}
+
+/* Does this transaction hold a writer's lock on it, and is it a heap? */
+static bool
+is_being_written(Oid table)
+{
+	Relation relation = try_relation_open(table, AccessShareLock);
+	bool written;
+
+	if (relation == NULL)
+		return false;
+	written = relation->rd_tableam == GetHeapamTableAmRoutine() &&
+			  CheckRelationLockedByMe(relation, RowExclusiveLock, true);
+	relation_close(relation, AccessShareLock);
+	return written;
+}
+
+static bool
+prepare_site(CallSite *site, Oid table, MemoryContext parent)
+{
+	uint64 stamp = cache_stamp;
+	List *filters;
+
+	site->stamp = 0;
+	if (!is_being_written(table))
+		return false;
+	filters = cache_fetch(load_filters, table, InvalidOid);
+
+	site->context = cache_renew_context(site->context, parent);
+	site->feeder_count = list_length(filters);
+	site->feeders = MemoryContextAllocZero(site->context,
+										   site->feeder_count * sizeof(Feeder));
+	for (int i = 0; i < site->feeder_count; i++)
+		site->feeders[i].filter = list_nth(filters, i);
+	site->known_blocks = 0;
+	site->table = table;
+	site->stamp = stamp;
+	return true;
+}
+
+static void
+prepare_feeder(const CallSite *site, Feeder *feeder, Oid index)
+{
+	feeder->index = InvalidOid;
+	feeder->reader = cache_fetch(load_reader, site->table, index);
+	if (feeder->reader != NULL)
+		key_init(&feeder->maker, feeder->reader->shape, site->context);
+	feeder->index = index;
+}
+
+static void
+feed_filter(const CallSite *site, Feeder *feeder, HeapTuple row,
+			TupleDesc description)
+{
+	Filter *filter = feeder->filter;
+	bool is_new = false;
+	Key key;
+
+	for (;;)
+	{
+		const RowReader *reader;
+		Oid index;
+		bool complete;
+
+		filter_refresh(filter);
+		if (filter->current.words == NULL && filter->next.words == NULL)
+			return;
+		index = filter->source.index;
+		if (unlikely(feeder->index != index))
+			prepare_feeder(site, feeder, index);
+		if ((reader = feeder->reader) == NULL)
+			return;
+
+		key_set_row(&feeder->maker, reader->numbers, row, description);
+
+		/* The key's expressions may fail on a row that the index leaves out. */
+		if (!key_is_indexed(&feeder->maker))
+			return;
+		complete = key_make(&feeder->maker, &key);
+
+		/* The filter itself takes some new names for old ones. */
+		is_new |= complete && reader->shape->unique &&
+				  !(row->t_data->t_infomask & HEAP_UPDATED);
+
+		if (filter->source.index == index &&
+			filter_add(filter, encoding_of_key(&feeder->maker.encoder, &key),
+					   &is_new))
+			break;
+	}
+	if (is_new)
+		counters_add_name(filter->slot, MyDatabaseId);
+}
+
+static bool
+block_exists(CallSite *site, Relation table, BlockNumber block)
+{
+	if (block == InvalidBlockNumber)
+		return false;
+	if (block < site->known_blocks || block == RelationGetTargetBlock(table))
+		return true;
+	site->known_blocks = RelationGetNumberOfBlocks(table);
+	return block < site->known_blocks;
+}
+
+/* A heap-only update makes no index entry. */
+static bool
+needs_feeding(HeapTuple row)
+{
+	static FedRow last;
+	FedRow this = {
+		row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data),
+		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
+
+	if (HeapTupleIsHeapOnly(row) ||
+		!TransactionIdIsCurrentTransactionId(this.transaction))
+		return false;
+
+	/* Each of a table's triggers calls us, and one call feeds all its filters.
+	 */
+	if (this.table == last.table &&
+		ItemPointerEquals(&this.place, &last.place) &&
+		this.transaction == last.transaction && this.command == last.command &&
+		this.generation == last.generation)
+		return false;
+	last = this;
+	return true;
+}
+
+static void
+feed_row(CallSite *site, ItemPointer place)
+{
+	Relation table = relation_open(site->table, NoLock);
+	HeapTupleData row = {.t_self = *place};
+	Buffer buffer;
+
+	if (block_exists(site, table, ItemPointerGetBlockNumber(place)) &&
+		heap_fetch(table, SnapshotAny, &row, &buffer, false))
+	{
+		if (needs_feeding(&row))
+		{
+			for (int i = 0; i < site->feeder_count; i++)
+				feed_filter(site, &site->feeders[i], &row,
+							RelationGetDescr(table));
+		}
+		ReleaseBuffer(buffer);
+	}
+	relation_close(table, NoLock);
+}
+
+/* Always false, so that the trigger is never queued */
+Datum
+username_bloom_feed(PG_FUNCTION_ARGS)
+{
+	Oid table = PG_GETARG_OID(0);
+	ItemPointer place = (ItemPointer) PG_GETARG_POINTER(1);
+	FmgrInfo *function = fcinfo->flinfo;
+	CallSite *site = function->fn_extra;
+
+	/* A row that moves between partitions brings a call with no table. */
+	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(place))
+		PG_RETURN_BOOL(false);
+
+	if (site == NULL)
+		site = function->fn_extra =
+			MemoryContextAllocZero(function->fn_mcxt, sizeof(CallSite));
+	if ((site->stamp == cache_stamp && site->table == table) ||
+		prepare_site(site, table, function->fn_mcxt))
+		feed_row(site, place);
+	PG_RETURN_BOOL(false);
+}
+
+/* Runs only if somebody has changed the trigger; then it lets the row pass. */
+Datum
+username_bloom_registration(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg(
+				"username_bloom.registration() must be called as a trigger"));
+	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
+												 : event->tg_trigtuple);
+}

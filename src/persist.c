@@ -1,0 +1,248 @@
+/*
+ * persist.c
+ *		Carrying filters over a clean restart.
+ *
+ * The postmaster saves them after the shutdown checkpoint, when nothing can
+ * write any more, and loads them before anything can.  The file is good only
+ * if the cluster is exactly as it was left, and is about to run as it is: so it
+ * names that checkpoint, is refused for any kind of recovery, and is removed at
+ * every start.  Lookups still compare each filter with the catalog.
+ *
+ * The file is a cache.  Whatever goes wrong with it is logged and no more.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xlog.h"
+#include "common/controldata_utils.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "port/pg_crc32c.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+
+#include "persist.h"
+#include "registry.h"
+
+#define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/username_bloom.filters"
+#define TEMPORARY_FILE SAVED_FILE ".tmp"
+
+#define FORMAT_MAGIC 0x55424C4D
+
+/* Raise this when SavedFilter, the key encodings or the bit layout change. */
+#define FORMAT_VERSION 1
+
+typedef struct SavedHeader
+{
+	uint32 magic;
+	uint32 version;
+	uint32 server_version;
+	TimeLineID timeline;
+	uint64 system_identifier;
+	XLogRecPtr checkpoint;
+	pg_time_t checkpoint_time;
+} SavedHeader;
+
+/* Each is followed by its bits, and then by a CRC of both. */
+typedef struct SavedFilter
+{
+	FilterId id;
+	FilterSource source;
+	BuildRecord record;
+	BloomSize size;
+	uint64 seed;
+	int64 names;
+} SavedFilter;
+
+/* Returns false unless the cluster was shut down cleanly, as a primary. */
+static bool
+describe_cluster(SavedHeader *header)
+{
+	bool intact;
+	ControlFileData *control = get_controlfile(DataDir, &intact);
+	bool clean = intact && control->state == DB_SHUTDOWNED;
+
+	*header = (SavedHeader){FORMAT_MAGIC,
+							FORMAT_VERSION,
+							PG_VERSION_NUM / 10000,
+							control->checkPointCopy.ThisTimeLineID,
+							control->system_identifier,
+							control->checkPoint,
+							control->checkPointCopy.time};
+	pfree(control);
+	return clean;
+}
+
+static pg_crc32c
+checksum(const SavedFilter *saved, const void *bits)
+{
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, saved, sizeof(SavedFilter));
+	COMP_CRC32C(crc, bits, bloom_bytes(saved->size));
+	FIN_CRC32C(crc);
+	return crc;
+}
+
+static bool
+write_filter(FILE *file, const Filter *filter)
+{
+	SavedFilter saved = {filter->id,		   filter->source,
+						 filter->record,	   filter->current.size,
+						 filter->current.seed, registry_names(filter)};
+	pg_crc32c crc = checksum(&saved, filter->current.words);
+
+	return fwrite(&saved, sizeof(saved), 1, file) == 1 &&
+		   fwrite(filter->current.words, bloom_bytes(saved.size), 1, file) ==
+			   1 &&
+		   fwrite(&crc, sizeof(crc), 1, file) == 1;
+}
+
+static bool
+write_file(const SavedHeader *header, List *filters)
+{
+	FILE *file = AllocateFile(TEMPORARY_FILE, PG_BINARY_W);
+	bool written;
+	ListCell *cell;
+
+	if (file == NULL)
+		return false;
+	written = fwrite(header, sizeof(SavedHeader), 1, file) == 1;
+	foreach (cell, filters)
+		written = written && write_filter(file, lfirst(cell));
+	return FreeFile(file) == 0 && written;
+}
+
+/* An immediate stop has exit code 0 too, but leaves pg_control in production.
+ */
+static void
+save(int code, Datum arg)
+{
+	SavedHeader header;
+	List *filters;
+	ListCell *cell;
+
+	if (code != 0 || !describe_cluster(&header))
+		return;
+
+	filters = registry_list(InvalidOid);
+	foreach (cell, filters)
+	{
+		const Filter *filter = lfirst(cell);
+
+		if (filter->current.words == NULL || filter->source.from_replay)
+			filters = foreach_delete_current(filters, cell);
+	}
+	if (filters == NIL)
+		return;
+
+	if (write_file(&header, filters))
+		(void) durable_rename(TEMPORARY_FILE, SAVED_FILE, LOG);
+	else
+		ereport(LOG, errcode_for_file_access(),
+				errmsg("could not write file \"%s\": %m", TEMPORARY_FILE),
+				errdetail("The filters will be rebuilt after the next start."));
+	(void) unlink(TEMPORARY_FILE);
+}
+
+/* Returns false if the file is damaged.  A filter that does not fit is skipped.
+ */
+static bool
+read_filter(FILE *file, const SavedFilter *saved)
+{
+	Bloom bits = {0};
+	pg_crc32c crc;
+
+	if (saved->size.blocks == 0 ||
+		saved->size.blocks > PG_INT64_MAX / BLOOM_BLOCK_BITS)
+		return false;
+	if (registry_claim(saved->id))
+		bits =
+			registry_reserve(saved->id, saved->size.blocks, saved->size.blocks);
+	if (bits.words == NULL)
+	{
+		registry_remove(saved->id);
+		return fseeko(file, (off_t) (bloom_bytes(saved->size) + sizeof(crc)),
+					  SEEK_CUR) == 0;
+	}
+
+	if (fread(bits.words, bloom_bytes(saved->size), 1, file) != 1 ||
+		fread(&crc, sizeof(crc), 1, file) != 1 ||
+		crc != checksum(saved, bits.words))
+	{
+		registry_abandon(saved->id);
+		registry_remove(saved->id);
+		return false;
+	}
+	bits.size = saved->size;
+	bits.seed = saved->seed;
+	registry_set_source(saved->id, saved->source);
+	registry_restore(saved->id, bits, &saved->record, saved->names);
+	return true;
+}
+
+static bool
+exists(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 || errno != ENOENT;
+}
+
+/* Returns why the file could not be used to its end, or NULL. */
+static const char *
+read_file(FILE *file)
+{
+	SavedHeader expected;
+	SavedHeader header;
+	SavedFilter saved;
+
+	if (!describe_cluster(&expected) || exists(STANDBY_SIGNAL_FILE) ||
+		exists(RECOVERY_SIGNAL_FILE) || exists(BACKUP_LABEL_FILE))
+		return "the server is starting with recovery";
+	if (fread(&header, sizeof(header), 1, file) != 1 ||
+		header.magic != FORMAT_MAGIC)
+		return "it is damaged";
+	if (header.version != FORMAT_VERSION)
+		return "its format version is unknown";
+	if (memcmp(&header, &expected, sizeof(header)) != 0)
+		return "the server has run since it was written";
+
+	while (fread(&saved, sizeof(saved), 1, file) == 1)
+	{
+		if (!read_filter(file, &saved))
+			return "it is damaged";
+	}
+	return NULL;
+}
+
+void
+persist_start(void)
+{
+	FILE *file = AllocateFile(SAVED_FILE, PG_BINARY_R);
+	const char *objection = NULL;
+
+	if (file == NULL && errno != ENOENT)
+		objection = "it could not be opened";
+	(void) unlink(TEMPORARY_FILE);
+
+	/* A file that outlived this start could pass for new after the next. */
+	if (exists(SAVED_FILE) && durable_unlink(SAVED_FILE, LOG) != 0)
+		objection = "it could not be removed";
+	if (file != NULL)
+	{
+		if (objection == NULL)
+			objection = read_file(file);
+		FreeFile(file);
+	}
+	if (objection != NULL)
+		ereport(LOG,
+				errmsg("username_bloom ignores file \"%s\": %s", SAVED_FILE,
+					   objection),
+				errdetail("The filters will be rebuilt."));
+
+	on_shmem_exit(save, 0);
+}

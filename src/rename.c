@@ -1,0 +1,138 @@
+/*
+ * rename.c
+ *		Keeping the names in registrations up to date.
+ *
+ * A registration survives one rename without this (see succession.c), but not
+ * a rename of both its column and its index, and it would pass to any other
+ * column or index that took the old name.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "registration.h"
+#include "rename.h"
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+column_renamed(Oid table, char *old_name, char *new_name)
+{
+	ListCell *cell;
+
+	if (get_attnum(table, old_name) != InvalidAttrNumber ||
+		get_attnum(table, new_name) == InvalidAttrNumber)
+		return;
+
+	foreach (cell, registration_list(table))
+	{
+		Registration *registration = lfirst(cell);
+		List *before = copyObject(registration->columns);
+		ListCell *column;
+
+		foreach (column, registration->columns)
+		{
+			if (strcmp(strVal(lfirst(column)), old_name) == 0)
+				strVal(lfirst(column)) = new_name;
+		}
+		if (!equal(before, registration->columns))
+		{
+			registration->former_columns = before;
+			registration_update(registration, NULL);
+		}
+	}
+}
+
+/*
+ * Renaming an index does not lock its table, and we will not make it wait for
+ * that.  If the lock is not to be had, the index is found by its signature.
+ */
+static void
+index_renamed(Oid schema, const char *old_name, char *new_name)
+{
+	Oid table = IndexGetRelation(get_relname_relid(new_name, schema), true);
+	ListCell *cell;
+
+	if (!OidIsValid(table) || OidIsValid(get_relname_relid(old_name, schema)) ||
+		registration_list(table) == NIL ||
+		!ConditionalLockRelationOid(table, ShareUpdateExclusiveLock))
+		return;
+
+	foreach (cell, registration_list(table))
+	{
+		Registration *registration = lfirst(cell);
+
+		if (!registration->replaced &&
+			strcmp(registration->index_name, old_name) == 0)
+		{
+			registration->index_name = new_name;
+			registration_update(registration, NULL);
+		}
+	}
+}
+
+static void
+follow_rename(RenameStmt *rename, Oid relation)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	if (rename->renameType == OBJECT_COLUMN)
+	{
+		foreach (cell, find_all_inheritors(relation, NoLock, NULL))
+			column_renamed(lfirst_oid(cell), rename->subname, rename->newname);
+	}
+	else
+		index_renamed(get_rel_namespace(relation),
+					  rename->renameType == OBJECT_TABCONSTRAINT
+						  ? rename->subname
+						  : rename->relation->relname,
+					  rename->newname);
+}
+
+static bool
+may_concern_a_filter(const RenameStmt *rename)
+{
+	return IsA(rename, RenameStmt) &&
+		   (rename->renameType == OBJECT_COLUMN ||
+			rename->renameType == OBJECT_INDEX ||
+			rename->renameType == OBJECT_TABLE ||
+			rename->renameType == OBJECT_TABCONSTRAINT);
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	RenameStmt *rename = (RenameStmt *) statement->utilityStmt;
+	Oid relation = may_concern_a_filter(rename)
+					   ? RangeVarGetRelid(rename->relation, NoLock, true)
+					   : InvalidOid;
+
+	next_utility_hook(statement, text, read_only_tree, context, params,
+					  environment, destination, completion);
+
+	/* The name may have changed hands meanwhile, and with it the right to it.
+	 */
+	if (OidIsValid(relation) && get_rel_relkind(relation) != '\0' &&
+		owns_relation(relation, GetUserId()))
+		follow_rename(rename, relation);
+}
+
+void
+rename_init(void)
+{
+	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook
+													: standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}

@@ -1,0 +1,269 @@
+/*
+ * scan.c
+ *		Reading every key of a B-tree from its leaf pages.
+ *
+ * The scan goes in key order, along the right links, as an index scan does.
+ * Splits and deletions only move keys rightwards, so it meets every entry that
+ * was there when it began.  It keeps dead and uncommitted entries, because an
+ * old snapshot or a prepared transaction may need them, and so never visits
+ * the table.
+ *
+ * A right link stays good only under a snapshot, which keeps its target from
+ * being recycled.  We do not want to hold one for long, so between steps we
+ * keep a bookmark instead: a page's number and its high key.  Every key up to
+ * that one has been read.  If the block still holds a live leaf with that high
+ * key then, whatever has happened meanwhile, the rest lies to its right.  If it
+ * does not, we fall back to the bookmark before.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "scan.h"
+
+#define PAGES_PER_STEP 256
+#define SAMPLED_PAGES 512
+
+typedef struct Bookmark
+{
+	BlockNumber block; /* P_NONE stands for the start of the index */
+	IndexTuple high_key;
+	Census census;
+	uint64 last_hash;
+} Bookmark;
+
+void
+scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
+{
+	*scan = (LeafScan){.bloom = bloom, .context = CurrentMemoryContext};
+	scan->page_context = AllocSetContextCreate(
+		CurrentMemoryContext, "username_bloom page", ALLOCSET_DEFAULT_SIZES);
+	encoding_init(&scan->encoder, layout, CurrentMemoryContext);
+
+	/* A small ring of buffers, so that a build does not flush the cache */
+	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
+}
+
+/* Hashing is done on a copy, to hold the page's lock no longer than a memcpy.
+ */
+static void
+copy_page(const LeafScan *scan, Relation index, BlockNumber block, Page copy)
+{
+	Buffer buffer = ReadBufferExtended(index, MAIN_FORKNUM, block, RBM_NORMAL,
+									   scan->strategy);
+
+	LockBuffer(buffer, BT_READ);
+	if (!PageIsNew(BufferGetPage(buffer)))
+		_bt_checkpage(index, buffer);
+	memcpy(copy, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+}
+
+static bool
+is_live_at_level(Page page, uint32 level)
+{
+	return !PageIsNew(page) && !P_ISMETA(BTPageGetOpaque(page)) &&
+		   !P_IGNORE(BTPageGetOpaque(page)) &&
+		   BTPageGetOpaque(page)->btpo_level == level;
+}
+
+static inline IndexTuple
+entry_at(Page page, OffsetNumber offset)
+{
+	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
+}
+
+/* Counts the leaf's keys, and adds them to the bits if the scan has any. */
+static void
+read_leaf(LeafScan *scan, Page page)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->page_context);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	uint64_t hashes[MaxIndexTuplesPerPage];
+	int count = 0;
+
+	if (last > MaxIndexTuplesPerPage)
+		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+				errmsg("index page has too many entries"));
+
+	for (OffsetNumber i = P_FIRSTDATAKEY(BTPageGetOpaque(page)); i <= last; i++)
+	{
+		IndexTuple entry = entry_at(page, i);
+		KeyBytes key = encoding_of_entry(&scan->encoder, entry);
+		uint64 hash = bloom_hash(&scan->bloom, key.data, key.length);
+
+		/* Equal keys are neighbours. */
+		if (hash != scan->last_hash || scan->census.rows == 0)
+			hashes[count++] = hash;
+		scan->last_hash = hash;
+		scan->census.rows +=
+			BTreeTupleIsPosting(entry) ? BTreeTupleGetNPosting(entry) : 1;
+	}
+	if (scan->bloom.words != NULL)
+		bloom_add_batch(&scan->bloom, hashes, count);
+	scan->census.names += count;
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scan->page_context);
+}
+
+static BlockNumber
+leftmost_block(Relation index, uint32 level)
+{
+	Buffer buffer = _bt_get_endpoint(index, level, false);
+	BlockNumber block;
+
+	if (!BufferIsValid(buffer))
+		return P_NONE;
+	block = BufferGetBlockNumber(buffer);
+	UnlockReleaseBuffer(buffer);
+	return block;
+}
+
+/*
+ * Key order is random order on disk, so read ahead by the level above.  This
+ * is only a hint, and it is given up if that page has been recycled.
+ */
+static void
+prefetch_leaves(LeafScan *scan, Relation index)
+{
+	PGAlignedBlock copy;
+	Page page = copy.data;
+
+	if (--scan->leaves_prefetched > maintenance_io_concurrency ||
+		scan->parent_to_prefetch == P_NONE)
+		return;
+	copy_page(scan, index, scan->parent_to_prefetch, page);
+	scan->parent_to_prefetch = P_NONE;
+	if (!is_live_at_level(page, 1))
+		return;
+
+	for (OffsetNumber i = P_FIRSTDATAKEY(BTPageGetOpaque(page));
+		 i <= PageGetMaxOffsetNumber(page); i++)
+	{
+		PrefetchBuffer(index, MAIN_FORKNUM,
+					   BTreeTupleGetDownLink(entry_at(page, i)));
+		scan->leaves_prefetched++;
+	}
+	scan->parent_to_prefetch = BTPageGetOpaque(page)->btpo_next;
+}
+
+/* "page" is the last one read, or NULL at the start. */
+static void
+add_bookmark(LeafScan *scan, BlockNumber block, Page page)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	Bookmark *bookmark = palloc(sizeof(Bookmark));
+
+	*bookmark = (Bookmark){
+		block, page != NULL ? CopyIndexTuple(entry_at(page, P_HIKEY)) : NULL,
+		scan->census, scan->last_hash};
+	scan->bookmarks = lappend(scan->bookmarks, bookmark);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+is_bookmarked_page(const Bookmark *bookmark, Page page)
+{
+	size_t size = IndexTupleSize(bookmark->high_key);
+
+	return is_live_at_level(page, 0) && !P_RIGHTMOST(BTPageGetOpaque(page)) &&
+		   IndexTupleSize(entry_at(page, P_HIKEY)) == size &&
+		   memcmp(entry_at(page, P_HIKEY), bookmark->high_key, size) == 0;
+}
+
+/* The first block that is still to be read */
+static BlockNumber
+resume(LeafScan *scan, Relation index, Page page)
+{
+	if (scan->bookmarks == NIL)
+	{
+		add_bookmark(scan, P_NONE, NULL);
+		scan->leaves_prefetched = 0;
+		scan->parent_to_prefetch =
+			maintenance_io_concurrency > 0 && _bt_getrootheight(index) > 0
+				? leftmost_block(index, 1)
+				: P_NONE;
+	}
+
+	for (;; scan->bookmarks = list_delete_last(scan->bookmarks))
+	{
+		const Bookmark *bookmark = llast(scan->bookmarks);
+
+		scan->census = bookmark->census;
+		scan->last_hash = bookmark->last_hash;
+		if (bookmark->block == P_NONE)
+			return leftmost_block(index, 0);
+		copy_page(scan, index, bookmark->block, page);
+		if (is_bookmarked_page(bookmark, page))
+			return BTPageGetOpaque(page)->btpo_next;
+	}
+}
+
+/* Reads the next few leaves.  False means that the index is done with. */
+bool
+scan_advance(LeafScan *scan, Relation index)
+{
+	PGAlignedBlock copy;
+	Page page = copy.data;
+	BlockNumber block = resume(scan, index, page);
+
+	for (int pages = 1; block != P_NONE; pages++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		prefetch_leaves(scan, index);
+		copy_page(scan, index, block, page);
+		scan->census.pages++;
+		if (PageIsNew(page) ||
+			!(P_IGNORE(BTPageGetOpaque(page)) || is_live_at_level(page, 0)))
+			ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+					errmsg("block %u of index \"%s\" is not a leaf", block,
+						   RelationGetRelationName(index)),
+					errhint("Please REINDEX it."));
+
+		if (!P_IGNORE(BTPageGetOpaque(page)))
+		{
+			read_leaf(scan, page);
+			if (pages >= PAGES_PER_STEP && !P_RIGHTMOST(BTPageGetOpaque(page)))
+			{
+				add_bookmark(scan, block, page);
+				return true;
+			}
+		}
+		block = BTPageGetOpaque(page)->btpo_next;
+	}
+	scan->bookmarks = NIL;
+	return false;
+}
+
+/* Adds an estimate for the index to the census.  Statistics may be far out. */
+void
+scan_sample(LeafScan *scan, Relation index)
+{
+	BlockNumber blocks = RelationGetNumberOfBlocks(index);
+	BlockNumber sampled = Min(blocks, SAMPLED_PAGES);
+	Census total = scan->census;
+	PGAlignedBlock copy;
+
+	scan->census = (Census){0};
+	for (BlockNumber i = 0; i < sampled; i++)
+	{
+		/* One block from each equal stretch, at no regular place within it */
+		uint64 first = (uint64) blocks * i / sampled;
+		uint64 length = (uint64) blocks * (i + 1) / sampled - first;
+
+		CHECK_FOR_INTERRUPTS();
+		copy_page(scan, index, first + murmurhash32(i) % length, copy.data);
+		if (is_live_at_level(copy.data, 0))
+			read_leaf(scan, copy.data);
+	}
+	if (sampled > 0)
+		total.names += scan->census.names * blocks / sampled;
+	total.pages += blocks;
+	total.estimated |= sampled < blocks;
+	scan->census = total;
+}

@@ -1,0 +1,47 @@
+/*
+ * scan.h
+ *		Reading every key of a B-tree from its leaf pages.
+ */
+#ifndef SCAN_H
+#define SCAN_H
+
+#include "nodes/pg_list.h"
+#include "storage/bufmgr.h"
+#include "utils/relcache.h"
+
+#include "bloom.h"
+#include "encoding.h"
+
+/* Of a scan, or estimated from a sample */
+typedef struct Census
+{
+	int64 names; /* distinct keys */
+	int64 rows;
+	int64 pages;
+	bool estimated;
+} Census;
+
+typedef struct LeafScan
+{
+	KeyEncoder encoder;
+	Bloom bloom;
+	BufferAccessStrategy strategy;
+	MemoryContext context;
+	MemoryContext page_context;
+
+	Census census; /* over all the indexes scanned */
+	uint64 last_hash;
+
+	List *bookmarks;
+	BlockNumber parent_to_prefetch;
+	int leaves_prefetched;
+} LeafScan;
+
+/* The scan adds what it finds to "bloom".  It lives in the current context. */
+extern void scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom);
+
+/* These need an active snapshot, and a lock on the index and its table. */
+extern bool scan_advance(LeafScan *scan, Relation index);
+extern void scan_sample(LeafScan *scan, Relation index);
+
+#endif /* SCAN_H */

@@ -1,0 +1,362 @@
+/*
+ * standby.c
+ *		Feeding filters from WAL replay, where no trigger fires.
+ *
+ * PostgreSQL has no hook for this, so we wrap the redo functions in RmgrTable.
+ * It does not promise that this works, nor to keep the B-tree's records as they
+ * are.  All that we assume of either is in this file.
+ *
+ * A key is added after its record has been replayed, just as the trigger adds
+ * it after its index entry is made, and long before its commit is replayed.
+ * Keys are taken from the record alone.  We write no WAL, read no buffer and
+ * have no catalog, and an error here only costs the filter.
+ */
+#include "postgres.h"
+
+#include "access/nbtxlog.h"
+#include "access/xlog_internal.h"
+#include "commands/dbcommands_xlog.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "utils/memutils.h"
+
+#include "counters.h"
+#include "coverage.h"
+#include "filter.h"
+#include "settings.h"
+#include "standby.h"
+#include "visits.h"
+
+#define LOCK_NAME "username_bloom_standby"
+#define MAX_FILES 8192
+
+typedef struct FollowedFile
+{
+	RelFileLocator file;
+	int slot;
+} FollowedFile;
+
+typedef struct FollowedFilter
+{
+	FilterId id;
+	KeyLayout layout;
+} FollowedFilter;
+
+typedef struct Followed
+{
+	LWLock *lock;
+	int file_count;
+	FollowedFile files[MAX_FILES];				   /* ordered by relNumber */
+	FollowedFilter filters[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
+} Followed;
+
+static Followed *shared;
+
+/* The startup process's copies, made whenever the generation has moved */
+static Followed *followed;
+static uint64 followed_generation;
+static Filter *filters;
+
+static MemoryContext record_context;
+static void (*next_btree_redo)(XLogReaderState *record);
+static void (*next_database_redo)(XLogReaderState *record);
+
+static inline bool
+is_enabled(void)
+{
+	return setting_standby && REPLAY_IS_TESTED;
+}
+
+static Size
+followed_size(void)
+{
+	return offsetof(Followed, filters) +
+		   setting_max_filters * sizeof(FollowedFilter);
+}
+
+void
+standby_shmem_request(void)
+{
+	if (!is_enabled())
+		return;
+	RequestAddinShmemSpace(followed_size());
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+void
+standby_shmem_init(void)
+{
+	bool found;
+
+	if (!is_enabled())
+		return;
+	shared = ShmemInitStruct("username_bloom standby", followed_size(), &found);
+	if (found)
+		return;
+	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	shared->file_count = 0;
+}
+
+static int
+compare_files(const void *a, const void *b)
+{
+	Oid left = ((const FollowedFile *) a)->file.relNumber;
+	Oid right = ((const FollowedFile *) b)->file.relNumber;
+
+	return (left > right) - (left < right);
+}
+
+void
+standby_follow(const Filter *filter, const KeyLayout *layout, List *leaves)
+{
+	int others = 0;
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < shared->file_count; i++)
+		others += shared->files[i].slot != filter->slot;
+	if (others + list_length(leaves) > MAX_FILES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a standby can keep filters for at most %d partitions",
+					   MAX_FILES));
+
+	others = 0;
+	for (int i = 0; i < shared->file_count; i++)
+	{
+		if (shared->files[i].slot != filter->slot)
+			shared->files[others++] = shared->files[i];
+	}
+	shared->file_count = others;
+	foreach (cell, leaves)
+		shared->files[shared->file_count++] =
+			(FollowedFile){((Leaf *) lfirst(cell))->file, filter->slot};
+	qsort(shared->files, shared->file_count, sizeof(FollowedFile),
+		  compare_files);
+	shared->filters[filter->slot] = (FollowedFilter){filter->id, *layout};
+	LWLockRelease(shared->lock);
+}
+
+static inline void
+refresh_followed(void)
+{
+	if (likely(followed_generation == registry_generation()))
+		return;
+	followed_generation = registry_generation();
+	LWLockAcquire(shared->lock, LW_SHARED);
+	memcpy(followed, shared, followed_size());
+	LWLockRelease(shared->lock);
+
+	for (int i = 0; i < followed->file_count; i++)
+	{
+		int slot = followed->files[i].slot;
+
+		filters[slot].id = followed->filters[slot].id;
+		filters[slot].generation = 0;
+	}
+}
+
+static void
+add_entry(Filter *filter, KeyEncoder *encoder, IndexTuple entry)
+{
+	KeyBytes key = encoding_of_entry(encoder, entry);
+	bool is_new = false;
+
+	do
+		filter_refresh(filter);
+	while (!filter_add(filter, key, &is_new));
+
+	if (is_new && filter->slot != NO_SLOT)
+		counters_add_name(filter->slot, filter->id.database);
+}
+
+/* For the many entries of a split, nearly all of which are old */
+static void
+add_entry_if_new(Filter *filter, KeyEncoder *encoder, IndexTuple entry)
+{
+	if (BTreeTupleIsPivot(entry))
+		return;
+	filter_refresh(filter);
+	if (filter->next.words != NULL ||
+		filter_ask(filter, filter->source, encoding_of_entry(encoder, entry)) ==
+			FILTER_LACKS)
+		add_entry(filter, encoder, entry);
+}
+
+static void
+restore_image(XLogReaderState *record, Page page)
+{
+	if (!RestoreBlockImage(record, 0, page))
+		elog(ERROR, "could not restore a page image");
+}
+
+static void
+add_inserted(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
+{
+	PGAlignedBlock image;
+	Size length;
+	char *entry = XLogRecGetBlockData(record, 0, &length);
+
+	if (entry == NULL)
+	{
+		OffsetNumber offset =
+			((xl_btree_insert *) XLogRecGetData(record))->offnum;
+
+		restore_image(record, image.data);
+		entry = PageGetItem(image.data, PageGetItemId(image.data, offset));
+	}
+	add_entry(filter, encoder, (IndexTuple) entry);
+}
+
+/* The record has the new entry first, or else an image of the whole page. */
+static void
+add_split_to_left(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
+{
+	PGAlignedBlock image;
+	Page page = image.data;
+	Size length;
+	char *entry = XLogRecGetBlockData(record, 0, &length);
+
+	if (entry != NULL)
+	{
+		add_entry(filter, encoder, (IndexTuple) entry);
+		return;
+	}
+	restore_image(record, page);
+	for (OffsetNumber i = P_FIRSTKEY; i <= PageGetMaxOffsetNumber(page); i++)
+		add_entry_if_new(
+			filter, encoder,
+			(IndexTuple) PageGetItem(page, PageGetItemId(page, i)));
+}
+
+/* The record has all the entries of the new page, back to back. */
+static void
+add_split_to_right(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
+{
+	Size length;
+	char *entries = XLogRecGetBlockData(record, 1, &length);
+
+	for (char *entry = entries; entry < entries + length;
+		 entry += MAXALIGN(IndexTupleSize((IndexTuple) entry)))
+		add_entry_if_new(filter, encoder, (IndexTuple) entry);
+}
+
+typedef void (*AddFunction)(Filter *, KeyEncoder *, XLogReaderState *);
+
+/*
+ * No other record brings a new key to a leaf: an insertion into a posting list
+ * repeats a key that is there, and an index that is being built has a new file.
+ */
+static AddFunction
+add_function_for(XLogReaderState *record)
+{
+	uint8 kind = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+
+	if (kind == XLOG_BTREE_INSERT_LEAF)
+		return add_inserted;
+	if ((kind != XLOG_BTREE_SPLIT_L && kind != XLOG_BTREE_SPLIT_R) ||
+		((xl_btree_split *) XLogRecGetData(record))->level != 0)
+		return NULL;
+	return kind == XLOG_BTREE_SPLIT_L ? add_split_to_left : add_split_to_right;
+}
+
+static void
+feed_or_distrust(int slot, AddFunction add, XLogReaderState *record)
+{
+	MemoryContext caller = MemoryContextSwitchTo(record_context);
+	uint32 holdoffs = InterruptHoldoffCount;
+
+	PG_TRY();
+	{
+		KeyEncoder encoder;
+
+		encoding_init(&encoder, &followed->filters[slot].layout,
+					  record_context);
+		add(&filters[slot], &encoder, record);
+		counters_flush();
+	}
+	PG_CATCH();
+	{
+		InterruptHoldoffCount = holdoffs;
+		FlushErrorState();
+		registry_distrust(filters[slot].id);
+		visits_request(filters[slot].id.database);
+		ereport(
+			LOG,
+			errmsg(
+				"username_bloom could not read a key in WAL replay, and will rebuild the filter"));
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(record_context);
+}
+
+static int
+first_file_from(Oid number)
+{
+	int low = 0;
+	int high = followed->file_count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (followed->files[middle].file.relNumber < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void
+btree_redo_and_feed(XLogReaderState *record)
+{
+	AddFunction add = add_function_for(record);
+	RelFileLocator file;
+
+	next_btree_redo(record);
+	if (add == NULL)
+		return;
+
+	/* A build that is published after this will find the entry itself. */
+	refresh_followed();
+	XLogRecGetBlockTag(record, 0, &file, NULL, NULL);
+	for (int i = first_file_from(file.relNumber);
+		 i < followed->file_count &&
+		 followed->files[i].file.relNumber == file.relNumber;
+		 i++)
+	{
+		if (memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
+			feed_or_distrust(followed->files[i].slot, add, record);
+	}
+}
+
+/* Each kind of record creates or drops the database whose OID it starts with.
+ */
+static void
+database_redo_and_forget(XLogReaderState *record)
+{
+	next_database_redo(record);
+	registry_forget_database(
+		((xl_dbase_drop_rec *) XLogRecGetData(record))->db_id);
+}
+
+/* Memory is set aside now, when failing to get it does no harm. */
+void
+standby_init(void)
+{
+	if (!is_enabled())
+		return;
+	followed = MemoryContextAllocZero(TopMemoryContext, followed_size());
+	filters = MemoryContextAllocZero(TopMemoryContext,
+									 setting_max_filters * sizeof(Filter));
+	record_context = AllocSetContextCreate(
+		TopMemoryContext, "username_bloom replay", ALLOCSET_DEFAULT_SIZES);
+
+	next_btree_redo = RmgrTable[RM_BTREE_ID].rm_redo;
+	RmgrTable[RM_BTREE_ID].rm_redo = btree_redo_and_feed;
+	next_database_redo = RmgrTable[RM_DBASE_ID].rm_redo;
+	RmgrTable[RM_DBASE_ID].rm_redo = database_redo_and_forget;
+}

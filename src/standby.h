@@ -1,0 +1,19 @@
+/*
+ * standby.h
+ *		Feeding filters from WAL replay, where no trigger fires.
+ */
+#ifndef STANDBY_H
+#define STANDBY_H
+
+#include "encoding.h"
+#include "registry.h"
+
+extern void standby_init(void);
+extern void standby_shmem_request(void);
+extern void standby_shmem_init(void);
+
+/* To be called before a build is published; "leaves" is a list of Leaf. */
+extern void standby_follow(const Filter *filter, const KeyLayout *layout,
+						   List *leaves);
+
+#endif /* STANDBY_H */
