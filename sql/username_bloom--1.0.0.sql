@@ -29,6 +29,18 @@ LANGUAGE C STABLE PARALLEL SAFE COST 100;
 COMMENT ON FUNCTION username_maybe_taken_each(regclass, "any") IS
 'username_maybe_taken for each element of the one argument that is an array';
 
+CREATE FUNCTION username_suggest(
+    name text,
+    count integer DEFAULT 5,
+    target regclass DEFAULT NULL,
+    other_keys text[] DEFAULT NULL,
+    separators text DEFAULT '_')
+RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'username_suggest'
+LANGUAGE C STABLE PARALLEL SAFE COST 100 ROWS 5;
+COMMENT ON FUNCTION username_suggest(text, integer, regclass, text[], text) IS
+'free variations of a name, shortest first';
+
 -- Everything else has a schema of its own.
 
 CREATE SCHEMA username_bloom;
@@ -87,6 +99,20 @@ AS 'MODULE_PATHNAME', 'username_bloom_estimate'
 LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION username_bloom.estimate IS
 'the size of a filter for this many names';
+
+-- Local copies.
+
+CREATE FUNCTION username_bloom.export(target regclass) RETURNS SETOF bytea
+AS 'MODULE_PATHNAME', 'username_bloom_export' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.export IS
+'a copy of a filter, in chunks';
+
+CREATE FUNCTION username_bloom.changes(
+    target regclass, since bytea,
+    OUT reload boolean, OUT next bytea, OUT hashes bytea)
+AS 'MODULE_PATHNAME', 'username_bloom_changes' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.changes IS
+'the hashes added to a filter since a cursor, or word to export it again';
 
 -- The trigger that attach installs.
 

@@ -1,0 +1,122 @@
+/*
+ * conversion.c
+ *		From a caller's argument to a value of a column's type.
+ *
+ * A name is to be compared, not stored.  So it takes the column's base type
+ * with no length limit and no domain check, which would truncate it or raise an
+ * error where a comparison just finds nothing.  And it takes the column's type
+ * whatever the driver bound, since text would make citext case-sensitive.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "conversion.h"
+
+static inline bool
+is_plain_string(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+static inline bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static void
+prepare_cast(Conversion *conversion, Oid from, const ShapeColumn *column)
+{
+	CaseTestExpr *input = makeNode(CaseTestExpr);
+	Node *cast;
+
+	input->typeId = from;
+	input->typeMod = -1;
+	input->collation = get_typcollation(from);
+
+	/* A string stands for any type, as a literal does. */
+	cast = coerce_to_target_type(NULL, (Node *) input, from, conversion->to, -1,
+								 TypeCategory(from) == TYPCATEGORY_STRING
+									 ? COERCION_EXPLICIT
+									 : COERCION_IMPLICIT,
+								 COERCE_IMPLICIT_CAST, -1);
+	if (cast == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg(
+				"a value of type %s cannot stand for column \"%s\" of type %s",
+				format_type_be(from), column->name,
+				format_type_be(column->type)),
+			errhint(
+				"Pass the values in the order in which the index reads its columns, with casts if needed."));
+	if (IsA(cast, RelabelType) && ((RelabelType *) cast)->arg == (Expr *) input)
+		return;
+
+	assign_expr_collations(NULL, cast);
+	conversion->cast = ExecInitExpr((Expr *) cast, NULL);
+	conversion->cast_context = CreateStandaloneExprContext();
+	conversion->needed = true;
+}
+
+void
+conversion_init(Conversion *conversion, Oid from, const ShapeColumn *column)
+{
+	Oid to = column->base_type;
+
+	if (from != to && !is_plain_string(from))
+		from = getBaseType(from);
+	*conversion =
+		(Conversion){.from = from, .to = to, .needed = from == UNKNOWNOID};
+
+	if (from == UNKNOWNOID)
+		from = TEXTOID;
+	if (from == to || (is_plain_string(from) && is_plain_string(to)))
+		return;
+	if (is_integer(from) && is_integer(to))
+		conversion->needed = true;
+	else
+		prepare_cast(conversion, from, column);
+}
+
+static bool
+convert_integer(const Conversion *conversion, Datum *value)
+{
+	int64 number = conversion->from == INT8OID	 ? DatumGetInt64(*value)
+				   : conversion->from == INT4OID ? DatumGetInt32(*value)
+												 : DatumGetInt16(*value);
+
+	if (conversion->to == INT8OID)
+	{
+		*value = Int64GetDatum(number);
+		return true;
+	}
+	*value = Int32GetDatum((int32) number);
+	return conversion->to == INT4OID ? number == (int32) number
+									 : number == (int16) number;
+}
+
+bool
+conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
+{
+	if (conversion->from == UNKNOWNOID)
+		value->value = CStringGetTextDatum(DatumGetCString(value->value));
+	else if (conversion->cast == NULL)
+		return convert_integer(conversion, &value->value);
+
+	if (conversion->cast != NULL)
+	{
+		conversion->cast_context->caseValue_datum = value->value;
+		conversion->cast_context->caseValue_isNull = false;
+		value->value = ExecEvalExpr(conversion->cast, conversion->cast_context,
+									&value->isnull);
+	}
+	return true;
+}

@@ -1,0 +1,225 @@
+/*
+ * lookup.c
+ *		Is this key taken?  The filter first, and then the index.
+ *
+ * Locks and privileges are seen to once per statement.  After that, a name
+ * that the filter lacks costs one hash and one cache line.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "counters.h"
+#include "filter.h"
+#include "lookup.h"
+#include "probe.h"
+#include "settings.h"
+
+/* Names hashed before their cache lines are read, all at once */
+#define BATCH_SIZE 512
+
+bool
+lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
+{
+	Target *target = target_open(relid);
+	const Inspection *inspection = target->inspection;
+	const Coverage *coverage = inspection->coverage;
+	bool renewed = target->serial != lookup->serial;
+
+	/* The index may hold more than the role may see, or less than it sees. */
+	bool differs =
+		target_has_row_security(target) || target_index_is_too_new(target);
+
+	lookup->relid = relid;
+	lookup->role = GetUserId();
+	lookup->stamp = target->stamp;
+	lookup->target = target;
+	lookup->may_use_filter = !differs;
+	lookup->needs_planner = differs || coverage->gap != NULL ||
+							coverage->partitioned ||
+							(inspection->source.from_replay &&
+							 ((Leaf *) linitial(coverage->leaves))->unlogged);
+	if (renewed)
+	{
+		lookup->context = cache_renew_context(lookup->context, parent);
+		key_init(&lookup->maker, target->shape, lookup->context);
+		lookup->serial = target->serial;
+	}
+	return renewed;
+}
+
+/* Only the index can take the predicate lock that SERIALIZABLE needs. */
+static inline bool
+filter_is_usable(const Lookup *lookup)
+{
+	return target_filter_is_ready(lookup->target) && lookup->may_use_filter &&
+		   setting_enabled && !IsolationIsSerializable();
+}
+
+static inline Verdict
+ask_filter(Lookup *lookup, const Key *key)
+{
+	Target *target = lookup->target;
+
+	if (!filter_is_usable(lookup))
+		return FILTER_NOT_USED;
+	return filter_ask(&target->filter, target->inspection->source,
+					  encoding_of_key(&lookup->maker.encoder, key));
+}
+
+static inline void
+count_lookup(const Lookup *lookup, Verdict verdict, bool taken)
+{
+	const Target *target = lookup->target;
+	LookupCounts *counts;
+
+	if (!target->has_filter || target->filter.slot == NO_SLOT)
+		return;
+	counts = counters_of_lookups(target->filter.slot);
+	counts->lookups++;
+	counts->definitely_free += verdict == FILTER_LACKS;
+	counts->false_positives += verdict == FILTER_PASSES && !taken;
+}
+
+/*
+ * Returns false if no row can match.  With one column the key is compared by
+ * "=", which NULL never satisfies; with several, NULL stands for IS NULL.
+ */
+static inline bool
+make_key(Lookup *lookup, Key *key)
+{
+	return key_make(&lookup->maker, key) ||
+		   lookup->target->shape->key_column_count > 1;
+}
+
+/* The probe begins here when it is first needed. */
+static bool
+ask_index(const Lookup *lookup, Probe *probe, const Key *key)
+{
+	if (lookup->needs_planner)
+		return query_finds(lookup->target->query, key);
+	if (probe->shape == NULL)
+		probe_begin(probe, lookup->target->shape);
+	return probe_finds(probe, key);
+}
+
+bool
+lookup_is_taken(Lookup *lookup)
+{
+	Verdict verdict;
+	bool taken = false;
+	Key key;
+
+	if (!make_key(lookup, &key))
+		return false;
+	verdict = ask_filter(lookup, &key);
+	if (verdict != FILTER_LACKS)
+	{
+		Probe probe = {0};
+
+		taken = ask_index(lookup, &probe, &key);
+		if (probe.shape != NULL)
+			probe_end(&probe);
+	}
+	count_lookup(lookup, verdict, taken);
+	return taken;
+}
+
+bool
+lookup_might_contain(Lookup *lookup)
+{
+	Key key;
+
+	key_make(&lookup->maker, &key);
+	return ask_filter(lookup, &key) != FILTER_LACKS;
+}
+
+/* Settles the pending answers that the filter can.  Returns if it was used. */
+static bool
+ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
+				int count, Answer *answers)
+{
+	Filter filter;
+	uint64_t hashes[BATCH_SIZE];
+	int places[BATCH_SIZE];
+	bool lacks[BATCH_SIZE];
+	int hashed = 0;
+
+	if (!filter_is_usable(lookup))
+		return false;
+
+	/* A key's expression may do lookups, and so refresh the target's copy. */
+	filter = lookup->target->filter;
+	for (int i = 0; i < count; i++)
+	{
+		Key key;
+		KeyBytes bytes;
+
+		if (answers[i] != ANSWER_PENDING)
+			continue;
+		key_set_column(&lookup->maker, column, values[i].value,
+					   values[i].isnull);
+		if (!make_key(lookup, &key))
+		{
+			answers[i] = ANSWER_FREE;
+			continue;
+		}
+		bytes = encoding_of_key(&lookup->maker.encoder, &key);
+		hashes[hashed] = bloom_hash(&filter.current, bytes.data, bytes.length);
+		places[hashed++] = i;
+	}
+	bloom_lacks_batch(&filter.current, hashes, hashed, lacks);
+	if (!filter_is_unchanged(&filter))
+		return false;
+
+	for (int i = 0; i < hashed; i++)
+	{
+		if (lacks[i])
+		{
+			answers[places[i]] = ANSWER_FREE;
+			count_lookup(lookup, FILTER_LACKS, false);
+		}
+	}
+	return true;
+}
+
+/* Settles each pending answer, for the key with that value in that column. */
+void
+lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
+			Answer *answers)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "username_bloom batch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	for (int first = 0; first < count; first += BATCH_SIZE)
+	{
+		int size = Min(BATCH_SIZE, count - first);
+		bool filtered = ask_filter_each(lookup, column, values + first, size,
+										answers + first);
+		Probe probe = {0};
+
+		for (int i = first; i < first + size; i++)
+		{
+			Key key;
+
+			if (answers[i] != ANSWER_PENDING)
+				continue;
+			key_set_column(&lookup->maker, column, values[i].value,
+						   values[i].isnull);
+			answers[i] =
+				make_key(lookup, &key) && ask_index(lookup, &probe, &key)
+					? ANSWER_TAKEN
+					: ANSWER_FREE;
+			count_lookup(lookup, filtered ? FILTER_PASSES : FILTER_NOT_USED,
+						 answers[i] == ANSWER_TAKEN);
+		}
+		if (probe.shape != NULL)
+			probe_end(&probe);
+		MemoryContextReset(scratch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}

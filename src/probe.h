@@ -1,0 +1,29 @@
+/*
+ * probe.h
+ *		Asking a B-tree for a key directly, without the planner or executor.
+ */
+#ifndef PROBE_H
+#define PROBE_H
+
+#include "access/genam.h"
+#include "executor/tuptable.h"
+
+#include "shape.h"
+
+/* Holds pins and relations, so it may not outlast the SQL function's call. */
+typedef struct Probe
+{
+	const IndexShape *shape;
+	Relation table;
+	Relation index;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+	Buffer visibility_map;
+} Probe;
+
+/* The caller has locked the table and the index. */
+extern void probe_begin(Probe *probe, const IndexShape *shape);
+extern bool probe_finds(Probe *probe, const Key *key);
+extern void probe_end(Probe *probe);
+
+#endif /* PROBE_H */

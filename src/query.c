@@ -1,0 +1,203 @@
+/*
+ * query.c
+ *		Asking for a key with a planned query.
+ *
+ * This is for what a bare index probe cannot do: row-level security,
+ *partitions, inheritance, and an index that the snapshot may not use.
+ *
+ * The query's condition is never text.  The parser is handed a finished tree
+ * in the place of "$1", so no search_path can change what it means.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_node.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "query.h"
+
+/* "= $n" and "IS NULL" need different plans. */
+typedef struct Variant
+{
+	const IndexShape *shape;
+	bool isnull[INDEX_MAX_KEYS];
+	SPIPlanPtr plan;
+	MemoryContextCallback cleanup;
+} Variant;
+
+struct PlannedQuery
+{
+	const IndexShape *shape;
+	MemoryContext context;
+	List *variants;
+};
+
+PlannedQuery *
+query_create(const IndexShape *shape)
+{
+	PlannedQuery *query = palloc(sizeof(PlannedQuery));
+
+	*query = (PlannedQuery){shape, CurrentMemoryContext, NIL};
+	return query;
+}
+
+static Node *
+restore_vars(Node *node, void *context)
+{
+	const IndexShape *shape = context;
+	Param *param = (Param *) node;
+
+	if (node == NULL || !IsA(node, Param))
+		return expression_tree_mutator(node, restore_vars, context);
+	return (Node *) makeVar(1, shape->columns[param->paramid - 1].number,
+							param->paramtype, param->paramtypmod,
+							param->paramcollid, 0);
+}
+
+static Oid
+operand_type(const ShapePart *part)
+{
+	return IsPolymorphicType(part->operand_type)
+			   ? getBaseType(exprType((Node *) part->expression))
+			   : part->operand_type;
+}
+
+static Expr *
+part_condition(const IndexShape *shape, int number, bool isnull)
+{
+	const ShapePart *part = &shape->parts[number];
+	Expr *stored =
+		(Expr *) restore_vars((Node *) part->expression, (void *) shape);
+	Param *sought;
+
+	if (isnull)
+	{
+		NullTest *test = makeNode(NullTest);
+
+		test->arg = stored;
+		test->nulltesttype = IS_NULL;
+		test->location = -1;
+		return (Expr *) test;
+	}
+
+	if (exprType((Node *) stored) != operand_type(part))
+		stored = (Expr *) makeRelabelType(stored, operand_type(part), -1,
+										  InvalidOid, COERCE_IMPLICIT_CAST);
+	if (OidIsValid(part->collation))
+	{
+		CollateExpr *collated = makeNode(CollateExpr);
+
+		collated->arg = stored;
+		collated->collOid = part->collation;
+		collated->location = -1;
+		stored = (Expr *) collated;
+	}
+
+	sought = makeNode(Param);
+	sought->paramkind = PARAM_EXTERN;
+	sought->paramid = number + 1;
+	sought->paramtype = operand_type(part);
+	sought->paramtypmod = -1;
+	sought->paramcollid = part->collation;
+	sought->location = -1;
+	return make_opclause(part->equality, BOOLOID, false, stored,
+						 (Expr *) sought, InvalidOid, part->collation);
+}
+
+static Node *
+supply_condition(ParseState *parser, ParamRef *reference)
+{
+	const Variant *variant = parser->p_ref_hook_state;
+	const IndexShape *shape = variant->shape;
+	List *conditions = NIL;
+
+	/* Renaming a schema takes no lock on its tables. */
+	if (linitial_node(RangeTblEntry, parser->p_rtable)->relid != shape->table)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the table of index \"%s\" was renamed concurrently",
+					   shape->name));
+
+	for (int i = 0; i < shape->layout.part_count; i++)
+		conditions =
+			lappend(conditions, part_condition(shape, i, variant->isnull[i]));
+	if (shape->predicate != NULL)
+		conditions = lappend(conditions, restore_vars((Node *) shape->predicate,
+													  (void *) shape));
+	return (Node *) make_ands_explicit(conditions);
+}
+
+static void
+set_up_parser(ParseState *parser, void *variant)
+{
+	parser->p_paramref_hook = supply_condition;
+	parser->p_ref_hook_state = variant;
+}
+
+static void
+free_plan(void *plan)
+{
+	SPI_freeplan(plan);
+}
+
+static SPIPlanPtr
+plan_for(PlannedQuery *query, const Key *key)
+{
+	const IndexShape *shape = query->shape;
+	size_t flags_size = shape->layout.part_count * sizeof(bool);
+	MemoryContext caller;
+	Variant *variant;
+	ListCell *cell;
+
+	foreach (cell, query->variants)
+	{
+		variant = lfirst(cell);
+		if (memcmp(variant->isnull, key->isnull, flags_size) == 0)
+			return variant->plan;
+	}
+
+	variant = MemoryContextAllocZero(query->context, sizeof(Variant));
+	variant->shape = shape;
+	memcpy(variant->isnull, key->isnull, flags_size);
+	variant->plan = SPI_prepare_params(
+		psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
+				 quote_qualified_identifier(
+					 get_namespace_name(get_rel_namespace(shape->table)),
+					 get_rel_name(shape->table))),
+		set_up_parser, variant, 0);
+	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
+		elog(ERROR, "could not prepare a lookup in index \"%s\"", shape->name);
+
+	variant->cleanup = (MemoryContextCallback){free_plan, variant->plan, NULL};
+	MemoryContextRegisterResetCallback(query->context, &variant->cleanup);
+	caller = MemoryContextSwitchTo(query->context);
+	query->variants = lappend(query->variants, variant);
+	MemoryContextSwitchTo(caller);
+	return variant->plan;
+}
+
+bool
+query_finds(PlannedQuery *query, const Key *key)
+{
+	const IndexShape *shape = query->shape;
+	ParamListInfo values;
+	bool found;
+
+	SPI_connect();
+	values = makeParamList(shape->layout.part_count);
+	for (int i = 0; i < shape->layout.part_count; i++)
+		values->params[i] =
+			(ParamExternData){key->values[i], key->isnull[i], PARAM_FLAG_CONST,
+							  operand_type(&shape->parts[i])};
+
+	/* Being read-only, it runs under the calling statement's snapshot. */
+	if (SPI_execute_plan_with_paramlist(plan_for(query, key), values, true,
+										1) != SPI_OK_SELECT)
+		elog(ERROR, "could not run a lookup in index \"%s\"", shape->name);
+	found = SPI_processed > 0;
+	SPI_finish();
+	return found;
+}

@@ -1,0 +1,262 @@
+/*
+ * sql_lookup.c
+ *		The SQL functions that look names up, and their arguments.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/arrayaccess.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "conversion.h"
+#include "lookup.h"
+
+PG_FUNCTION_INFO_V1(username_maybe_taken);
+PG_FUNCTION_INFO_V1(username_maybe_taken_in);
+PG_FUNCTION_INFO_V1(username_maybe_taken_each);
+PG_FUNCTION_INFO_V1(username_maybe_taken_each_in);
+PG_FUNCTION_INFO_V1(username_bloom_might_contain);
+PG_FUNCTION_INFO_V1(username_bloom_might_contain_in);
+
+#define NO_ARRAY (-1)
+
+/* Each function has two forms, which differ in where the key starts. */
+typedef enum Form
+{
+	DEFAULT_FORM = 0,
+	TARGET_FORM = 1
+} Form;
+
+typedef struct CallSite
+{
+	Lookup lookup;
+	Conversion
+		*conversions; /* one for each key column; NULL until all are set */
+	int array_column;
+} CallSite;
+
+static Oid
+argument_type(FunctionCallInfo fcinfo, Form form, int column, bool each)
+{
+	if (form == DEFAULT_FORM)
+		return each ? TEXTARRAYOID : TEXTOID;
+	return get_fn_expr_argtype(fcinfo->flinfo, (int) form + column);
+}
+
+static void
+check_argument_count(FunctionCallInfo fcinfo, Form form,
+					 const IndexShape *shape)
+{
+	int count = PG_NARGS() - (int) form;
+
+	if (form == TARGET_FORM && (fcinfo->flinfo->fn_expr == NULL ||
+								get_fn_expr_variadic(fcinfo->flinfo)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the key must be passed as separate arguments"));
+
+	if (count != shape->key_column_count)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg_plural("index \"%s\" needs %d value, not %d",
+							  "index \"%s\" needs %d values, not %d",
+							  shape->key_column_count, shape->name,
+							  shape->key_column_count, count),
+				errhint("Pass the index, and then a value for each of: %s.",
+						shape_list_key_columns(shape)));
+}
+
+static void
+prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
+{
+	const IndexShape *shape = site->lookup.target->shape;
+	MemoryContext caller = MemoryContextSwitchTo(site->lookup.context);
+	Conversion *conversions =
+		palloc(shape->key_column_count * sizeof(Conversion));
+	int arrays = 0;
+
+	site->conversions = NULL;
+	site->array_column = NO_ARRAY;
+	check_argument_count(fcinfo, form, shape);
+	for (int i = 0; i < shape->key_column_count; i++)
+	{
+		Oid type = argument_type(fcinfo, form, i, each);
+		Oid element_type = each ? get_base_element_type(type) : InvalidOid;
+
+		/* A lone literal can only be the array. */
+		if (each && type == UNKNOWNOID && shape->key_column_count == 1)
+			element_type = TEXTOID;
+		if (OidIsValid(element_type))
+		{
+			type = element_type;
+			site->array_column = i;
+			arrays++;
+		}
+		conversion_init(&conversions[i], type, &shape->columns[i]);
+	}
+	if (each && arrays != 1)
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("exactly one value of the key must be an array"),
+			errhint(
+				"An array that is passed as a string needs a cast, such as ::text[]."));
+	site->conversions = conversions;
+	MemoryContextSwitchTo(caller);
+}
+
+static inline CallSite *
+open_site(FunctionCallInfo fcinfo, Form form, bool each)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	Oid relid = form == TARGET_FORM ? target_argument(PG_GETARG_OID(0))
+									: DEFAULT_TARGET;
+	CallSite *site = function->fn_extra;
+
+	if (unlikely(site == NULL))
+		site = function->fn_extra =
+			MemoryContextAllocZero(function->fn_mcxt, sizeof(CallSite));
+	if (lookup_open(&site->lookup, relid, function->fn_mcxt) ||
+		site->conversions == NULL)
+		prepare_arguments(site, fcinfo, form, each);
+	return site;
+}
+
+/* Sets all columns but the array's.  False if one cannot hold its value. */
+static inline bool
+set_columns(CallSite *site, FunctionCallInfo fcinfo, Form form)
+{
+	bool possible = true;
+
+	for (int i = 0; i < PG_NARGS() - (int) form; i++)
+	{
+		NullableDatum value = fcinfo->args[form + i];
+
+		if (i == site->array_column)
+			continue;
+		possible &= conversion_apply(&site->conversions[i], &value);
+		key_set_column(&site->lookup.maker, i, value.value, value.isnull);
+	}
+	return possible;
+}
+
+static inline Datum
+answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
+{
+	CallSite *site;
+
+	if (PG_ARGISNULL(0))
+		PG_RETURN_NULL();
+	site = open_site(fcinfo, form, false);
+	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
+		PG_RETURN_NULL();
+	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));
+}
+
+static AnyArrayType *
+array_argument(FunctionCallInfo fcinfo, Form form, int column)
+{
+	Datum array = PG_GETARG_DATUM(form + column);
+
+	if (argument_type(fcinfo, form, column, true) == UNKNOWNOID)
+		array = OidInputFunctionCall(F_ARRAY_IN, DatumGetCString(array),
+									 TEXTOID, -1);
+	return DatumGetAnyArrayP(array);
+}
+
+/* A boolean array with the same dimensions as the question */
+static ArrayType *
+array_of_answers(const Answer *answers, int count, AnyArrayType *question)
+{
+	Datum *values = palloc(count * sizeof(Datum));
+	bool *isnull = palloc(count * sizeof(bool));
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = BoolGetDatum(answers[i] == ANSWER_TAKEN);
+		isnull[i] = answers[i] == ANSWER_NULL;
+	}
+	return construct_md_array(values, isnull, AARR_NDIM(question),
+							  AARR_DIMS(question), AARR_LBOUND(question),
+							  BOOLOID, 1, true, TYPALIGN_CHAR);
+}
+
+static Datum
+answer_each(FunctionCallInfo fcinfo, Form form)
+{
+	CallSite *site;
+	AnyArrayType *array;
+	array_iter elements;
+	int16 length;
+	bool by_value;
+	char alignment;
+	bool possible;
+	int count;
+	NullableDatum *values;
+	Answer *answers;
+
+	if (PG_ARGISNULL(0))
+		PG_RETURN_NULL();
+	site = open_site(fcinfo, form, true);
+	if (PG_ARGISNULL(form + site->array_column))
+		PG_RETURN_NULL();
+	possible = set_columns(site, fcinfo, form);
+
+	array = array_argument(fcinfo, form, site->array_column);
+	count = ArrayGetNItems(AARR_NDIM(array), AARR_DIMS(array));
+	values = palloc_extended(count * sizeof(NullableDatum), MCXT_ALLOC_HUGE);
+	answers = palloc(count * sizeof(Answer));
+
+	get_typlenbyvalalign(AARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	array_iter_setup(&elements, array);
+	for (int i = 0; i < count; i++)
+	{
+		values[i].value = array_iter_next(&elements, &values[i].isnull, i,
+										  length, by_value, alignment);
+		if (values[i].isnull && PG_NARGS() == (int) form + 1)
+			answers[i] = ANSWER_NULL;
+		else if (possible &&
+				 conversion_apply(&site->conversions[site->array_column],
+								  &values[i]))
+			answers[i] = ANSWER_PENDING;
+		else
+			answers[i] = ANSWER_FREE;
+	}
+	lookup_each(&site->lookup, site->array_column, values, count, answers);
+	PG_RETURN_ARRAYTYPE_P(array_of_answers(answers, count, array));
+}
+
+Datum
+username_maybe_taken(PG_FUNCTION_ARGS)
+{
+	return answer_one(fcinfo, DEFAULT_FORM, lookup_is_taken);
+}
+
+Datum
+username_maybe_taken_in(PG_FUNCTION_ARGS)
+{
+	return answer_one(fcinfo, TARGET_FORM, lookup_is_taken);
+}
+
+Datum
+username_maybe_taken_each(PG_FUNCTION_ARGS)
+{
+	return answer_each(fcinfo, DEFAULT_FORM);
+}
+
+Datum
+username_maybe_taken_each_in(PG_FUNCTION_ARGS)
+{
+	return answer_each(fcinfo, TARGET_FORM);
+}
+
+Datum
+username_bloom_might_contain(PG_FUNCTION_ARGS)
+{
+	return answer_one(fcinfo, DEFAULT_FORM, lookup_might_contain);
+}
+
+Datum
+username_bloom_might_contain_in(PG_FUNCTION_ARGS)
+{
+	return answer_one(fcinfo, TARGET_FORM, lookup_might_contain);
+}

@@ -1,0 +1,252 @@
+/*
+ * sql_monitor.c
+ *		The SQL functions that report on filters.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "choice.h"
+#include "counters.h"
+#include "pool.h"
+#include "settings.h"
+#include "status.h"
+#include "succession.h"
+#include "visits.h"
+
+PG_FUNCTION_INFO_V1(username_bloom_filter_status);
+PG_FUNCTION_INFO_V1(username_bloom_pool_status);
+PG_FUNCTION_INFO_V1(username_bloom_wait_ready);
+
+#define FILTER_COLUMNS 19
+#define POLL_MS 5
+
+static const char *const state_names[] = {[FILTER_READY] = "ready",
+										  [FILTER_BUILDING] = "building",
+										  [FILTER_BYPASSED] = "bypassed"};
+
+typedef struct Row
+{
+	int count;
+	Datum values[FILTER_COLUMNS];
+	bool isnull[FILTER_COLUMNS];
+} Row;
+
+static void
+add_column(Row *row, bool known, Datum value)
+{
+	row->isnull[row->count] = !known;
+	row->values[row->count++] = value;
+}
+
+static void
+add_size_columns(Row *row, const Status *status, double target_rate)
+{
+	const Filter *filter = &status->filter;
+	bool ready = status->state == FILTER_READY;
+	BloomLoad load =
+		ready ? bloom_measure(&filter->current) : (BloomLoad){0, 0};
+
+	add_column(row, ready, Int64GetDatum(ready ? registry_names(filter) : 0));
+	add_column(row, ready, Int64GetDatum(filter->record.capacity));
+	add_column(row, true,
+			   Int64GetDatum(ready ? bloom_bytes(filter->current.size) : 0));
+	add_column(row, ready, Int32GetDatum(filter->current.size.hashes));
+	add_column(row, ready, Float8GetDatum(load.fill));
+	add_column(row, true, Float8GetDatum(target_rate));
+	add_column(row, ready, Float8GetDatum(load.rate));
+}
+
+static void
+add_activity_columns(Row *row, const Filter *filter)
+{
+	LookupCounts counts = filter->slot != NO_SLOT
+							  ? counters_read_lookups(filter->slot)
+							  : (LookupCounts){0, 0, 0};
+	bool built = filter->record.finished_at != 0;
+	Interval *duration = palloc0(sizeof(Interval));
+
+	duration->time = filter->record.duration_us;
+	add_column(row, true, Int64GetDatum(counts.lookups));
+	add_column(row, true, Int64GetDatum(counts.definitely_free));
+	add_column(row, true, Int64GetDatum(counts.false_positives));
+	add_column(row, true, Int64GetDatum(filter->builds));
+	add_column(row, filter->next.words != NULL,
+			   Float8GetDatum(filter->progress));
+	add_column(row, built, TimestampTzGetDatum(filter->record.finished_at));
+	add_column(row, built, IntervalPGetDatum(duration));
+}
+
+/* Monitoring must not hang behind a migration, so this waits for no lock. */
+static void
+report_filter(ReturnSetInfo *result, Registration *registration,
+			  bool is_default)
+{
+	Inspection *inspection = NULL;
+	Row row = {0};
+	Status status;
+	Oid index;
+
+	if (ConditionalLockRelationOid(registration->table, AccessShareLock))
+	{
+		registration = registration_find(
+			succession_resolve(registration->table), registration->trigger);
+		if (registration == NULL)
+			return;
+		inspection =
+			inspect(registration, registration->shape, AccessShareLock, false);
+	}
+	status = status_of(registration, inspection);
+	index = inspection != NULL
+				? inspection->source.index
+				: get_relname_relid(registration->index_name,
+									get_rel_namespace(registration->table));
+
+	add_column(&row, OidIsValid(index), ObjectIdGetDatum(index));
+	add_column(&row, true, ObjectIdGetDatum(registration->table));
+	add_column(&row, true, BoolGetDatum(is_default));
+	add_column(&row, true, CStringGetTextDatum(state_names[status.state]));
+	add_column(&row, status.reason != NULL,
+			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
+	add_size_columns(&row, &status, registration->options.rate);
+	add_activity_columns(&row, &status.filter);
+	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
+						 row.isnull);
+}
+
+Datum
+username_bloom_filter_status(PG_FUNCTION_ARGS)
+{
+	const Registration *default_filter = registration_default(true);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, registration_list(InvalidOid))
+	{
+		Registration *registration = lfirst(cell);
+		ResourceOwner outer = status_begin_glance();
+
+		if (status_is_visible(registration->table))
+			report_filter((ReturnSetInfo *) fcinfo->resultinfo, registration,
+						  default_filter != NULL &&
+							  default_filter->trigger == registration->trigger);
+		status_end_glance(outer);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+username_bloom_pool_status(PG_FUNCTION_ARGS)
+{
+	bool exists = registry_exists();
+	RegistryUsage usage = exists ? registry_usage() : (RegistryUsage){0, 0, 0};
+	uint64 blocks = exists ? pool_blocks() : 0;
+	Datum values[] = {
+		Int64GetDatum(blocks * BLOOM_BLOCK_BYTES),
+		Int64GetDatum(usage.used_blocks * BLOOM_BLOCK_BYTES),
+		Int64GetDatum((blocks - usage.used_blocks) * BLOOM_BLOCK_BYTES),
+		Int64GetDatum(usage.largest_gap * BLOOM_BLOCK_BYTES),
+		Int32GetDatum(exists ? setting_max_filters : 0),
+		Int32GetDatum(usage.filters),
+	};
+	bool isnull[lengthof(values)] = {0};
+	TupleDesc description;
+
+	get_call_result_type(fcinfo, NULL, &description);
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(description, values, isnull)));
+}
+
+typedef enum Readiness
+{
+	READY,
+	NOT_YET,
+	NOT_BEFORE_COMMIT
+} Readiness;
+
+static Readiness
+readiness_of(NamedRelation *named)
+{
+	Inspection *inspection;
+	Choice choice;
+	Status status;
+
+	if (!ConditionalLockRelationOid(named->table, AccessShareLock) ||
+		choice_follow_name(named))
+		return NOT_YET;
+	choice = choice_of(named);
+	choice_require_filter(&choice);
+	inspection =
+		inspect(choice.registration, choice.shape, AccessShareLock, false);
+	if (inspection == NULL)
+		return NOT_YET;
+
+	status = status_of(choice.registration, inspection);
+	if (status.state == FILTER_READY && !status.build_pending)
+		return READY;
+	return TransactionIdIsCurrentTransactionId(choice.registration->written_by)
+			   ? NOT_BEFORE_COMMIT
+			   : NOT_YET;
+}
+
+Datum
+username_bloom_wait_ready(PG_FUNCTION_ARGS)
+{
+	NamedRelation named = choice_name(PG_GETARG_OID(0));
+	TimestampTz start = GetCurrentTimestamp();
+	TimestampTz deadline = DatumGetTimestampTz(
+		DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start),
+							PG_GETARG_DATUM(1)));
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "username_bloom wait", ALLOCSET_DEFAULT_SIZES);
+	Readiness readiness;
+
+	if (deadline < start)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("timeout must not be negative"),
+				errhint("Pass '0' to ask without waiting."));
+	if (!status_is_visible(named.table))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
+					   get_rel_name(named.table));
+
+	for (bool first = true;; first = false)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		ResourceOwner outer = status_begin_glance();
+
+		AcceptInvalidationMessages();
+		readiness = readiness_of(&named);
+		status_end_glance(outer);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		if (readiness != NOT_YET || GetCurrentTimestamp() >= deadline)
+			break;
+
+		/* Somebody is waiting, so cut short any pause that the launcher is in.
+		 */
+		if (first && registry_exists())
+			visits_request(MyDatabaseId);
+		(void) WaitLatch(MyLatch,
+						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+
+	if (readiness == NOT_BEFORE_COMMIT)
+		ereport(
+			NOTICE,
+			errmsg("the filter is built when this transaction has committed"),
+			errhint(
+				"Call username_bloom.wait_ready() in a later transaction."));
+	PG_RETURN_BOOL(readiness == READY);
+}

@@ -1,0 +1,79 @@
+/*
+ * sql_verify.c
+ *		Checking a filter against its table.
+ *
+ * This reads the table and not the index, so it shares no scan with a build,
+ * and it also finds rows that are missing from a damaged index.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "filter.h"
+#include "key.h"
+#include "target.h"
+
+PG_FUNCTION_INFO_V1(username_bloom_verify);
+
+static int64
+count_missing(Target *target, KeyMaker *maker, Oid relid)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "username_bloom verify", ALLOCSET_DEFAULT_SIZES);
+	Relation table = table_open(relid, AccessShareLock);
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	const AttrNumber *numbers = key_number_columns(target->shape, relid);
+	int64 missing = 0;
+	HeapTuple row;
+
+	while (HeapTupleIsValid(row = heap_getnext(scan, ForwardScanDirection)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Key key;
+
+		CHECK_FOR_INTERRUPTS();
+		key_set_row(maker, numbers, row, RelationGetDescr(table));
+		if (key_is_indexed(maker))
+		{
+			key_make(maker, &key);
+			missing += filter_ask(&target->filter, target->inspection->source,
+								  encoding_of_key(&maker->encoder, &key)) ==
+					   FILTER_LACKS;
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	table_endscan(scan);
+	table_close(table, NoLock);
+	MemoryContextDelete(scratch);
+	return missing;
+}
+
+Datum
+username_bloom_verify(PG_FUNCTION_ARGS)
+{
+	Target *target = target_open(target_argument(PG_GETARG_OID(0)));
+	int64 missing = 0;
+	KeyMaker maker;
+	ListCell *cell;
+
+	choice_require_filter(&target->choice);
+	target_refuse_row_security(target, "verify");
+	if (!target_filter_is_ready(target) || target_index_is_too_new(target))
+	{
+		ereport(
+			NOTICE,
+			errmsg(
+				"the filter of index \"%s\" is not in use, so it calls no key free",
+				target->shape->name));
+		PG_RETURN_INT64(0);
+	}
+
+	key_init(&maker, target->shape, CurrentMemoryContext);
+	foreach (cell, target->inspection->coverage->leaves)
+		missing +=
+			count_missing(target, &maker, ((Leaf *) lfirst(cell))->table);
+	PG_RETURN_INT64(missing);
+}

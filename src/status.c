@@ -1,0 +1,142 @@
+/*
+ * status.c
+ *		What state a filter is in, and why.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "utils/lsyscache.h"
+
+#include "filter.h"
+#include "settings.h"
+#include "sizing.h"
+#include "status.h"
+#include "visits.h"
+
+/* What is holding up a build that is due, or NULL */
+static const char *
+delay_of_build(const Filter *filter)
+{
+	if (filter->next.words != NULL)
+		return NULL;
+	if (filter->trouble == TROUBLE_FAILED)
+		return psprintf("the last build failed, and will be tried again: %s",
+						filter->failure);
+	if (filter->trouble == TROUBLE_LOCKED)
+		return "the build is waiting for another transaction's lock on the table or index";
+	if (visits_lack_workers())
+		return "no background worker is available for the build; raise max_worker_processes if this lasts";
+	return NULL;
+}
+
+static void
+describe_ready(Status *status, const Registration *registration)
+{
+	const Filter *filter = &status->filter;
+
+	status->state = FILTER_READY;
+	status->build_pending =
+		filter->next.words != NULL ||
+		sizing_cause(filter, registration->options) != BUILD_NOT_DUE;
+	if (status->build_pending)
+		status->reason = delay_of_build(filter);
+	else if (sizing_is_squeezed(filter))
+		status->reason =
+			"there is too little memory for the target rate, so the filter uses what fits; raise username_bloom.max_memory and restart";
+	if (status->reason == NULL && !setting_enabled)
+		status->reason =
+			"this session's lookups use the index alone; set username_bloom.enabled = on";
+}
+
+static void
+describe_missing(Status *status, const Registration *registration)
+{
+	const Filter *filter = &status->filter;
+
+	if (filter_lacks_slot(filter))
+		status->reason =
+			"every filter slot is taken; raise username_bloom.max_filters and restart, or detach another filter";
+	else if (filter->trouble == TROUBLE_NO_MEMORY)
+		status->reason =
+			"there is no memory for the filter; raise username_bloom.max_memory and restart, or detach another filter";
+	else
+	{
+		status->state = FILTER_BUILDING;
+		status->reason =
+			TransactionIdIsCurrentTransactionId(registration->written_by)
+				? "the build starts when this transaction commits"
+				: delay_of_build(filter);
+		if (status->reason == NULL)
+			status->reason =
+				"the filter is being built, and the index answers meanwhile";
+	}
+}
+
+Status
+status_of(const Registration *registration, const Inspection *inspection)
+{
+	Status status = {FILTER_BYPASSED, NULL, true, {.slot = NO_SLOT}};
+
+	if (registry_exists())
+		registry_read(filter_id_of(registration), &status.filter);
+
+	status.reason =
+		inspection != NULL ? inspection->obstacle : inspect_server();
+	if (status.reason != NULL)
+		return status;
+
+	/* While the table is locked, we go by what a worker last saw of it. */
+	if (filter_covers(&status.filter, inspection != NULL
+										  ? inspection->source
+										  : status.filter.source))
+		describe_ready(&status, registration);
+	else
+		describe_missing(&status, registration);
+
+	if (status.build_pending)
+		filter_ask_for_build(&status.filter);
+	return status;
+}
+
+/* The table may be dropped at any moment. */
+bool
+status_is_visible(Oid table)
+{
+	Oid role = GetUserId();
+	Oid schema = get_rel_namespace(table);
+	bool missing = false;
+
+	if (!OidIsValid(schema))
+		return false;
+	if (has_privs_of_role(role, ROLE_PG_READ_ALL_STATS))
+		return true;
+	return schema_aclcheck(schema, role, ACL_USAGE) == ACLCHECK_OK &&
+		   (pg_class_aclcheck_ext(table, role, ACL_SELECT, &missing) ==
+				ACLCHECK_OK ||
+			(!missing &&
+			 pg_attribute_aclcheck_all(table, role, ACL_SELECT, ACLMASK_ANY) ==
+				 ACLCHECK_OK));
+}
+
+ResourceOwner
+status_begin_glance(void)
+{
+	ResourceOwner outer = CurrentResourceOwner;
+
+	CurrentResourceOwner = ResourceOwnerCreate(outer, "username_bloom status");
+	return outer;
+}
+
+/* Released as if by a rollback, since a commit would pass the locks on. */
+void
+status_end_glance(ResourceOwner outer)
+{
+	ResourceOwner inner = CurrentResourceOwner;
+
+	ResourceOwnerRelease(inner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(inner, RESOURCE_RELEASE_LOCKS, false, false);
+	ResourceOwnerRelease(inner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	CurrentResourceOwner = outer;
+	ResourceOwnerDelete(inner);
+}

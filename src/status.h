@@ -1,0 +1,37 @@
+/*
+ * status.h
+ *		What state a filter is in, and why.
+ */
+#ifndef STATUS_H
+#define STATUS_H
+
+#include "utils/resowner.h"
+
+#include "inspection.h"
+
+typedef enum FilterState
+{
+	FILTER_READY,
+	FILTER_BUILDING,
+	FILTER_BYPASSED
+} FilterState;
+
+typedef struct Status
+{
+	FilterState state;
+	const char *reason; /* NULL when all is well */
+	bool build_pending;
+	Filter filter;
+} Status;
+
+/* "inspection" is NULL if the table is locked. */
+extern Status status_of(const Registration *registration,
+						const Inspection *inspection);
+
+extern bool status_is_visible(Oid table);
+
+/* Locks that are taken between these two calls are held no longer. */
+extern ResourceOwner status_begin_glance(void);
+extern void status_end_glance(ResourceOwner outer);
+
+#endif /* STATUS_H */

@@ -1,0 +1,191 @@
+/*
+ * target.c
+ *		The index and filter that a statement reads, locked as for a SELECT.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "cache.h"
+#include "filter.h"
+#include "succession.h"
+#include "target.h"
+
+static void
+choose_default(Target *target)
+{
+	Registration *registration;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		registration = registration_default(false);
+		if (registration == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this database has no default filter"),
+				errhint(
+					"Call username_bloom.attach() on the table that holds the names, or pass its index as the first argument."));
+
+		LockRelationOid(registration->table, AccessShareLock);
+		registration = registration_find(
+			succession_resolve(registration->table), registration->trigger);
+	} while (registration == NULL || !registration->claims_default);
+
+	target->named = choice_name(registration->table);
+	target->choice = (Choice){registration->shape, registration, NIL};
+}
+
+static void *
+load_target(Oid relid, Oid unused, List **relations)
+{
+	static uint64 last_serial;
+	Target *target = palloc0(sizeof(Target));
+	Choice *choice = &target->choice;
+
+	if (relid == DEFAULT_TARGET)
+		choose_default(target);
+	else
+	{
+		target->named = choice_lock(relid, AccessShareLock, false);
+		*choice = choice_of(&target->named);
+	}
+	choice_require_index(choice);
+	shape_compile(choice->shape);
+
+	target->serial = ++last_serial;
+	target->shape = choice->shape;
+	target->inspection =
+		inspect(choice->registration, choice->shape, AccessShareLock, true);
+	target->query = query_create(choice->shape);
+	target->has_filter = choice->registration != NULL && registry_exists();
+	if (target->has_filter)
+		target->filter.id = filter_id_of(choice->registration);
+
+	*relations =
+		lappend_oid(list_copy(target->inspection->coverage->relations), relid);
+	return target;
+}
+
+/*
+ * On a primary, whatever is done to a partition distrusts the filter before it
+ * commits.  A standby has only its locks to keep the fingerprint true.
+ */
+static void
+lock_target(const Target *target)
+{
+	const Coverage *coverage = target->inspection->coverage;
+	ListCell *cell;
+
+	LockRelationOid(target->shape->table, AccessShareLock);
+	LockRelationOid(target->shape->index, AccessShareLock);
+	if (target->inspection->source.from_replay && coverage->partitioned)
+	{
+		foreach (cell, coverage->relations)
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	}
+	AcceptInvalidationMessages();
+}
+
+static void
+check_privileges(const Target *target)
+{
+	const IndexShape *shape = target->shape;
+	Oid role = GetUserId();
+
+	if (schema_aclcheck(target->named.schema, role, ACL_USAGE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA,
+					   get_namespace_name(target->named.schema));
+	if (pg_class_aclcheck(shape->table, role, ACL_SELECT) == ACLCHECK_OK)
+		return;
+	for (int i = 0; i < shape->column_count; i++)
+	{
+		if (pg_attribute_aclcheck(shape->table, shape->columns[i].number, role,
+								  ACL_SELECT) != ACLCHECK_OK)
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
+						   get_rel_name(shape->table));
+	}
+}
+
+Target *
+target_open(Oid relid)
+{
+	for (;;)
+	{
+		Target *target = cache_fetch(load_target, relid, InvalidOid);
+		uint64 stamp = cache_stamp;
+		NamedRelation named;
+
+		lock_target(target);
+
+		/* Promotion invalidates nothing. */
+		if (target->inspection->source.from_replay && !RecoveryInProgress())
+			cache_discard_all();
+
+		if (stamp == cache_stamp)
+		{
+			target->stamp = stamp;
+			check_privileges(target);
+			return target;
+		}
+		named = target->named;
+		if (relid != DEFAULT_TARGET && choice_follow_name(&named))
+			relid = named.relid;
+	}
+}
+
+/* Also refreshes the copy of the filter, and asks for a build if one is due. */
+bool
+target_filter_is_ready(Target *target)
+{
+	if (!target->has_filter)
+		return false;
+	filter_refresh(&target->filter);
+	if (target->inspection->obstacle != NULL)
+		return false;
+	if (likely(filter_covers(&target->filter, target->inspection->source)))
+		return true;
+	filter_ask_for_build(&target->filter);
+	return false;
+}
+
+bool
+target_has_row_security(const Target *target)
+{
+	return check_enable_rls(target->shape->table, InvalidOid, false) ==
+		   RLS_ENABLED;
+}
+
+void
+target_refuse_row_security(const Target *target, const char *action)
+{
+	if (target_has_row_security(target))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"cannot %s the filter of table \"%s\" under row-level security",
+				action, get_rel_name(target->shape->table)),
+			errdetail("A filter holds the keys of all rows."));
+}
+
+/* The planner's test: may this transaction see rows that the index lacks? */
+bool
+target_index_is_too_new(const Target *target)
+{
+	ListCell *cell;
+
+	foreach (cell, target->inspection->coverage->leaves)
+	{
+		TransactionId built_by = ((Leaf *) lfirst(cell))->built_by;
+
+		if (TransactionIdIsValid(built_by) &&
+			!TransactionIdPrecedes(built_by, TransactionXmin))
+			return true;
+	}
+	return false;
+}

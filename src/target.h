@@ -1,0 +1,45 @@
+/*
+ * target.h
+ *		The index and filter that a statement reads, locked as for a SELECT.
+ */
+#ifndef TARGET_H
+#define TARGET_H
+
+#include "choice.h"
+#include "inspection.h"
+#include "query.h"
+
+#define DEFAULT_TARGET InvalidOid
+
+/* Cached from one statement to the next */
+typedef struct Target
+{
+	uint64 serial; /* tells it from one that had the same address */
+	uint64 stamp;  /* of the cache, when it was last opened */
+	NamedRelation named;
+	Choice choice;
+	const IndexShape *shape; /* compiled */
+	Inspection *inspection;
+	PlannedQuery *query;
+
+	bool has_filter; /* attached, and the library is preloaded */
+	Filter filter;
+} Target;
+
+/* A regclass can be 0, which must not pass for the default. */
+static inline Oid
+target_argument(Oid relid)
+{
+	return likely(relid != DEFAULT_TARGET) ? relid : choice_name(relid).relid;
+}
+
+/* Raises an error unless the role may read every column of the index. */
+extern Target *target_open(Oid relid);
+
+extern bool target_filter_is_ready(Target *target);
+extern bool target_has_row_security(const Target *target);
+extern void target_refuse_row_security(const Target *target,
+									   const char *action);
+extern bool target_index_is_too_new(const Target *target);
+
+#endif /* TARGET_H */
