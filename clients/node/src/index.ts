@@ -1,0 +1,9 @@
+export { CorruptExportError } from "./export.js";
+export type { CopyState, CopyStatus } from "./follower.js";
+export {
+  type Answer,
+  type FilterOptions,
+  type FilterStatus,
+  type KeyValue,
+  LocalFilter,
+} from "./local-filter.js";
