@@ -1,0 +1,111 @@
+// The page's files and its three JSON routes.
+
+import { readFile } from "node:fs/promises";
+import { createServer, type IncomingMessage, type Server } from "node:http";
+import { type Accounts, InvalidNameError } from "./accounts.js";
+
+const MAX_BODY_BYTES = 1024;
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
+
+interface Reply {
+  status: number;
+  type: string;
+  body: string | Buffer;
+}
+
+class RequestError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function signUpServer(accounts: Accounts): Server {
+  return createServer(async (request, response) => {
+    const { status, type, body } = await route(accounts, request).catch(
+      errorReply,
+    );
+    response.writeHead(status, {
+      "Content-Type": `${type}; charset=utf-8`,
+      "Content-Security-Policy":
+        "default-src 'self'; img-src data:; frame-ancestors 'none'",
+      "X-Content-Type-Options": "nosniff",
+      "Cache-Control": "no-store",
+    });
+    response.end(body);
+  });
+}
+
+async function route(
+  accounts: Accounts,
+  request: IncomingMessage,
+): Promise<Reply> {
+  // Another site can point its own host name at the loopback address.
+  if (!LOOPBACK_HOST.test(request.headers.host ?? "")) {
+    throw new RequestError(
+      403,
+      "This example answers only as 127.0.0.1 or localhost.",
+    );
+  }
+  const [path, ...query] = (request.url ?? "").split("?");
+  switch (`${request.method} ${path}`) {
+    case "GET /":
+      return file("page/index.html", "text/html");
+    case "GET /style.css":
+      return file("page/style.css", "text/css");
+    case "GET /page.js":
+      return file("dist/page/page.js", "text/javascript");
+    case "GET /api/check":
+      return json(
+        200,
+        await accounts.check(new URLSearchParams(query.join("?")).get("name")),
+      );
+    case "GET /api/figures":
+      return json(200, await accounts.figures());
+    case "POST /api/signup": {
+      const signUp = await accounts.signUp(await nameInBody(request));
+      return json(signUp.created ? 201 : 409, signUp);
+    }
+    default:
+      throw new RequestError(404, "There is no such page.");
+  }
+}
+
+async function nameInBody(request: IncomingMessage): Promise<unknown> {
+  // A form on another site cannot send this type.
+  if (request.headers["content-type"]?.split(";")[0] !== "application/json") {
+    throw new RequestError(415, "Send application/json.");
+  }
+  let body = Buffer.alloc(0);
+  for await (const piece of request.iterator({ destroyOnReturn: false })) {
+    body = Buffer.concat([body, piece]);
+    if (body.length > MAX_BODY_BYTES) {
+      throw new RequestError(413, `Send at most ${MAX_BODY_BYTES} bytes.`);
+    }
+  }
+  try {
+    return JSON.parse(new TextDecoder().decode(body))?.name;
+  } catch {
+    throw new RequestError(400, "The body is not JSON.");
+  }
+}
+
+async function file(path: string, type: string): Promise<Reply> {
+  const body = await readFile(new URL(`../../${path}`, import.meta.url));
+  return { status: 200, type, body };
+}
+
+function json(status: number, value: object): Reply {
+  return { status, type: "application/json", body: JSON.stringify(value) };
+}
+
+function errorReply(error: unknown): Reply {
+  if (error instanceof RequestError)
+    return json(error.status, { error: error.message });
+  if (error instanceof InvalidNameError)
+    return json(422, { error: error.message });
+  console.error(error);
+  return json(503, { error: "The database is not answering. Try again." });
+}
