@@ -1,5 +1,6 @@
 # Left out: checks that object to PostgreSQL's own idioms (Datum casts, sizeof
-# arithmetic, int lengths, memcpy and snprintf), or to any two like parameters.
+# arithmetic, int lengths, OffsetNumber loops, memcpy and snprintf), or to any
+# two parameters of one type.
 Checks: >
   bugprone-*,
   clang-analyzer-*,
@@ -15,6 +16,7 @@ Checks: >
   -bugprone-implicit-widening-of-multiplication-result,
   -bugprone-narrowing-conversions,
   -bugprone-reserved-identifier,
+  -bugprone-too-small-loop-variable,
   -clang-analyzer-security.insecureAPI.DeprecatedOrUnsafeBufferHandling,
   -performance-no-int-to-ptr
 WarningsAsErrors: '*'
