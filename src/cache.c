@@ -159,24 +159,40 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 	return entry;
 }
 
-void *
-cache_fetch(CacheLoader load, Oid key1, Oid key2)
+static inline CacheEntry *
+find_entry(CacheLoader load, Oid key1, Oid key2)
 {
-	CacheEntry *entry;
 	dlist_iter iter;
 
 	dlist_foreach (iter, &entries)
 	{
-		entry = dlist_container(CacheEntry, node, iter.cur);
+		CacheEntry *entry = dlist_container(CacheEntry, node, iter.cur);
+
 		if (entry->key1 == key1 && entry->key2 == key2 && entry->load == load &&
 			entry->loaded)
-			return entry->value;
+			return entry;
 	}
-	do
+	return NULL;
+}
+
+void *
+cache_peek(CacheLoader load, Oid key1, Oid key2)
+{
+	CacheEntry *entry = find_entry(load, key1, key2);
+
+	return entry != NULL ? entry->value : NULL;
+}
+
+void *
+cache_fetch(CacheLoader load, Oid key1, Oid key2)
+{
+	CacheEntry *entry = find_entry(load, key1, key2);
+
+	while (entry == NULL || entry->stale)
 	{
 		CHECK_FOR_INTERRUPTS();
 		entry = load_entry(load, key1, key2);
-	} while (entry->stale);
+	}
 	return entry->value;
 }
 

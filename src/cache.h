@@ -24,6 +24,9 @@ extern void cache_init(void);
 /* A value stays in memory until the end of the transaction at least. */
 extern void *cache_fetch(CacheLoader load, Oid key1, Oid key2);
 
+/* The same, but NULL if the value would have to be loaded */
+extern void *cache_peek(CacheLoader load, Oid key1, Oid key2);
+
 extern void cache_discard_all(void);
 
 extern MemoryContext cache_renew_context(MemoryContext used,

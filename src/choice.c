@@ -211,7 +211,7 @@ choice_require_index(const Choice *choice)
 				get_rel_name(choice->registration->table)),
 			errdetail("No new index on the same columns has taken its place."),
 			errhint(
-				"Create one, or call username_bloom.attach() with another index."));
+				"Create one, or detach the filter and attach another index."));
 }
 
 void

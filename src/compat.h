@@ -39,6 +39,14 @@ typedef RelFileNode RelFileLocator;
 #define schema_aclcheck pg_namespace_aclcheck
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define _bt_search(index, table, key, leaf, access) \
+	_bt_search(index, key, leaf, access, NULL)
+#elif PG_VERSION_NUM < 170000
+#define _bt_search(index, table, key, leaf, access) \
+	_bt_search(index, table, key, leaf, access, NULL)
+#endif
+
 #if PG_VERSION_NUM < 170000
 #define _bt_get_endpoint(index, level, rightmost) \
 	_bt_get_endpoint(index, level, rightmost, NULL)

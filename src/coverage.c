@@ -57,7 +57,6 @@ fingerprint_layout(Coverage *coverage, const KeyLayout *layout)
 	{
 		const PartLayout *part = &layout->parts[i];
 
-		fingerprint(coverage, &part->encoding, sizeof(part->encoding));
 		fingerprint(coverage, &part->hash_function, sizeof(Oid));
 		if (!OidIsValid(part->collation))
 			continue;

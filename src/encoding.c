@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/tupmacs.h"
+#include "utils/builtins.h"
 
 #include "compat.h"
 #include "encoding.h"
@@ -18,7 +19,7 @@ encoding_is_bytewise(const KeyLayout *layout)
 {
 	for (int i = 0; i < layout->part_count; i++)
 	{
-		if (layout->parts[i].encoding == ENCODE_HASH)
+		if (OidIsValid(layout->parts[i].hash_function))
 			return false;
 	}
 	return true;
@@ -41,7 +42,7 @@ string_bytes(const PartLayout *part, Datum value)
 		string = pg_detoast_datum_packed(string);
 	bytes = (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 
-	if (part->encoding == ENCODE_TRIMMED)
+	if (part->padded)
 	{
 		while (bytes.length > 0 && bytes.data[bytes.length - 1] == ' ')
 			bytes.length--;
@@ -62,6 +63,14 @@ equality_hash(KeyEncoder *encoder, int part_number, Datum value)
 	if (!OidIsValid(function->fn_oid))
 		fmgr_info_cxt(part->hash_function, function, encoder->context);
 
+	/* Under a nondeterministic collation, char(n)'s own hash counts padding. */
+	if (part->padded)
+	{
+		KeyBytes trimmed = string_bytes(part, value);
+
+		value = PointerGetDatum(
+			cstring_to_text_with_len(trimmed.data, (int) trimmed.length));
+	}
 	return FunctionCall2Coll(function, part->collation, value,
 							 Int64GetDatum(0));
 }
@@ -74,7 +83,7 @@ append_part(KeyEncoder *encoder, int part_number, Datum value)
 	uint32 length;
 	KeyBytes bytes;
 
-	if (part->encoding == ENCODE_HASH)
+	if (OidIsValid(part->hash_function))
 	{
 		scalar = DatumGetUInt64(equality_hash(encoder, part_number, value));
 		bytes = (KeyBytes){(char *) &scalar, sizeof(scalar)};
@@ -103,7 +112,7 @@ static inline bool
 is_one_string(const KeyLayout *layout)
 {
 	return layout->part_count == 1 && layout->parts[0].length == -1 &&
-		   layout->parts[0].encoding != ENCODE_HASH;
+		   !OidIsValid(layout->parts[0].hash_function);
 }
 
 /* A key that is one string is its own encoding, which clients rely on. */

@@ -22,16 +22,11 @@ typedef struct KeyBytes
 	size_t length;
 } KeyBytes;
 
-typedef enum PartEncoding
-{
-	ENCODE_IMAGE,	/* equal values have equal bytes */
-	ENCODE_TRIMMED, /* so they do, once trailing spaces are dropped */
-	ENCODE_HASH		/* they do not: use the equality operator's hash */
-} PartEncoding;
-
 typedef struct PartLayout
 {
-	PartEncoding encoding;
+	bool padded; /* trailing spaces do not count */
+
+	/* Set if equal values can differ in other ways too */
 	Oid hash_function;
 	Oid collation;
 
@@ -41,7 +36,7 @@ typedef struct PartLayout
 	char alignment;
 } PartLayout;
 
-/* Holds no pointers, and needs no catalog unless a part is ENCODE_HASH. */
+/* Holds no pointers, and needs no catalog unless it has a hash function. */
 typedef struct KeyLayout
 {
 	int part_count;
@@ -55,6 +50,12 @@ typedef struct KeyEncoder
 	FmgrInfo *hash_functions; /* these two are set up at first use */
 	StringInfoData buffer;
 } KeyEncoder;
+
+static inline IndexTuple
+entry_at(Page page, OffsetNumber offset)
+{
+	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
+}
 
 extern bool encoding_is_bytewise(const KeyLayout *layout);
 

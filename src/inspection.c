@@ -147,7 +147,7 @@ find_obstacle(const Inspection *inspection)
 
 	if (inspection->shape == NULL)
 		return psprintf(
-			"index %s is gone and has no successor; create one on the same columns, or attach another, or run DROP TRIGGER %s ON %s",
+			"index %s is gone and has no successor; create one on the same columns, or remove the filter with DROP TRIGGER %s ON %s",
 			quote_identifier(registration->index_name),
 			quote_identifier(registration->trigger_name),
 			qualified_name(registration->table));

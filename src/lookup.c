@@ -22,7 +22,8 @@
 bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
-	Target *target = target_open(relid);
+	Target *target =
+		target_open(relid == lookup->relid ? lookup->successor : relid);
 	const Inspection *inspection = target->inspection;
 	const Coverage *coverage = inspection->coverage;
 	bool renewed = target->serial != lookup->serial;
@@ -32,6 +33,8 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 		target_has_row_security(target) || target_index_is_too_new(target);
 
 	lookup->relid = relid;
+	lookup->successor =
+		relid != DEFAULT_TARGET ? target->named.relid : DEFAULT_TARGET;
 	lookup->role = GetUserId();
 	lookup->stamp = target->stamp;
 	lookup->target = target;

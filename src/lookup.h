@@ -16,6 +16,7 @@
 typedef struct Lookup
 {
 	Oid relid;
+	Oid successor; /* what relid turned out to mean; see choice_follow_name */
 	Oid role;
 	uint64 stamp;
 

@@ -9,12 +9,11 @@
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "descent.h"
 #include "probe.h"
 
 void
@@ -23,39 +22,23 @@ probe_begin(Probe *probe, const IndexShape *shape)
 	*probe = (Probe){.shape = shape, .visibility_map = InvalidBuffer};
 	probe->table = table_open(shape->table, NoLock);
 	probe->index = index_open(shape->index, NoLock);
-	probe->scan =
-		index_beginscan(probe->table, probe->index, GetActiveSnapshot(), NULL,
-						shape->layout.part_count, 0);
+}
 
-	/* This keeps the leaf pinned, which makes the visibility map reliable. */
-	probe->scan->xs_want_itup = true;
+/* The visibility map can stand in for the table while the leaf is pinned. */
+static bool
+is_visible(Probe *probe, ItemPointer row)
+{
+	return VM_ALL_VISIBLE(probe->table, ItemPointerGetBlockNumber(row),
+						  &probe->visibility_map) ||
+		   table_index_fetch_tuple_check(probe->table, row, GetActiveSnapshot(),
+										 NULL);
 }
 
 static bool
-row_is_visible(Probe *probe, ItemPointer row)
-{
-	/* SERIALIZABLE has to lock the row that it read. */
-	if (!IsolationIsSerializable() &&
-		VM_ALL_VISIBLE(probe->table, ItemPointerGetBlockNumber(row),
-					   &probe->visibility_map))
-		return true;
-	if (probe->slot == NULL)
-	{
-		MemoryContext caller =
-			MemoryContextSwitchTo(GetMemoryChunkContext(probe->scan));
-
-		probe->slot = table_slot_create(probe->table, NULL);
-		MemoryContextSwitchTo(caller);
-	}
-	return index_fetch_heap(probe->scan, probe->slot);
-}
-
-bool
-probe_finds(Probe *probe, const Key *key)
+scan_finds(Probe *probe, const Key *key)
 {
 	int part_count = probe->shape->layout.part_count;
 	ScanKeyData conditions[INDEX_MAX_KEYS];
-	ItemPointer row;
 
 	for (int i = 0; i < part_count; i++)
 	{
@@ -72,25 +55,48 @@ probe_finds(Probe *probe, const Key *key)
 								   part->collation, part->equality_function,
 								   key->values[i]);
 	}
-	index_rescan(probe->scan, conditions, part_count, NULL, 0);
-
-	while ((row = index_getnext_tid(probe->scan, ForwardScanDirection)) != NULL)
+	if (probe->scan == NULL)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (row_is_visible(probe, row))
+		probe->slot = table_slot_create(probe->table, NULL);
+		probe->scan = index_beginscan(probe->table, probe->index,
+									  GetActiveSnapshot(), NULL, part_count, 0);
+	}
+	index_rescan(probe->scan, conditions, part_count, NULL, 0);
+	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->slot);
+}
+
+bool
+probe_finds(Probe *probe, const Key *key)
+{
+	DescentResult result = DESCENT_UNSURE;
+	ItemPointerData row;
+	Buffer leaf;
+
+	if (!IsolationIsSerializable())
+		result = descend(probe->index, key, &row, &leaf);
+	if (result == DESCENT_ABSENT)
+		return false;
+	if (result == DESCENT_FOUND)
+	{
+		bool visible = is_visible(probe, &row);
+
+		ReleaseBuffer(leaf);
+		if (visible)
 			return true;
 	}
-	return false;
+	return scan_finds(probe, key);
 }
 
 void
 probe_end(Probe *probe)
 {
-	if (probe->slot != NULL)
+	if (probe->scan != NULL)
+	{
 		ExecDropSingleTupleTableSlot(probe->slot);
+		index_endscan(probe->scan);
+	}
 	if (BufferIsValid(probe->visibility_map))
 		ReleaseBuffer(probe->visibility_map);
-	index_endscan(probe->scan);
 	index_close(probe->index, NoLock);
 	table_close(probe->table, NoLock);
 }

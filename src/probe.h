@@ -16,7 +16,7 @@ typedef struct Probe
 	const IndexShape *shape;
 	Relation table;
 	Relation index;
-	IndexScanDesc scan;
+	IndexScanDesc scan; /* or NULL, until one is needed */
 	TupleTableSlot *slot;
 	Buffer visibility_map;
 } Probe;

@@ -38,6 +38,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "owner.h"
 #include "registration.h"
 
 #define EXTENSION_NAME "username_bloom"
@@ -291,15 +292,6 @@ registration_find(List *registrations, Oid trigger)
 			return lfirst(cell);
 	}
 	return NULL;
-}
-
-static Oid
-owner_of(Oid table)
-{
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-
-	return HeapTupleIsValid(row) ? ((Form_pg_class) GETSTRUCT(row))->relowner
-								 : InvalidOid;
 }
 
 /*

@@ -71,12 +71,6 @@ is_live_at_level(Page page, uint32 level)
 		   BTPageGetOpaque(page)->btpo_level == level;
 }
 
-static inline IndexTuple
-entry_at(Page page, OffsetNumber offset)
-{
-	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
-}
-
 /* Counts the leaf's keys, and adds them to the bits if the scan has any. */
 static void
 read_leaf(LeafScan *scan, Page page)

@@ -110,6 +110,10 @@ has_equal_images(const ShapePart *part)
 	Oid function = get_opfamily_proc(part->family, part->operand_type,
 									 part->operand_type, BTEQUALIMAGE_PROC);
 
+	/* Whether char(n) promises it, padding aside, varies by minor version. */
+	if (part->equality_function == F_BPCHAREQ)
+		return get_collation_isdeterministic(part->collation);
+
 	/* Clusters made before 15.5 promise this for interval, wrongly. */
 	return OidIsValid(function) && part->operand_type != INTERVALOID &&
 		   DatumGetBool(
@@ -145,11 +149,9 @@ lay_out_part(const ShapePart *part, PartLayout *layout)
 
 	get_typlenbyvalalign(stored_type, &layout->length, &layout->by_value,
 						 &layout->alignment);
+	layout->padded = type == BPCHAROID;
 	if (has_equal_images(part))
-	{
-		layout->encoding = type == BPCHAROID ? ENCODE_TRIMMED : ENCODE_IMAGE;
 		return NULL;
-	}
 
 	/* Other types' hash functions pay no heed to the collation. */
 	if (OidIsValid(part->collation) && type != TEXTOID && type != BPCHAROID &&
@@ -158,7 +160,6 @@ lay_out_part(const ShapePart *part, PartLayout *layout)
 			"type %s cannot be hashed under a nondeterministic collation",
 			format_type_be(type));
 
-	layout->encoding = ENCODE_HASH;
 	layout->collation = part->collation;
 	layout->hash_function = hash_function_for(part);
 	if (!OidIsValid(layout->hash_function) || stored_type != type)

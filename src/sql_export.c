@@ -73,11 +73,11 @@ static uint32
 key_form(const IndexShape *shape)
 {
 	const ShapePart *part = &shape->parts[0];
-	PartEncoding encoding = shape->layout.parts[0].encoding;
 	Oid type = shape->columns[0].base_type;
 	uint32 form = KEY_IS_UTF8;
 
-	if (shape->layout.part_count != 1 || encoding == ENCODE_HASH ||
+	if (shape->layout.part_count != 1 ||
+		!encoding_is_bytewise(&shape->layout) ||
 		(part->plain_column < 0 && part->lower_column < 0) ||
 		(type != TEXTOID && type != VARCHAROID && type != BPCHAROID))
 		return 0;
@@ -85,7 +85,7 @@ key_form(const IndexShape *shape)
 		form |= KEY_LOWER_CASE | KEY_ONLY_IF_ASCII;
 	if (GetDatabaseEncoding() != PG_UTF8)
 		form |= KEY_ONLY_IF_ASCII;
-	if (encoding == ENCODE_TRIMMED)
+	if (shape->layout.parts[0].padded)
 		form |= KEY_TRIM_SPACES;
 	return form;
 }

@@ -13,6 +13,7 @@
 
 #include "filter.h"
 #include "key.h"
+#include "owner.h"
 #include "target.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_verify);
@@ -56,6 +57,7 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 {
 	Target *target = target_open(target_argument(PG_GETARG_OID(0)));
 	int64 missing = 0;
+	OwnRights own_rights;
 	KeyMaker maker;
 	ListCell *cell;
 
@@ -71,9 +73,12 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 		PG_RETURN_INT64(0);
 	}
 
+	/* A superuser who verifies every filter must not run everybody's code. */
+	own_rights = owner_begin(target->shape->table);
 	key_init(&maker, target->shape, CurrentMemoryContext);
 	foreach (cell, target->inspection->coverage->leaves)
 		missing +=
 			count_missing(target, &maker, ((Leaf *) lfirst(cell))->table);
+	owner_end(own_rights);
 	PG_RETURN_INT64(missing);
 }

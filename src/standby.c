@@ -204,7 +204,7 @@ add_inserted(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
 			((xl_btree_insert *) XLogRecGetData(record))->offnum;
 
 		restore_image(record, image.data);
-		entry = PageGetItem(image.data, PageGetItemId(image.data, offset));
+		entry = (char *) entry_at(image.data, offset);
 	}
 	add_entry(filter, encoder, (IndexTuple) entry);
 }
@@ -225,9 +225,7 @@ add_split_to_left(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
 	}
 	restore_image(record, page);
 	for (OffsetNumber i = P_FIRSTKEY; i <= PageGetMaxOffsetNumber(page); i++)
-		add_entry_if_new(
-			filter, encoder,
-			(IndexTuple) PageGetItem(page, PageGetItemId(page, i)));
+		add_entry_if_new(filter, encoder, entry_at(page, i));
 }
 
 /* The record has all the entries of the new page, back to back. */

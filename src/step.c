@@ -14,17 +14,15 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "utils/wait_event.h"
 
+#include "owner.h"
 #include "step.h"
 #include "visits.h"
 
-static Oid own_role;
-static int own_security;
-static int settings_level;
+static bool acting_as_owner;
+static OwnRights own_rights;
 
 /*
  * DROP DATABASE, CREATE DATABASE ... TEMPLATE and their like lock the database,
@@ -54,8 +52,7 @@ step_begin(void)
 		proc_exit(0);
 	}
 	PushActiveSnapshot(GetTransactionSnapshot());
-	GetUserIdAndSecContext(&own_role, &own_security);
-	settings_level = NewGUCNestLevel();
+	acting_as_owner = false;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -63,17 +60,10 @@ step_begin(void)
 bool
 step_lock_table(Oid table, LOCKMODE mode)
 {
-	HeapTuple row;
-
 	if (!ConditionalLockRelationOid(table, mode))
 		return false;
-	row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-	if (HeapTupleIsValid(row))
-	{
-		SetUserIdAndSecContext(((Form_pg_class) GETSTRUCT(row))->relowner,
-							   own_security | SECURITY_RESTRICTED_OPERATION);
-		ReleaseSysCache(row);
-	}
+	own_rights = owner_begin(table);
+	acting_as_owner = true;
 	return true;
 }
 
@@ -82,8 +72,8 @@ step_end(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
-	AtEOXact_GUC(false, settings_level);
-	SetUserIdAndSecContext(own_role, own_security);
+	if (acting_as_owner)
+		owner_end(own_rights);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);

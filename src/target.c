@@ -52,7 +52,7 @@ load_target(Oid relid, Oid unused, List **relations)
 		choose_default(target);
 	else
 	{
-		target->named = choice_lock(relid, AccessShareLock, false);
+		target->named = choice_name(relid);
 		*choice = choice_of(&target->named);
 	}
 	choice_require_index(choice);
@@ -67,8 +67,7 @@ load_target(Oid relid, Oid unused, List **relations)
 	if (target->has_filter)
 		target->filter.id = filter_id_of(choice->registration);
 
-	*relations =
-		lappend_oid(list_copy(target->inspection->coverage->relations), relid);
+	*relations = target->inspection->coverage->relations;
 	return target;
 }
 
@@ -117,10 +116,17 @@ target_open(Oid relid)
 {
 	for (;;)
 	{
-		Target *target = cache_fetch(load_target, relid, InvalidOid);
-		uint64 stamp = cache_stamp;
+		Target *target = cache_peek(load_target, relid, InvalidOid);
 		NamedRelation named;
+		uint64 stamp;
 
+		if (target == NULL)
+		{
+			if (relid != DEFAULT_TARGET)
+				relid = choice_lock(relid, AccessShareLock, false).relid;
+			target = cache_fetch(load_target, relid, InvalidOid);
+		}
+		stamp = cache_stamp;
 		lock_target(target);
 
 		/* Promotion invalidates nothing. */

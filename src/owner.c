@@ -1,0 +1,48 @@
+/*
+ * owner.c
+ *		Running a table's functions with its owner's rights, as VACUUM does.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/syscache.h"
+
+#include "owner.h"
+
+Oid
+owner_of(Oid table)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Oid owner;
+
+	if (!HeapTupleIsValid(row))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
+	ReleaseSysCache(row);
+	return owner;
+}
+
+OwnRights
+owner_begin(Oid table)
+{
+	Oid owner = owner_of(table);
+	OwnRights own;
+
+	GetUserIdAndSecContext(&own.role, &own.security);
+	if (OidIsValid(owner))
+		SetUserIdAndSecContext(owner,
+							   own.security | SECURITY_RESTRICTED_OPERATION);
+	own.settings_level = NewGUCNestLevel();
+	return own;
+}
+
+/* Also undoes any setting that the functions changed. */
+void
+owner_end(OwnRights own)
+{
+	AtEOXact_GUC(false, own.settings_level);
+	SetUserIdAndSecContext(own.role, own.security);
+}
