@@ -52,7 +52,7 @@ die "usage: $0 [--chart SVG] [--update PAGE] RESULTS...\n"
 my $results = read_results(@ARGV);
 my @tables = tables_of("$Bin/rows.txt", $results);
 my %blocks = map { $_->{title} => markdown_table($_) } @tables;
-$blocks{Conditions} = join q{}, map { "$_\n" } $results->{conditions}->@*;
+$blocks{Conditions} = join q{}, map { "- $_\n" } $results->{conditions}->@*;
 
 if ($chart_path)
 {

@@ -45,6 +45,14 @@ share_one_core() {
 	taskset --pid --cpu-list "$core" "$BASHPID" >/dev/null
 }
 
+# write_script TABLE LINE...: a pgbench script, run with the options in SCRIPT,
+# whose first transaction also warms the backend for the table
+readonly SCRIPT=(--file="$WORK/script" --define=cold=true)
+write_script() {
+	printf '%s\n' '\if :cold' "CALL bench.map_memory('$1');" '\set cold false' '\endif' \
+		"${@:2}" >"$WORK/script"
+}
+
 # pgbench_rate TRANSACTIONS OPTION...: transactions a second of one client,
 # after a tenth of them have warmed its backend
 pgbench_rate() {

@@ -11,19 +11,11 @@ declare -Ar STATEMENTS=(
 pgbench_turn() {
 	local rate
 
-	cat >"$WORK/script" <<-EOF
-		\\if :cold
-		SELECT bench.map_memory();
-		\\set cold false
-		\\endif
-		\\set n random(0, $SIZE - 1)
-		${STATEMENTS[$1]};
-	EOF
+	write_script users "\set n random(0, $SIZE - 1)" "${STATEMENTS[$1]};"
 	sql "SELECT username_bloom.reset_counters('users')"
-	rate=$(pgbench_rate "$TRANSACTIONS" -M "$protocol" -D cold=true -f "$WORK/script")
+	rate=$(pgbench_rate "$TRANSACTIONS" -M "$protocol" "${SCRIPT[@]}")
 	sample "pgbench $protocol" "$1" "$rate"
-	[[ $1 != filter ]] ||
-		sql "CALL bench.require_counted('users', $((TRANSACTIONS + SIZE / 600)), 0)"
+	[[ $1 != filter ]] || sql "CALL bench.require_counted('users', $TRANSACTIONS, 0)"
 }
 
 share_one_core

@@ -15,17 +15,14 @@ writes_turn() {
 	[[ $1 == 'no filter' ]] || { sql "CALL bench.attach('signups')" && attached=true; }
 	[[ $1 != feed ]] || sql "CALL bench.start_feed($((first - 1)))"
 
-	rate=$(pgbench_rate "$INSERTS" -M prepared -D "n=$first" -f "$WORK/script")
+	rate=$(pgbench_rate "$INSERTS" -M prepared -D "n=$first" "${SCRIPT[@]}")
 	sample insert "$1" "$rate"
-	rate=$(sql "SELECT bench.time_copy($((first + INSERTS)), $COPIED)")
+	rate=$(sql "CALL bench.map_memory('signups')" "SELECT bench.time_copy($((first + INSERTS)), $COPIED)")
 	sample copy "$1" "$rate"
 	! $attached || sql "CALL bench.require_fed($first, $((INSERTS + COPIED)))"
 }
 
-cat >"$WORK/script" <<'EOF'
-INSERT INTO signups (username) VALUES (bench.newcomer(:n));
-\set n :n + 1
-EOF
+write_script signups 'INSERT INTO signups (username) VALUES (bench.newcomer(:n));' '\set n :n + 1'
 share_one_core
 start_server
 install_functions

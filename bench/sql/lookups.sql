@@ -118,12 +118,13 @@ END $$;
 
 -- A new backend takes a page fault for each part of shared memory that it
 -- first reads.  This gets most of them over with, for the index and the filter.
-CREATE FUNCTION bench.map_memory() RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE bench.map_memory(tab regclass) LANGUAGE plpgsql AS $$
 DECLARE
-    population bigint := (SELECT reltuples FROM pg_class WHERE oid = 'users'::regclass);
+    population bigint := (SELECT reltuples FROM pg_class WHERE oid = tab);
 BEGIN
-    PERFORM count(*)
-    FROM (SELECT bench.name(abs(hashint4extended(n, 0)) % population, false) AS name
-          FROM generate_series(1, (population / 600)::int) n) asked
-    WHERE username_maybe_taken(name) = EXISTS (SELECT FROM users WHERE username = name);
+    EXECUTE format('SELECT count(*) FROM unnest($1) name
+                    WHERE username_bloom.might_contain(%L, name)
+                        = EXISTS (SELECT FROM %s WHERE username = name)',
+                   bench.index_of(tab), tab)
+    USING (bench.draw(population, -1, (population / 600)::int, 100, false)).names;
 END $$;

@@ -75,8 +75,8 @@ open_caller(Caller *caller, uint64_t nth)
 	caller->draw = nth << 40;
 	execute(caller->connection,
 			"PREPARE index AS SELECT true FROM users WHERE username = $1;"
-			"PREPARE filter(text) AS SELECT username_maybe_taken($1);"
-			"SELECT bench.map_memory()");
+			"PREPARE filter(text) AS SELECT username_maybe_taken($1)");
+	execute(caller->connection, "CALL bench.map_memory('users')");
 }
 
 static void *
