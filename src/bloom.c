@@ -34,7 +34,8 @@ static const uint32_t salts[BLOOM_MAX_HASHES] = {
 	0x67332667, 0x8eb44a87, 0xdb0c2e0d, 0x47b5481d, 0xae5f9157, 0xcf6c85d3,
 	0x2f73477d, 0x6d1826cb, 0x8b43d457, 0xe360b597, 0x1c456003, 0x6f196331};
 
-uint64_t
+/* Names are short, so the calls within XXH3 would be much of its cost. */
+__attribute__((flatten)) uint64_t
 bloom_hash(const Bloom *bloom, const void *key, size_t length)
 {
 	return XXH3_64bits_withSeed(key, length, bloom->seed);
