@@ -1,7 +1,7 @@
 // Lookups through the client against the same process's prepared SELECT, one at a time.
 
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import pg from "pg";
 import { LocalFilter } from "../src/index.js";
 
@@ -32,7 +32,6 @@ const SCENARIOS: Scenario[] = [
 ];
 
 const pool = new pg.Pool();
-let asked = 0;
 
 function setting(name: string, fallback: number): number {
   const value = Number(process.env[name] || fallback);
@@ -41,10 +40,20 @@ function setting(name: string, fallback: number): number {
   process.exit(1);
 }
 
-/** Free names are never repeated, and fall all over the index. */
-function nextName(taken: boolean): string {
-  const number = taken ? asked++ % NAMES : NAMES + asked++;
-  return `User${createHash("md5").update(String(number)).digest("hex").slice(0, 16)}`;
+function takenNames(): string[] {
+  return Array.from({ length: BATCH }, () => {
+    const number = String(Math.floor(Math.random() * NAMES));
+    return `User${createHash("md5").update(number).digest("hex").slice(0, 16)}`;
+  });
+}
+
+/** They fall all over the index, and no stored name ends in "x". */
+function freeNames(): string[] {
+  const random = randomBytes(BATCH * 8).toString("hex");
+  return Array.from(
+    { length: BATCH },
+    (_, n) => `User${random.slice(n * 16, n * 16 + 15)}x`,
+  );
 }
 
 async function takeTurn(
@@ -54,7 +63,7 @@ async function takeTurn(
   let lookups = 0;
   let elapsed = 0;
   for (; elapsed < TURN_MILLISECONDS; lookups += BATCH) {
-    const names = Array.from({ length: BATCH }, () => nextName(taken));
+    const names = taken ? takenNames() : freeNames();
     const started = performance.now();
     for (const name of names) assert.equal(await lookUp(name), taken);
     elapsed += performance.now() - started;

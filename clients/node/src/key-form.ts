@@ -7,7 +7,6 @@ const TRIM_SPACES = 8;
 const KNOWN_BITS = STRING | ASCII_ONLY | FOLD_CASE | TRIM_SPACES;
 
 const NOT_ASCII = /\P{ASCII}/u;
-const CAPITALS = /[A-Z]+/g;
 
 /** Whether only the database can compute this form's keys. */
 export function isOpaque(form: number): boolean {
@@ -18,12 +17,11 @@ export function isOpaque(form: number): boolean {
 export function keyOf(name: string, form: number): string | undefined {
   // A lone surrogate has no UTF-8 form: what is stored is up to the driver.
   if (isOpaque(form) || !name.isWellFormed()) return undefined;
-  if (form & ASCII_ONLY && NOT_ASCII.test(name)) return undefined;
+  // Beyond ASCII, toLowerCase would change more than A to Z.
+  if (form & (ASCII_ONLY | FOLD_CASE) && NOT_ASCII.test(name)) return undefined;
 
   let end = name.length;
   while (form & TRIM_SPACES && name[end - 1] === " ") end--;
   const key = name.slice(0, end);
-  return form & FOLD_CASE
-    ? key.replace(CAPITALS, (capitals) => capitals.toLowerCase())
-    : key;
+  return form & FOLD_CASE ? key.toLowerCase() : key;
 }
