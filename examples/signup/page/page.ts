@@ -89,19 +89,13 @@ function suggestionButton(name: string): HTMLElement {
   return button;
 }
 
-function lookupRow({
-  name,
-  taken,
-  source,
-  microseconds,
-}: Verdict): HTMLElement {
+function lookupRow({ name, taken, source }: Verdict): HTMLElement {
   const from = source === "local" ? "local copy" : "database";
   const row = document.createElement("tr");
   row.append(
     element("td", name),
     element("td", taken ? "taken" : "free"),
     element("td", element("span", from, `badge ${source}`)),
-    element("td", figure(microseconds, " µs")),
   );
   return row;
 }

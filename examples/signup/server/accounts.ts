@@ -11,7 +11,6 @@ export class InvalidNameError extends Error {}
 
 export interface Verdict extends Answer {
   name: string;
-  microseconds: number;
   suggestions: string[];
 }
 
@@ -40,11 +39,9 @@ export class Accounts {
 
   async check(input: unknown): Promise<Verdict> {
     const name = validName(input);
-    const started = performance.now();
     const answer = await this.filter.check(name);
-    const microseconds = (performance.now() - started) * 1000;
     const suggestions = answer.taken ? await this.suggest(name) : [];
-    return { name, ...answer, microseconds, suggestions };
+    return { name, ...answer, suggestions };
   }
 
   /** "Free" reserves nothing, so there is no check here: the unique index decides. */
