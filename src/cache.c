@@ -46,8 +46,9 @@ discard(CacheEntry *entry)
 	cache_stamp++;
 }
 
+/* InvalidOid means every relation. */
 static void
-relation_changed(Datum arg, Oid relation)
+discard_dependents(Oid relation)
 {
 	dlist_mutable_iter iter;
 
@@ -72,20 +73,36 @@ relation_changed(Datum arg, Oid relation)
 void
 cache_discard_all(void)
 {
-	relation_changed(0, InvalidOid);
+	discard_dependents(InvalidOid);
+}
+
+/* That setting resets the caches at every access, and no load would finish. */
+static inline bool
+is_debug_reset(uint32 key)
+{
+	return key == 0 && debug_discard_caches > 0;
+}
+
+static void
+relation_changed(Datum arg, Oid relation)
+{
+	if (!is_debug_reset(relation))
+		discard_dependents(relation);
 }
 
 /* Values hold inlined functions and qualified names. */
 static void
 definition_changed(Datum arg, int cache, uint32 hash)
 {
-	cache_discard_all();
+	if (!is_debug_reset(hash))
+		cache_discard_all();
 }
 
 static void
 privileges_changed(Datum arg, int cache, uint32 hash)
 {
-	cache_stamp++;
+	if (!is_debug_reset(hash))
+		cache_stamp++;
 }
 
 static void

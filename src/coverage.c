@@ -81,7 +81,8 @@ catalog_row(int cache, Oid relation)
 static void
 add_leaf(Coverage *coverage, Oid table, Oid index)
 {
-	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, index));
+	HeapTuple class_row = catalog_row(RELOID, index);
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(class_row);
 	HeapTuple index_row = catalog_row(INDEXRELID, index);
 	Leaf *leaf = palloc0(sizeof(Leaf));
 
@@ -95,6 +96,10 @@ add_leaf(Coverage *coverage, Oid table, Oid index)
 	leaf->unlogged = class->relpersistence != RELPERSISTENCE_PERMANENT;
 	if (((Form_pg_index) GETSTRUCT(index_row))->indcheckxmin)
 		leaf->built_by = HeapTupleHeaderGetXmin(index_row->t_data);
+
+	leaf->table_changed_by =
+		HeapTupleHeaderGetXmin(catalog_row(RELOID, table)->t_data);
+	leaf->index_changed_by = HeapTupleHeaderGetXmin(class_row->t_data);
 
 	coverage->leaves = lappend(coverage->leaves, leaf);
 	fingerprint(coverage, &leaf->index, sizeof(Oid));

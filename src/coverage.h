@@ -20,6 +20,10 @@ typedef struct Leaf
 
 	/* If valid, older snapshots see rows that the index lacks. */
 	TransactionId built_by;
+
+	/* The last to change its catalog rows.  A rewrite changes both. */
+	TransactionId table_changed_by;
+	TransactionId index_changed_by;
 } Leaf;
 
 typedef struct Coverage

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -79,6 +80,7 @@ descend(Relation index, const Key *key, ItemPointer row, Buffer *leaf)
 	bool equal;
 	Page page;
 
+	pgstat_count_index_scan(index);
 	_bt_freestack(_bt_search(index, NULL, sought, leaf, BT_READ));
 	if (!BufferIsValid(*leaf))
 	{

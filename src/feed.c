@@ -171,7 +171,7 @@ feed_filter(const CallSite *site, Feeder *feeder, HeapTuple row,
 		bool complete;
 
 		filter_refresh(filter);
-		if (filter->current.words == NULL && filter->next.words == NULL)
+		if (!filter_has_bits(filter))
 			return;
 		index = filter->source.index;
 		if (unlikely(feeder->index != index))

@@ -25,6 +25,12 @@ filter_is_unchanged(const Filter *filter)
 	return filter->generation == registry_generation();
 }
 
+static inline bool
+filter_has_bits(const Filter *filter)
+{
+	return filter->current.words != NULL || filter->next.words != NULL;
+}
+
 /* Do the current bits hold every key of this source? */
 static inline bool
 filter_covers(const Filter *filter, FilterSource source)

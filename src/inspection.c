@@ -54,17 +54,19 @@ trigger_fault(const Registration *registration, Oid table)
 {
 	Relation relation = table_open(table, NoLock);
 	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	bool is_root = table == registration->table;
 
 	table_close(relation, NoLock);
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
 		const Trigger *trigger = &triggers->triggers[i];
 
-		if (strcmp(trigger->tgname, registration->trigger_name) != 0)
+		if (is_root
+				? trigger->tgoid != registration->trigger
+				: !trigger->tgisclone ||
+					  strcmp(trigger->tgname, registration->trigger_name) != 0)
 			continue;
-		if (table == registration->table
-				? registration->replaced || !feeds_every_row(trigger)
-				: !trigger->tgisclone)
+		if (is_root && (registration->replaced || !feeds_every_row(trigger)))
 			return "has been replaced";
 		if (trigger->tgenabled == TRIGGER_DISABLED)
 			return "is disabled";

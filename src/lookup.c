@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "counters.h"
 #include "filter.h"
@@ -18,6 +19,14 @@
 
 /* Names hashed before their cache lines are read, all at once */
 #define BATCH_SIZE 512
+
+/* Begins with the first name that the filter does not settle */
+typedef struct IndexAccess
+{
+	bool begun;
+	bool has_own_snapshot;
+	Probe probe;
+} IndexAccess;
 
 bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
@@ -96,15 +105,53 @@ make_key(Lookup *lookup, Key *key)
 		   lookup->target->shape->key_column_count > 1;
 }
 
-/* The probe begins here when it is first needed. */
+/*
+ * A query locks its tables before it takes its snapshot, but we are called too
+ * late for that.  If a migration has rewritten the table in between, most
+ * likely while we waited for it, our snapshot would call every name free.
+ * READ COMMITTED lets us take the one that the query would have had.
+ */
 static bool
-ask_index(const Lookup *lookup, Probe *probe, const Key *key)
+renew_snapshot(const Target *target)
 {
-	if (lookup->needs_planner)
-		return query_finds(lookup->target->query, key);
-	if (probe->shape == NULL)
-		probe_begin(probe, lookup->target->shape);
-	return probe_finds(probe, key);
+	CommandId command = GetActiveSnapshot()->curcid;
+
+	if (IsolationUsesXactSnapshot() ||
+		!target_was_rewritten_since(target, GetActiveSnapshot()))
+		return false;
+	if (IsInParallelMode())
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg(
+				"the table of index \"%s\" was rewritten during a parallel query",
+				target->shape->name),
+			errhint("Run the statement again."));
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	return true;
+}
+
+static bool
+ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
+{
+	if (!access->begun)
+	{
+		access->begun = true;
+		access->has_own_snapshot = renew_snapshot(lookup->target);
+		if (!lookup->needs_planner)
+			probe_begin(&access->probe, lookup->target->shape);
+	}
+	return lookup->needs_planner ? query_finds(lookup->target->query, key)
+								 : probe_finds(&access->probe, key);
+}
+
+static void
+end_access(const Lookup *lookup, IndexAccess *access)
+{
+	if (access->begun && !lookup->needs_planner)
+		probe_end(&access->probe);
+	if (access->has_own_snapshot)
+		PopActiveSnapshot();
 }
 
 bool
@@ -119,11 +166,10 @@ lookup_is_taken(Lookup *lookup)
 	verdict = ask_filter(lookup, &key);
 	if (verdict != FILTER_LACKS)
 	{
-		Probe probe = {0};
+		IndexAccess access = {0};
 
-		taken = ask_index(lookup, &probe, &key);
-		if (probe.shape != NULL)
-			probe_end(&probe);
+		taken = ask_index(lookup, &access, &key);
+		end_access(lookup, &access);
 	}
 	count_lookup(lookup, verdict, taken);
 	return taken;
@@ -201,7 +247,7 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 		int size = Min(BATCH_SIZE, count - first);
 		bool filtered = ask_filter_each(lookup, column, values + first, size,
 										answers + first);
-		Probe probe = {0};
+		IndexAccess access = {0};
 
 		for (int i = first; i < first + size; i++)
 		{
@@ -212,14 +258,13 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 			key_set_column(&lookup->maker, column, values[i].value,
 						   values[i].isnull);
 			answers[i] =
-				make_key(lookup, &key) && ask_index(lookup, &probe, &key)
+				make_key(lookup, &key) && ask_index(lookup, &access, &key)
 					? ANSWER_TAKEN
 					: ANSWER_FREE;
 			count_lookup(lookup, filtered ? FILTER_PASSES : FILTER_NOT_USED,
 						 answers[i] == ANSWER_TAKEN);
 		}
-		if (probe.shape != NULL)
-			probe_end(&probe);
+		end_access(lookup, &access);
 		MemoryContextReset(scratch);
 		CHECK_FOR_INTERRUPTS();
 	}

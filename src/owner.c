@@ -1,6 +1,10 @@
 /*
  * owner.c
  *		Running a table's functions with its owner's rights, as VACUUM does.
+ *
+ * Only a superuser steps down like this.  For anybody else it could be a step
+ * up, taken with a search_path of their own choosing; so they run the functions
+ * as themselves, as their SELECT would.
  */
 #include "postgres.h"
 
@@ -32,7 +36,7 @@ owner_begin(Oid table)
 	OwnRights own;
 
 	GetUserIdAndSecContext(&own.role, &own.security);
-	if (OidIsValid(owner))
+	if (OidIsValid(owner) && superuser())
 		SetUserIdAndSecContext(owner,
 							   own.security | SECURITY_RESTRICTED_OPERATION);
 	own.settings_level = NewGUCNestLevel();

@@ -193,7 +193,7 @@ query_finds(PlannedQuery *query, const Key *key)
 			(ParamExternData){key->values[i], key->isnull[i], PARAM_FLAG_CONST,
 							  operand_type(&shape->parts[i])};
 
-	/* Being read-only, it runs under the calling statement's snapshot. */
+	/* Being read-only, it runs under the active snapshot. */
 	if (SPI_execute_plan_with_paramlist(plan_for(query, key), values, true,
 										1) != SPI_OK_SELECT)
 		elog(ERROR, "could not run a lookup in index \"%s\"", shape->name);

@@ -38,7 +38,6 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
-#include "owner.h"
 #include "registration.h"
 
 #define EXTENSION_NAME "username_bloom"
@@ -292,60 +291,6 @@ registration_find(List *registrations, Oid trigger)
 			return lfirst(cell);
 	}
 	return NULL;
-}
-
-/*
- * The default filter, or NULL.
- *
- * Restoring one table can bring in a second claim, and the older trigger's
- * stands.  But if that was rewritten after another owner made their claim,
- * neither does: its owner could otherwise divert everybody's lookups to a
- * table, and to functions, of their own.
- */
-Registration *
-registration_default(bool quietly)
-{
-	Registration *chosen = NULL;
-	ListCell *cell;
-
-	foreach (cell, registration_list(InvalidOid))
-	{
-		Registration *claim = lfirst(cell);
-
-		if (!claim->claims_default)
-			continue;
-		if (chosen != NULL && !claim->replaced &&
-			TransactionIdPrecedes(claim->written_by, chosen->written_by) &&
-			owner_of(chosen->table) != owner_of(claim->table))
-		{
-			if (quietly)
-				return NULL;
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tables \"%s\" and \"%s\" both claim the default filter",
-					   get_rel_name(chosen->table), get_rel_name(claim->table)),
-				errhint(
-					"Call username_bloom.attach() on the right one, with make_default => true."));
-		}
-		if (chosen == NULL ||
-			(chosen->replaced && !claim->replaced &&
-			 owner_of(chosen->table) == owner_of(claim->table)))
-			chosen = claim;
-	}
-	return chosen;
-}
-
-bool
-registration_default_is_claimed(void)
-{
-	ListCell *cell;
-
-	foreach (cell, registration_list(InvalidOid))
-	{
-		if (((Registration *) lfirst(cell))->claims_default)
-			return true;
-	}
-	return false;
 }
 
 /* Follows a partition's copy of a trigger up to the original. */

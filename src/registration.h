@@ -44,8 +44,6 @@ extern Oid registration_feed_function(void);
 /* Oldest first.  InvalidOid means every table of the database. */
 extern List *registration_list(Oid table);
 extern Registration *registration_find(List *registrations, Oid trigger);
-extern Registration *registration_default(bool quietly);
-extern bool registration_default_is_claimed(void);
 extern Oid registration_root_trigger(Oid trigger, Snapshot snapshot,
 									 bool *might_be_ours);
 

@@ -50,9 +50,12 @@ pg_atomic_uint64 *registry_generation_word;
 
 static Registry *registry;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define foreach_slot(slot) \
 	for (Slot *slot = registry->slots; \
 		 (slot) < registry->slots + setting_max_filters; (slot)++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool
 is_free(const Slot *slot)
@@ -120,7 +123,10 @@ lock_claimed_slot(FilterId id)
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
 	if (slot == NULL)
+	{
+		LWLockRelease(registry->lock);
 		elog(ERROR, "filter of trigger %u has lost its slot", id.trigger);
+	}
 	return slot;
 }
 

@@ -62,7 +62,7 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 	ListCell *cell;
 
 	if (!OidIsValid(table) || OidIsValid(get_relname_relid(old_name, schema)) ||
-		registration_list(table) == NIL ||
+		!owns_relation(table, GetUserId()) || registration_list(table) == NIL ||
 		!ConditionalLockRelationOid(table, ShareUpdateExclusiveLock))
 		return;
 
@@ -74,7 +74,12 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 			strcmp(registration->index_name, old_name) == 0)
 		{
 			registration->index_name = new_name;
-			registration_update(registration, NULL);
+
+			/* The old name could clash with a future parent's trigger. */
+			registration_update(registration,
+								has_subclass(table)
+									? NULL
+									: registration_name_trigger(registration));
 		}
 	}
 }

@@ -5,14 +5,13 @@
 #include "postgres.h"
 
 #include "catalog/dependency.h"
-#include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
 #include "funcapi.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "choice.h"
 #include "counters.h"
+#include "default.h"
 #include "inspection.h"
 #include "succession.h"
 #include "visits.h"
@@ -66,42 +65,6 @@ check_attachable(const IndexShape *shape)
 	return coverage;
 }
 
-/*
- * Whether the filter about to be attached is to be the default.  If it may be,
- * other such calls wait until we commit, so that only one of them is.
- */
-static bool
-becomes_default(bool make_default)
-{
-	if (!make_default && registration_default_is_claimed())
-		return false;
-	LockDatabaseObject(ExtensionRelationId, registration_extension(), 0,
-					   ShareUpdateExclusiveLock);
-	return make_default || !registration_default_is_claimed();
-}
-
-static void
-withdraw_other_defaults(Oid trigger)
-{
-	ListCell *cell;
-
-	foreach (cell, registration_list(InvalidOid))
-	{
-		Registration *other = lfirst(cell);
-
-		if (!other->claims_default || other->trigger == trigger)
-			continue;
-		choice_lock(other->table, ShareRowExclusiveLock, true);
-		other =
-			registration_find(registration_list(other->table), other->trigger);
-		if (other != NULL)
-		{
-			other->claims_default = false;
-			registration_update(other, registration_name_trigger(other));
-		}
-	}
-}
-
 /* The registration to change, or a blank one, and the index to give it */
 static Choice
 choose_for_attach(const NamedRelation *named)
@@ -143,14 +106,14 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("username_bloom.attach()");
 
 	choice_require_owner(choice_name(PG_GETARG_OID(0)).table);
-	is_default = becomes_default(PG_GETARG_BOOL(3));
+	is_default = default_is_to_be_claimed(PG_GETARG_BOOL(3));
 	named = choice_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
 	choice = choose_for_attach(&named);
 	coverage = check_attachable(choice.shape);
 
 	registration = choice.registration;
 	if (is_default)
-		withdraw_other_defaults(registration->trigger);
+		default_withdraw_others(registration->trigger);
 	registration->options = options;
 	registration->claims_default |= is_default;
 	succession_record(registration, choice.shape);

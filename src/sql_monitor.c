@@ -17,6 +17,7 @@
 
 #include "choice.h"
 #include "counters.h"
+#include "default.h"
 #include "pool.h"
 #include "settings.h"
 #include "status.h"
@@ -126,7 +127,7 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 Datum
 username_bloom_filter_status(PG_FUNCTION_ARGS)
 {
-	const Registration *default_filter = registration_default(true);
+	const Registration *default_filter = default_find(true);
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);

@@ -278,10 +278,10 @@ username_suggest(PG_FUNCTION_ARGS)
 					 ? NIL
 					 : split_separators(text_to_cstring(PG_GETARG_TEXT_PP(4)));
 
-	lookup_open(&suggester.lookup,
-				PG_ARGISNULL(2) ? DEFAULT_TARGET
-								: target_argument(PG_GETARG_OID(2)),
-				CurrentMemoryContext);
+	lookup_reopen(&suggester.lookup,
+				  PG_ARGISNULL(2) ? DEFAULT_TARGET
+								  : target_argument(PG_GETARG_OID(2)),
+				  CurrentMemoryContext);
 	shape = suggester.lookup.target->shape;
 	suggester.column = name_column(shape);
 	set_length_limits(&suggester, &shape->columns[suggester.column]);

@@ -326,8 +326,14 @@ btree_redo_and_feed(XLogReaderState *record)
 		 followed->files[i].file.relNumber == file.relNumber;
 		 i++)
 	{
-		if (memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
-			feed_or_distrust(followed->files[i].slot, add, record);
+		int slot = followed->files[i].slot;
+
+		/* A file that no bits depend on may since have gone to another index.
+		 */
+		filter_refresh(&filters[slot]);
+		if (filter_has_bits(&filters[slot]) &&
+			memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
+			feed_or_distrust(slot, add, record);
 	}
 }
 

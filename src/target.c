@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
@@ -12,7 +13,9 @@
 #include "utils/snapmgr.h"
 
 #include "cache.h"
+#include "default.h"
 #include "filter.h"
+#include "owner.h"
 #include "succession.h"
 #include "target.h"
 
@@ -24,7 +27,7 @@ choose_default(Target *target)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		registration = registration_default(false);
+		registration = default_find(false);
 		if (registration == NULL)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -47,6 +50,7 @@ load_target(Oid relid, Oid unused, List **relations)
 	static uint64 last_serial;
 	Target *target = palloc0(sizeof(Target));
 	Choice *choice = &target->choice;
+	OwnRights own_rights;
 
 	if (relid == DEFAULT_TARGET)
 		choose_default(target);
@@ -56,7 +60,9 @@ load_target(Oid relid, Oid unused, List **relations)
 		*choice = choice_of(&target->named);
 	}
 	choice_require_index(choice);
+	own_rights = owner_begin(choice->shape->table);
 	shape_compile(choice->shape);
+	owner_end(own_rights);
 
 	target->serial = ++last_serial;
 	target->shape = choice->shape;
@@ -72,8 +78,9 @@ load_target(Oid relid, Oid unused, List **relations)
 }
 
 /*
- * On a primary, whatever is done to a partition distrusts the filter before it
- * commits.  A standby has only its locks to keep the fingerprint true.
+ * The locks keep what we know of the table true until the transaction ends.
+ * A standby hears only of exclusive locks, and REINDEX takes one on the index
+ * alone, so there the partitions' indexes are locked as well.
  */
 static void
 lock_target(const Target *target)
@@ -83,9 +90,11 @@ lock_target(const Target *target)
 
 	LockRelationOid(target->shape->table, AccessShareLock);
 	LockRelationOid(target->shape->index, AccessShareLock);
-	if (target->inspection->source.from_replay && coverage->partitioned)
+	if (coverage->partitioned)
 	{
-		foreach (cell, coverage->relations)
+		foreach (cell, target->inspection->source.from_replay
+						   ? coverage->relations
+						   : coverage->tables)
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	}
 	AcceptInvalidationMessages();
@@ -139,6 +148,7 @@ target_open(Oid relid)
 			check_privileges(target);
 			return target;
 		}
+		CHECK_FOR_INTERRUPTS();
 		named = target->named;
 		if (relid != DEFAULT_TARGET && choice_follow_name(&named))
 			relid = named.relid;
@@ -191,6 +201,30 @@ target_index_is_too_new(const Target *target)
 
 		if (TransactionIdIsValid(built_by) &&
 			!TransactionIdPrecedes(built_by, TransactionXmin))
+			return true;
+	}
+	return false;
+}
+
+static inline bool
+is_hidden(TransactionId transaction, Snapshot snapshot)
+{
+	return XidInMVCCSnapshot(transaction, snapshot) &&
+		   !TransactionIdIsCurrentTransactionId(transaction);
+}
+
+/* If so, the snapshot may see none of the table's rows. */
+bool
+target_was_rewritten_since(const Target *target, Snapshot snapshot)
+{
+	ListCell *cell;
+
+	foreach (cell, target->inspection->coverage->leaves)
+	{
+		const Leaf *leaf = lfirst(cell);
+
+		if (is_hidden(leaf->index_changed_by, snapshot) &&
+			is_hidden(leaf->table_changed_by, snapshot))
 			return true;
 	}
 	return false;

@@ -41,5 +41,6 @@ extern bool target_has_row_security(const Target *target);
 extern void target_refuse_row_security(const Target *target,
 									   const char *action);
 extern bool target_index_is_too_new(const Target *target);
+extern bool target_was_rewritten_since(const Target *target, Snapshot snapshot);
 
 #endif /* TARGET_H */

@@ -35,6 +35,8 @@ static FilterId filter_in_hand;
 static void
 release_reservation(int code, Datum arg)
 {
+	/* Not every minor version has done this by the time that we are called. */
+	LWLockReleaseAll();
 	registry_abandon(filter_in_hand);
 }
 
@@ -141,7 +143,7 @@ tend(const Registration *listed)
 		registry_watch(id, inspection->coverage != NULL
 							   ? inspection->coverage->relations
 							   : list_make1_oid(listed->table));
-		if (inspection->obstacle != NULL)
+		if (inspection->coverage == NULL || inspection->obstacle != NULL)
 			registry_distrust(id);
 		else
 			trouble = build_if_due(&build);
