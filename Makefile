@@ -28,6 +28,14 @@ $(error PostgreSQL's build files were not found; install postgresql-server-dev-N
 endif
 include $(PGXS)
 
+# PostgreSQL 15 exports every symbol, which invites clashes with other libraries
+# and makes calls between this one's files indirect.
+ifeq ($(PORTNAME),linux)
+override CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,--version-script=src/exports.map
+$(shlib): src/exports.map
+endif
+
 $(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
 
 check-preloaded:
@@ -43,7 +51,7 @@ endif
 override NAMES := $(value NAMES)
 export NAMES
 
-demo:          ; @examples/demo/run $(if $(PSQL),--psql) $${NAMES:+"$$NAMES"}
+demo:          ; @exec examples/demo/run $(if $(PSQL),--psql) $${NAMES:+"$$NAMES"}
 example:       ; @examples/signup/run
 bench:         ; @bench/run
 test:          ; @test/harness/run-tests $(TESTS)
