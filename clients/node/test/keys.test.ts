@@ -49,9 +49,14 @@ const ASKED = [...STORED, ...numbered("Free", 20), "Ünused"].flatMap((name) => 
   name.normalize("NFD"),
 ]);
 
-await sql(`CREATE EXTENSION IF NOT EXISTS citext;
-           CREATE COLLATION IF NOT EXISTS caseless
-             (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`);
+await sql("CREATE EXTENSION citext");
+const [hasIcu] = await sql(
+  "SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')",
+);
+if (hasIcu) {
+  await sql(`CREATE COLLATION caseless
+               (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`);
+}
 
 interface Shape extends Table {
   matches: string;
@@ -96,7 +101,7 @@ const SHAPES: Record<string, Shape> = {
     matches: "username = $1::text::name",
     local: "nothing",
   },
-  "a nondeterministic collation": {
+  "a nondeterministic ICU collation": {
     columns: "username text COLLATE caseless",
     matches: "username = $1",
     local: "nothing",
@@ -110,6 +115,8 @@ const SHAPES: Record<string, Shape> = {
 
 for (const [title, shape] of Object.entries(SHAPES)) {
   test(`${title}: answers equal SQL's, and the copy serves ${shape.local}`, async (t) => {
+    if (title.includes("ICU") && !hasIcu)
+      return t.skip("the server has no ICU");
     await createUsers(STORED, shape);
     const filter = openFilter(t, { maxLag });
     await filter.waitReady();
