@@ -8,7 +8,7 @@ declare -Ar PORTS=([primary]=5432 [standby]=5433 ['no library']=5434)
 lookup_turn() {
 	local seconds
 
-	seconds=$(PGPORT=${PORTS[$1]} ROUNDS=1 lookup_race turn filter 1 100000 100 "seed => $ROUND" |
+	seconds=$(PGPORT=${PORTS[$1]} ROUNDS=1 lookup_race turn filter 1 100000 100 "seed => 2 * $ROUND" |
 		awk -F '\t' '$1 == "turn" { print $4 }')
 	sample "standby lookup" "$1" "$seconds"
 }

@@ -91,8 +91,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- In a round all contenders get the same names, and a different one starts.
--- Round 0 warms up.
+-- Round 0 warms up, and gives all contenders the same names.  After it each
+-- turn draws its own, or it would find its rival's pages in the CPU's cache.
 CREATE FUNCTION bench.race(race text, contenders text[], population bigint,
     rounds int, calls int, per_call int, free_percent int,
     capitalised boolean DEFAULT false, evict regclass DEFAULT NULL, seed int DEFAULT 0)
@@ -107,7 +107,8 @@ BEGIN
             IF evict IS NOT NULL AND round > 0 THEN
                 CALL bench.evict(evict);
             END IF;
-            result := bench.turn(contender, population, seed * (rounds + 1) + round,
+            seed := seed + least(round, 1);
+            result := bench.turn(contender, population, seed,
                                  calls, per_call, free_percent, capitalised);
             CONTINUE WHEN round = 0;
             RETURN NEXT (race, contender, round, result.seconds);
