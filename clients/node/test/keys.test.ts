@@ -51,7 +51,7 @@ const ASKED = [...STORED, ...numbered("Free", 20), "Ünused"].flatMap((name) => 
 
 await sql("CREATE EXTENSION citext");
 const [hasIcu] = await sql(
-  "SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')",
+  "SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'en-x-icu')",
 );
 if (hasIcu) {
   await sql(`CREATE COLLATION caseless
