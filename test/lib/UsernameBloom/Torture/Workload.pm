@@ -1,0 +1,318 @@
+# The torture test's tables, and random scripts that read and write them.
+package UsernameBloom::Torture::Workload;
+
+use strict;
+use warnings;
+use Exporter qw(import);
+
+our @EXPORT_OK = qw(%TABLES pick create_tables create_index attach sign_up
+  founders compare prepared session_prelude reader lone_reader writer
+  housekeeper);
+
+# The tables hold what was written under the last so many numbers.
+my $WINDOW = 16_000;
+
+# target     the lookups' arguments before the name; none for the default filter
+# spelling   how a name is asked about
+# key, where the oracle: which names are equal, and which rows count
+our %TABLES = (
+	plain => { index => '(username)', target => '' },
+	folded => {
+		index => '(lower(username)) WHERE NOT deleted',
+		spelling => 'upper(%s)',
+		key => 'lower(%s)',
+		where => 'NOT deleted',
+	},
+
+	# Wide entries make a build take several transactions.
+	realms => {
+		index => '(realm, username DESC) INCLUDE (note)',
+		note => 'x' x 450,
+		target => q{'realms', 1,},
+		where => 'realm = 1',
+	},
+	caseless => {
+		index => '(username)',
+		type => 'citext',
+		spelling => 'lower(%s)',
+		key => '%s::citext',
+		primary_only => 1,
+	},
+	partitioned => { index => '(username)', partitioned => 1 },);
+
+for my $table (keys %TABLES)
+{
+	$TABLES{$table} = {
+		type => 'varchar(40)',
+		note => '',
+		target => "'$table',",
+		spelling => '%s',
+		key => '%s',
+		where => 'true',
+		%{ $TABLES{$table} }
+	};
+}
+
+sub pick
+{
+	my (@choices) = @_;
+	return $choices[ rand @choices ];
+}
+
+sub create_index
+{
+	my ($table, $name, $how) = @_;
+	my $unique = $TABLES{$table}{partitioned} ? '' : 'UNIQUE';
+	return "CREATE $unique INDEX @{[ $how // '' ]} $name
+		ON $table $TABLES{$table}{index};\n";
+}
+
+# Small capacities make filters grow.
+sub attach
+{
+	my ($table) = @_;
+	my $rate = pick(0.01, 0.001);
+	my $capacity = pick('NULL', 500, 5000);
+	return "SELECT username_bloom.attach('${table}_key', $rate, $capacity);\n";
+}
+
+sub _create_table
+{
+	my ($table) = @_;
+	my $shape = $TABLES{$table};
+	my $sql = "CREATE SEQUENCE ${table}_epoch;
+		SELECT setval('${table}_epoch', 2);
+		CREATE TABLE $table (id bigint, username $shape->{type}, realm int,
+			deleted boolean, writer int, note text DEFAULT '$shape->{note}',
+			PRIMARY KEY (id, realm))";
+
+	$sql .= " PARTITION BY LIST (realm);
+		CREATE TABLE realm_0 PARTITION OF $table FOR VALUES IN (0);
+		CREATE TABLE realms_1_2 PARTITION OF $table FOR VALUES IN (1, 2);
+		CREATE TABLE guests PARTITION OF $table FOR VALUES IN (3)"
+	  if $shape->{partitioned};
+	return "$sql;\n" . create_index($table, "${table}_key");
+}
+
+sub create_tables
+{
+	my @tables = sort keys %TABLES;
+	return join '',
+	  (map { _create_table($_) . founders($_) . sign_up($_, 0, 2000) } @tables),
+	  map { attach($_) } 'plain', @tables;
+}
+
+sub sign_up
+{
+	my ($table, $writer, $count, $realm) = @_;
+
+	$count //= pick(1, 1, 5, 20, 100);
+	$realm //= 'n % 3';
+	return "INSERT INTO $table SELECT n, name_of(n), $realm, n % 7 = 0, $writer
+		FROM fresh_numbers($count) n;\n";
+}
+
+# Rows that no writer touches and every migration keeps
+sub founders
+{
+	my ($table) = @_;
+	return "INSERT INTO $table SELECT -n, 'Founder' || n, 1, false, -1
+		FROM generate_series(1, 20) n;\n";
+}
+
+# Queries for (name, answer, taken, maybe) on the latest $1 names.  In the
+# batch, the lookup is the first to lock the table; in the other, the oracle.
+sub _answers
+{
+	my ($table, $form) = @_;
+	my ($target, $spelling, $key, $where) =
+	  @{ $TABLES{$table} }{qw(target spelling key where)};
+	my $asked = sprintf $spelling, 'name';
+	my ($asked_key, $row_key) = map { sprintf $key, $_ } 'asked', 'username';
+	my $maybe = "username_bloom.might_contain($target asked) AS maybe";
+
+	return "SELECT name, username_maybe_taken($target asked) AS answer,
+			EXISTS (SELECT FROM $table
+				WHERE $row_key = $asked_key AND $where OFFSET 0) AS taken, $maybe
+		FROM (SELECT name, $asked AS asked
+			FROM unnest((SELECT latest_names(\$1))) name OFFSET 0) names"
+	  if $form eq 'single';
+	return "SELECT name, answer, $asked_key IN (SELECT $row_key
+			FROM names_in('$table', '$where') username) AS taken, $maybe
+		FROM (SELECT array_agg(name) AS names, array_agg($asked) AS spellings
+			FROM unnest((SELECT latest_names(\$1))) name) batch,
+		unnest(names, spellings, username_maybe_taken_each($target spellings))
+			answers(name, asked, answer)";
+}
+
+# One row for the driver to add up.  $2 is the table's epoch from before the
+# transaction, or -1 to excuse nothing.
+sub _comparison
+{
+	my ($table, $form) = @_;
+	my $differs = 'answer IS DISTINCT FROM taken OR (taken AND NOT maybe)';
+
+	return
+	  "SELECT 'tally', '$table', count(*), count(*) FILTER (WHERE NOT taken),
+			count(*) FILTER (WHERE NOT maybe), count(*) FILTER (WHERE $differs),
+			array_to_string(inexcusable(array_agg(name) FILTER (WHERE $differs),
+				'$table', \$2), ' ')
+		FROM (@{[ _answers($table, $form) ]} OFFSET 0) answers";
+}
+
+# Also settles what the session's forerunner left prepared, once the builds
+# that follow a crash have had time to meet it.
+sub session_prelude
+{
+	my ($transaction_id) = @_;
+	my $sql = "SET client_min_messages = warning;
+		SET plan_cache_mode = force_generic_plan;
+		SELECT 'SELECT pg_sleep(0.3)', format('COMMIT PREPARED %L', gid)
+		FROM pg_prepared_xacts WHERE gid = '$transaction_id' \\gexec\n";
+
+	for my $table (sort keys %TABLES)
+	{
+		$sql .=
+		  "PREPARE ${table}_$_(int, bigint) AS "
+		  . _comparison($table, $_) . ";\n"
+		  for qw(single batch);
+	}
+	return $sql;
+}
+
+# Compares the latest names, or with $sweep all that the table has held lately.
+sub compare
+{
+	my ($table, $epoch, $sweep) = @_;
+	my $form = $sweep ? 'batch' : pick(qw(single batch));
+	my $count = $sweep ? 2 * $WINDOW : pick(100, 300, 2000);
+
+	return "EXECUTE ${table}_$form($count, $epoch);\n" if rand() < 0.5;
+	return _comparison($table, $form) =~ s/\$1/$count/r =~
+	  s/\$2/$epoch/r . ";\n";
+}
+
+sub _on_some_table
+{
+	my ($script) = @_;
+	my $table = pick(sort keys %TABLES);
+	return "SELECT epoch('$table') \\gset\n" . $script->($table);
+}
+
+sub _nap
+{
+	my ($longest) = @_;
+	return sprintf "SELECT pg_sleep(%.3f);\n", rand $longest;
+}
+
+# Rewrites are not MVCC-safe, so the snapshot must be taken under the lock.
+sub _lock
+{
+	my ($table) = @_;
+	return "LOCK $table IN ACCESS SHARE MODE;\n";
+}
+
+sub _read
+{
+	my ($table) = @_;
+	return compare($table, ':epoch', rand() < 0.5);
+}
+
+sub _read_committed
+{
+	my ($table) = @_;
+	return join '', "BEGIN;\n", _lock($table), _read($table), 'COMMIT';
+}
+
+sub _read_under_old_snapshot
+{
+	my ($table) = @_;
+	return join '', "BEGIN ISOLATION LEVEL REPEATABLE READ;\n",
+	  _nap(0.6), _read($table), _nap(0.05), _read($table), 'COMMIT';
+}
+
+sub reader
+{
+	my ($old_snapshots) = @_;
+	return _on_some_table(
+		$old_snapshots ? \&_read_under_old_snapshot : \&_read_committed);
+}
+
+# A lookup alone in its statement, as applications send it, locks the table only
+# after its snapshot is taken.  It has no oracle beside it: the name is taken.
+sub lone_reader
+{
+	my $table = pick(sort keys %TABLES);
+	my $founder = 'Founder' . pick(1 .. 20);
+	my $asked = sprintf $TABLES{$table}{spelling}, "'$founder'::text";
+	my $lookup = sprintf pick(
+		'username_maybe_taken(%s %s)',
+		'(username_maybe_taken_each(%s ARRAY[%s]))[1]'),
+	  $TABLES{$table}{target}, $asked;
+
+	return "SELECT 'tally', '$table', 1, 0, 0, (NOT taken)::int,
+			CASE WHEN NOT taken THEN '$founder' END
+		FROM (SELECT $lookup IS TRUE OFFSET 0) answer(taken)";
+}
+
+# Ends a transaction in two phases.
+sub prepared
+{
+	my ($transaction_id, $verdict) = @_;
+	return
+		"PREPARE TRANSACTION '$transaction_id';\n"
+	  . _nap(0.1)
+	  . "$verdict PREPARED '$transaction_id';\n";
+}
+
+# A writer keeps to its own rows, so it has no reason to meet any error.
+sub _write
+{
+	my ($table, $writer) = @_;
+	my $some = "writer = $writer AND id % 50 = " . int rand 50;
+
+	return pick(
+		(map { sign_up($table, $writer) } 1 .. 4),
+		"UPDATE $table SET username = name_of(nextval('numbers')) WHERE $some;\n",
+		"UPDATE $table SET deleted = NOT deleted WHERE $some;\n",
+		"UPDATE $table SET realm = (realm + 1) % 3 WHERE $some;\n",
+		"DELETE FROM $table WHERE $some;\n",
+		'SAVEPOINT s;' . sign_up($table, $writer) . "ROLLBACK TO s;\n",
+		"SET LOCAL session_replication_role = replica;\n",
+		_delete_old($table, $writer),
+		_nap(0.03));
+}
+
+sub _delete_old
+{
+	my ($table, $writer) = @_;
+	return "DELETE FROM $table WHERE writer = $writer
+		AND id < (SELECT last_value FROM numbers) - $WINDOW;\n";
+}
+
+sub writer
+{
+	my ($writer, $transaction_id) = @_;
+
+	return _on_some_table(
+		sub {
+			my ($table) = @_;
+			return join '', "BEGIN;\n",
+			  (map { _write($table, $writer) } 0 .. rand 3),
+			  rand() < 0.1 ? _lock($table) . compare($table, ':epoch') : (),
+			  pick(('COMMIT') x 9,
+				'ROLLBACK',
+				map { prepared($transaction_id, $_) } qw(COMMIT ROLLBACK));
+		});
+}
+
+# Writer 0 stands for the migrations.
+sub housekeeper
+{
+	my $table = pick(sort keys %TABLES);
+	return pick(
+		("SELECT username_bloom.rebuild('$table')") x 3,
+		_delete_old($table, 0) . "VACUUM (INDEX_CLEANUP on) $table");
+}
+
+1;
