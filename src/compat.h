@@ -14,6 +14,7 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "catalog/pg_namespace.h"
+#include "storage/lock.h"
 #include "utils/acl.h"
 
 /* Following replay rests on internals, so only tested versions may do it. */
@@ -48,6 +49,7 @@ typedef RelFileNode RelFileLocator;
 #endif
 
 #if PG_VERSION_NUM < 170000
+#define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #define _bt_get_endpoint(index, level, rightmost) \
 	_bt_get_endpoint(index, level, rightmost, NULL)
 #endif

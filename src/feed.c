@@ -18,11 +18,12 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "cache.h"
+#include "compat.h"
 #include "counters.h"
 #include "filter.h"
 #include "key.h"
@@ -70,10 +71,15 @@ typedef struct FedRow
 static void *
 load_filters(Oid table, Oid unused, List **relations)
 {
-	Relation relation = relation_open(table, NoLock);
-	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	Relation relation = try_relation_open(table, NoLock);
+	TriggerDesc *triggers = NULL;
 	List *filters = NIL;
 
+	*relations = list_make1_oid(table);
+	if (relation == NULL)
+		return NIL;
+	if (relation->rd_tableam == GetHeapamTableAmRoutine())
+		triggers = CopyTriggerDesc(relation->trigdesc);
 	relation_close(relation, NoLock);
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
@@ -87,7 +93,6 @@ load_filters(Oid table, Oid unused, List **relations)
 			registration_root_trigger(triggers->triggers[i].tgoid, NULL, NULL);
 		filters = lappend(filters, filter);
 	}
-	*relations = list_make1_oid(table);
 	return filters;
 }
 
@@ -108,19 +113,18 @@ load_reader(Oid table, Oid index, List **relations)
 	return reader;
 }
 
-/* Does this transaction hold a writer's lock on it, and is it a heap? */
 static bool
-is_being_written(Oid table)
+is_locked_for_writing(Oid table)
 {
-	Relation relation = try_relation_open(table, AccessShareLock);
-	bool written;
+	LOCKTAG tag;
 
-	if (relation == NULL)
-		return false;
-	written = relation->rd_tableam == GetHeapamTableAmRoutine() &&
-			  CheckRelationLockedByMe(relation, RowExclusiveLock, true);
-	relation_close(relation, AccessShareLock);
-	return written;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+	for (LOCKMODE mode = RowExclusiveLock; mode <= AccessExclusiveLock; mode++)
+	{
+		if (LockHeldByMe(&tag, mode, false))
+			return true;
+	}
+	return false;
 }
 
 static bool
@@ -130,9 +134,11 @@ prepare_site(CallSite *site, Oid table, MemoryContext parent)
 	List *filters;
 
 	site->stamp = 0;
-	if (!is_being_written(table))
+	if (!is_locked_for_writing(table))
 		return false;
 	filters = cache_fetch(load_filters, table, InvalidOid);
+	if (filters == NIL)
+		return false;
 
 	site->context = cache_renew_context(site->context, parent);
 	site->feeder_count = list_length(filters);

@@ -157,110 +157,105 @@ refresh_followed(void)
 	}
 }
 
-static void
-add_entry(Filter *filter, KeyEncoder *encoder, IndexTuple entry)
+static inline uint8
+kind_of(XLogReaderState *record)
 {
-	KeyBytes key = encoding_of_entry(encoder, entry);
-	bool is_new = false;
-
-	do
-		filter_refresh(filter);
-	while (!filter_add(filter, key, &is_new));
-
-	if (is_new && filter->slot != NO_SLOT)
-		counters_add_name(filter->slot, filter->id.database);
+	return XLogRecGetInfo(record) & ~XLR_INFO_MASK;
 }
-
-/* For the many entries of a split, nearly all of which are old */
-static void
-add_entry_if_new(Filter *filter, KeyEncoder *encoder, IndexTuple entry)
-{
-	if (BTreeTupleIsPivot(entry))
-		return;
-	filter_refresh(filter);
-	if (filter->next.words != NULL ||
-		filter_ask(filter, filter->source, encoding_of_entry(encoder, entry)) ==
-			FILTER_LACKS)
-		add_entry(filter, encoder, entry);
-}
-
-static void
-restore_image(XLogReaderState *record, Page page)
-{
-	if (!RestoreBlockImage(record, 0, page))
-		elog(ERROR, "could not restore a page image");
-}
-
-static void
-add_inserted(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
-{
-	PGAlignedBlock image;
-	Size length;
-	char *entry = XLogRecGetBlockData(record, 0, &length);
-
-	if (entry == NULL)
-	{
-		OffsetNumber offset =
-			((xl_btree_insert *) XLogRecGetData(record))->offnum;
-
-		restore_image(record, image.data);
-		entry = (char *) entry_at(image.data, offset);
-	}
-	add_entry(filter, encoder, (IndexTuple) entry);
-}
-
-/* The record has the new entry first, or else an image of the whole page. */
-static void
-add_split_to_left(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
-{
-	PGAlignedBlock image;
-	Page page = image.data;
-	Size length;
-	char *entry = XLogRecGetBlockData(record, 0, &length);
-
-	if (entry != NULL)
-	{
-		add_entry(filter, encoder, (IndexTuple) entry);
-		return;
-	}
-	restore_image(record, page);
-	for (OffsetNumber i = P_FIRSTKEY; i <= PageGetMaxOffsetNumber(page); i++)
-		add_entry_if_new(filter, encoder, entry_at(page, i));
-}
-
-/* The record has all the entries of the new page, back to back. */
-static void
-add_split_to_right(Filter *filter, KeyEncoder *encoder, XLogReaderState *record)
-{
-	Size length;
-	char *entries = XLogRecGetBlockData(record, 1, &length);
-
-	for (char *entry = entries; entry < entries + length;
-		 entry += MAXALIGN(IndexTupleSize((IndexTuple) entry)))
-		add_entry_if_new(filter, encoder, (IndexTuple) entry);
-}
-
-typedef void (*AddFunction)(Filter *, KeyEncoder *, XLogReaderState *);
 
 /*
  * No other record brings a new key to a leaf: an insertion into a posting list
  * repeats a key that is there, and an index that is being built has a new file.
  */
-static AddFunction
-add_function_for(XLogReaderState *record)
+static bool
+brings_key(XLogReaderState *record)
 {
-	uint8 kind = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	uint8 kind = kind_of(record);
 
-	if (kind == XLOG_BTREE_INSERT_LEAF)
-		return add_inserted;
-	if ((kind != XLOG_BTREE_SPLIT_L && kind != XLOG_BTREE_SPLIT_R) ||
-		((xl_btree_split *) XLogRecGetData(record))->level != 0)
-		return NULL;
-	return kind == XLOG_BTREE_SPLIT_L ? add_split_to_left : add_split_to_right;
+	return kind == XLOG_BTREE_INSERT_LEAF ||
+		   ((kind == XLOG_BTREE_SPLIT_L || kind == XLOG_BTREE_SPLIT_R) &&
+			((xl_btree_split *) XLogRecGetData(record))->level == 0);
+}
+
+/* The record has the entry itself, or else an image of the page. */
+static IndexTuple
+entry_on_first_page(XLogReaderState *record, OffsetNumber offset)
+{
+	char *entry = XLogRecGetBlockData(record, 0, NULL);
+	Page image;
+
+	if (entry != NULL)
+		return (IndexTuple) entry;
+	image = palloc(BLCKSZ);
+	if (!RestoreBlockImage(record, 0, image))
+		elog(ERROR, "could not restore a page image");
+	return entry_at(image, offset);
+}
+
+/* The record has all the entries of a split's new page, last one first. */
+static IndexTuple
+entry_on_new_page(XLogReaderState *record, OffsetNumber offset)
+{
+	IndexTuple entries[MaxIndexTuplesPerPage];
+	Size length;
+	char *data = XLogRecGetBlockData(record, 1, &length);
+	int count = 0;
+
+	for (Size at = 0; at < length && count < (int) lengthof(entries); count++)
+	{
+		entries[count] = (IndexTuple) (data + at);
+		at += MAXALIGN(IndexTupleSize(entries[count]));
+	}
+	if (offset < FirstOffsetNumber || offset > count)
+		elog(ERROR, "a split's new entry is not on its page");
+	return entries[count - offset];
+}
+
+static IndexTuple
+new_entry_of(XLogReaderState *record)
+{
+	const xl_btree_split *split = (xl_btree_split *) XLogRecGetData(record);
+	bool was_rightmost = !XLogRecHasBlockRef(record, 2);
+
+	if (kind_of(record) == XLOG_BTREE_INSERT_LEAF)
+		return entry_on_first_page(
+			record, ((xl_btree_insert *) XLogRecGetData(record))->offnum);
+
+	/* Offsets are those of the old page.  All but the rightmost have a high
+	 * key. */
+	if (kind_of(record) == XLOG_BTREE_SPLIT_L)
+		return entry_on_first_page(record, split->newitemoff + was_rightmost);
+	return entry_on_new_page(record,
+							 split->newitemoff - split->firstrightoff +
+								 (was_rightmost ? P_HIKEY : P_FIRSTKEY));
+}
+
+typedef void (*KeyAction)(Filter *filter, KeyBytes key);
+
+static void
+prefetch_key(Filter *filter, KeyBytes key)
+{
+	if (filter->current.words != NULL)
+		bloom_prefetch(&filter->current,
+					   bloom_hash(&filter->current, key.data, key.length));
 }
 
 static void
-feed_or_distrust(int slot, AddFunction add, XLogReaderState *record)
+add_key(Filter *filter, KeyBytes key)
+{
+	bool is_new = false;
+
+	while (!filter_add(filter, key, &is_new))
+		filter_refresh(filter);
+	if (is_new && filter->slot != NO_SLOT)
+	{
+		counters_add_name(filter->slot, filter->id.database);
+		counters_flush();
+	}
+}
+
+static void
+act_or_distrust(KeyAction action, int slot, XLogReaderState *record)
 {
 	MemoryContext caller = MemoryContextSwitchTo(record_context);
 	uint32 holdoffs = InterruptHoldoffCount;
@@ -271,8 +266,8 @@ feed_or_distrust(int slot, AddFunction add, XLogReaderState *record)
 
 		encoding_init(&encoder, &followed->filters[slot].layout,
 					  record_context);
-		add(&filters[slot], &encoder, record);
-		counters_flush();
+		action(&filters[slot],
+			   encoding_of_entry(&encoder, new_entry_of(record)));
 	}
 	PG_CATCH();
 	{
@@ -309,16 +304,10 @@ first_file_from(Oid number)
 }
 
 static void
-btree_redo_and_feed(XLogReaderState *record)
+act_on_filters(KeyAction action, XLogReaderState *record)
 {
-	AddFunction add = add_function_for(record);
 	RelFileLocator file;
 
-	next_btree_redo(record);
-	if (add == NULL)
-		return;
-
-	/* A build that is published after this will find the entry itself. */
 	refresh_followed();
 	XLogRecGetBlockTag(record, 0, &file, NULL, NULL);
 	for (int i = first_file_from(file.relNumber);
@@ -333,8 +322,23 @@ btree_redo_and_feed(XLogReaderState *record)
 		filter_refresh(&filters[slot]);
 		if (filter_has_bits(&filters[slot]) &&
 			memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
-			feed_or_distrust(slot, add, record);
+			act_or_distrust(action, slot, record);
 	}
+}
+
+static void
+btree_redo_and_feed(XLogReaderState *record)
+{
+	bool has_key = brings_key(record);
+
+	/* The filter's cache line arrives while the record is replayed. */
+	if (has_key && !XLogRecHasBlockImage(record, 0))
+		act_on_filters(prefetch_key, record);
+	next_btree_redo(record);
+
+	/* A build that is published after this will find the entry itself. */
+	if (has_key)
+		act_on_filters(add_key, record);
 }
 
 /* Each kind of record creates or drops the database whose OID it starts with.
