@@ -1,0 +1,45 @@
+-- Parallel workers give the same answers, and their lookups are counted.
+\i sql/support/begin.sql
+
+CALL fresh_users();
+CREATE TABLE many WITH (parallel_workers = 2) AS SELECT asked FROM probes, generate_series(1, 20);
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET parallel_leader_participation = off;
+CREATE VIEW answers AS
+SELECT count(*) FILTER (WHERE username_maybe_taken(asked)) / 20 AS singly,
+       count(*) FILTER (WHERE (username_maybe_taken_each('users', ARRAY[asked]))[1]) / 20 AS batch
+FROM many;
+EXPLAIN (COSTS OFF) TABLE answers;
+
+TABLE answers;
+SELECT lookups = 2 * 420 * 20 AS all_counted, definitely_free > 2 * 350 * 20 AS filter_in_use
+FROM username_bloom.filters;
+
+-- They see the leader's writes, and its DDL.
+BEGIN;
+INSERT INTO users VALUES (0, 'new1');
+TABLE answers;
+ALTER TABLE users DISABLE TRIGGER USER;
+INSERT INTO users VALUES (0, 'new2');
+TABLE answers;
+ROLLBACK;
+TABLE answers;
+
+-- They have the leader's role, and its policies.
+CREATE ROLE regress_reader;
+GRANT SELECT ON many, answers TO regress_reader;
+SET ROLE regress_reader;
+\set VERBOSITY terse
+TABLE answers;
+\set VERBOSITY default
+RESET ROLE;
+GRANT SELECT ON users TO regress_reader;
+ALTER TABLE users ENABLE ROW LEVEL SECURITY;
+CREATE POLICY first_ten ON users USING (id <= 10);
+SET ROLE regress_reader;
+TABLE answers;
+RESET ROLE;
+
+\i sql/support/end.sql
+DROP ROLE regress_reader;

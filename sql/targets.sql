@@ -1,0 +1,77 @@
+-- A table stands for one index, and the one-argument forms for one filter.
+\i sql/support/begin.sql
+
+-- With no default filter
+CALL refused($$SELECT username_maybe_taken('ada')$$);
+CALL refused($$SELECT username_maybe_taken_each(ARRAY['ada'])$$);
+CALL refused($$SELECT username_bloom.might_contain('ada')$$);
+
+-- A table means its unique index that reads "username"...
+CREATE TABLE users (id serial PRIMARY KEY, email text UNIQUE, username text);
+CREATE INDEX users_plain ON users (username);
+CREATE UNIQUE INDEX users_lower ON users (lower(username));
+INSERT INTO users (email, username) VALUES ('new1', 'user1');
+CALL check_now('users', 'lower(username) = lower(asked)');
+
+-- ...unless it has a filter on another...
+SELECT username_bloom.attach('users_email_key');
+CALL check_settled('users', 'email = asked');
+
+-- ...and with several filters, "username" decides again.
+SELECT username_bloom.attach('users_lower');
+CALL check_now('users', 'lower(username) = lower(asked)');
+
+-- With no such column, its only unique index on a string
+CREATE TABLE teams (id int PRIMARY KEY, slug varchar(20) UNIQUE);
+INSERT INTO teams VALUES (1, 'user2');
+SELECT username_bloom.attach('teams');
+
+-- Anything else is an error that lists the choices.
+CREATE TABLE several (handle text UNIQUE, email text UNIQUE);
+CALL refused($$SELECT username_bloom.attach('several')$$);
+CALL refused($$SELECT username_maybe_taken('several', 'ada')$$);
+CREATE TABLE twice (username text UNIQUE);
+CREATE UNIQUE INDEX twice_lower ON twice (lower(username));
+CALL refused($$SELECT username_bloom.attach('twice')$$);
+CREATE TABLE not_unique (username text);
+CALL refused($$SELECT username_bloom.attach('not_unique')$$);
+CREATE INDEX ON not_unique (username);
+CALL refused($$SELECT username_bloom.attach('not_unique')$$);
+CALL refused($$SELECT username_maybe_taken(0, 'ada')$$);
+
+-- The first filter became the default, and later ones left it so.
+CREATE VIEW defaults AS
+SELECT index_name, is_default FROM username_bloom.filters ORDER BY index_name::text COLLATE "C";
+TABLE defaults;
+PREPARE ask AS SELECT username_maybe_taken_each('{new1,user1,user2}') AS email_lower_slug;
+EXECUTE ask;
+
+-- New options do not cost a filter its place.
+SELECT username_bloom.attach('users_email_key', 0.05);
+EXECUTE ask;
+
+-- make_default moves it, and a rollback moves it back.
+BEGIN;
+SELECT username_bloom.attach('teams', make_default => true);
+EXECUTE ask;
+ROLLBACK;
+EXECUTE ask;
+SELECT username_bloom.attach('teams', make_default => true);
+EXECUTE ask;
+TABLE defaults;
+CALL check_settled('users_email_key', 'email = asked');
+CALL check_settled('teams', 'slug = asked');
+
+-- No other filter steps into the place of a default that is gone.
+DROP TABLE teams;
+CALL refused('EXECUTE ask');
+SELECT username_bloom.attach('users_lower');
+EXECUTE ask;
+
+-- The one-argument forms need a key of one column.
+CREATE TABLE accounts (realm int, username text, UNIQUE (realm, username));
+SELECT username_bloom.attach('accounts', make_default => true);
+CALL refused('EXECUTE ask');
+CALL refused($$SELECT username_maybe_taken('ada')$$);
+
+\i sql/support/end.sql
