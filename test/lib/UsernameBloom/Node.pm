@@ -7,7 +7,7 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
-use PostgreSQL::Test::Utils;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 sub _literal
@@ -147,6 +147,25 @@ sub log_since
 {
 	my ($self, $offset) = @_;
 	return slurp_file($self->logfile, $offset);
+}
+
+# Waits for a build to be logged, which does nothing to bring one about.  The
+# index is the one whose name starts with the given one.
+sub wait_for_build
+{
+	my ($self, $name, $offset, %options) = @_;
+	my $dbname = $options{dbname} // 'postgres';
+
+	$self->wait_for_log(
+		qr/built the filter of index "\Q$name\E\w*" in database "\Q$dbname\E"/,
+		$offset);
+	return;
+}
+
+sub saved_copy
+{
+	my ($self) = @_;
+	return $self->data_dir . '/pg_stat/username_bloom.filters';
 }
 
 # A PostgreSQL::Test::BackgroundPsql that outlives errors and hides notices

@@ -1,0 +1,103 @@
+# A saved copy that cannot be written, read or used costs a build, and no more.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+use UsernameBloom::Node;
+
+my $node = UsernameBloom::Node->launch('main');
+$node->create_users('users', 3000);
+$node->attach('users');
+my $file = $node->saved_copy;
+
+sub starts_and_rebuilds
+{
+	my ($occasion) = @_;
+
+	$node->start;
+	$node->wait_ready('users');
+	is($node->status('users', 'builds'), 1, "$occasion is rebuilt");
+	$node->answers_exactly('users', "$occasion gives no wrong answer");
+	return;
+}
+
+# Each changes the file's bytes in $_.
+my @damage = (
+	[ 'an empty file' => sub { $_ = '' } ],
+	[ 'a file cut in its header' => sub { $_ = substr $_, 0, 10 } ],
+	[ 'a file cut in its bits' => sub { $_ = substr $_, 0, length() / 2 } ],
+	[ 'a file one byte short' => sub { chop } ],
+	[ 'a file of an unknown version' => sub { vec($_, 4, 8) += 1 } ],
+	[
+		'a file with a zeroed page' =>
+		  sub { substr $_, 8192, 8192, "\0" x 8192 }
+	],
+	[ 'a file with absurd sizes' => sub { substr $_, 48, 200, "\x7f" x 200 } ],
+);
+for my $case (@damage)
+{
+	my ($occasion, $spoil) = @{$case};
+
+	$node->stop;
+	local $_ = slurp_file($file);
+	$spoil->();
+	unlink $file or die "could not remove $file: $!";
+	append_to_file($file, $_);
+
+	my $offset = $node->log_end;
+	starts_and_rebuilds($occasion);
+	like($node->log_since($offset),
+		qr/username_bloom\.filters/, "$occasion is logged");
+	ok(!-e $file, "$occasion is removed");
+}
+
+$node->stop;
+my $earlier_copy = slurp_file($file);
+$node->start;
+$node->add_users('users', 3001, 4000);
+$node->stop;
+unlink $file or die "could not remove $file: $!";
+append_to_file($file, $earlier_copy);
+starts_and_rebuilds('the file of an earlier shutdown');
+
+# A folder in the way makes a write fail for any user, even root.
+for my $obstacle ("$file.tmp", $file)
+{
+	my $offset = $node->log_end;
+
+	mkdir $obstacle or die "could not create $obstacle: $!";
+	$node->stop;
+	like(
+		$node->log_since($offset),
+		qr/could not .*username_bloom\.filters/,
+		'a save that fails is logged');
+	command_like(
+		[ 'pg_controldata', $node->data_dir ],
+		qr/cluster state:\s+shut down$/m,
+		'the shutdown is clean all the same');
+	starts_and_rebuilds('a filter that could not be saved');
+	rmdir $obstacle or die "could not remove $obstacle: $!";
+}
+
+$node->append_conf('postgresql.conf', 'username_bloom.max_memory = 64kB');
+cmp_ok($node->status('users', 'size_bytes'),
+	'>', 64 * 1024, 'the filter is bigger than the next pool');
+$node->stop;
+starts_and_rebuilds('a filter saved under a larger max_memory');
+
+$node->append_conf('postgresql.conf', 'username_bloom.max_memory = 1MB');
+$node->restart;
+$node->create_users('teams', 100);
+$node->attach('teams');
+$node->append_conf('postgresql.conf', 'username_bloom.max_filters = 1');
+$node->restart;
+$node->wait_until(
+	"SELECT array_agg(state ORDER BY state) = '{bypassed,ready}'
+	 FROM username_bloom.filters");
+$node->answers_exactly(
+	$_,
+	"$_ is exact under a smaller max_filters",
+	in_use => undef) for qw(users teams);
+
+done_testing();

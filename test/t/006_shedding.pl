@@ -1,0 +1,117 @@
+# Deleted names are free at once, and leave the filter after VACUUM.
+use strict;
+use warnings;
+
+use Test::More;
+use UsernameBloom::Node;
+
+my $node = UsernameBloom::Node->launch('main',
+	conf => "autovacuum_naptime = 1s\nautovacuum_vacuum_cost_delay = 0");
+
+sub create_attached
+{
+	my ($table, $count) = @_;
+
+	$node->create_users($table, 0);
+	$node->sql("ALTER TABLE $table SET (autovacuum_enabled = off)");
+	$node->add_users($table, 1, $count);
+	$node->attach($table);
+	return;
+}
+
+# The share of user1 to user<count> that the filter still passes
+sub lingering
+{
+	my ($table, $count) = @_;
+
+	return $node->sql(
+		"SELECT avg(username_bloom.might_contain('$table', 'user' || i)::int)
+		 FROM generate_series(1, $count) i");
+}
+
+sub up_to
+{
+	my ($count) = @_;
+	return "WHERE substr(username, 5)::int <= $count";
+}
+
+# Returns once a worker has been through all the filters.  It has, when its
+# successor gets to the sentinel.
+sub let_a_worker_look
+{
+	for (1 .. 2)
+	{
+		$node->sql("SELECT username_bloom.rebuild('sentinel')");
+		$node->wait_ready('sentinel');
+	}
+	return;
+}
+
+sub is_shed_by
+{
+	my ($table, $sql, $test_name) = @_;
+	my $offset = $node->log_end;
+
+	$node->sql($sql);
+	$node->wait_for_build($table, $offset);
+	cmp_ok(lingering($table, 10_000), '<', 0.02, $test_name);
+	$node->answers_exactly($table, "$table: the other names are kept");
+	return;
+}
+
+create_attached($_, 20_000) for qw(idle users renamed unattended);
+create_attached('sentinel', 1);
+
+$node->sql('DELETE FROM users ' . up_to(1000) . '; VACUUM users');
+let_a_worker_look();
+is($node->status('users', 'builds'), 1, 'a few deleted names cause no build');
+
+my $reader = $node->session;
+$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$node->sql('DELETE FROM users ' . up_to(12_000));
+cmp_ok(lingering('users', 12_000), '==', 1, 'deleted names stay in the bits');
+$node->answers_exactly(
+	'users',
+	'but are free at once',
+	names => "SELECT 'user' || i FROM generate_series(1, 50000) i");
+
+for (1 .. 3)
+{
+	$node->sql('VACUUM users; ANALYZE users');
+	let_a_worker_look();
+}
+is($node->status('users', 'builds'),
+	1, 'no build is spent on names that a snapshot still holds');
+is($reader->query_safe("SELECT username_maybe_taken('users', 'user5000')"),
+	't', 'and that snapshot still sees them');
+$reader->quit;
+
+is_shed_by('users', 'VACUUM users', 'VACUUM sheds deleted names');
+is($node->status('users', 'names'), 8000, 'the view counts what is left');
+
+is_shed_by(
+	'renamed',
+	'UPDATE renamed SET username = upper(username); VACUUM renamed',
+	'VACUUM sheds the old names of renamed users');
+
+is_shed_by(
+	'unattended',
+	'ALTER TABLE unattended RESET (autovacuum_enabled);
+	 DELETE FROM unattended ' . up_to(12_000),
+	'autovacuum sheds deleted names');
+
+create_attached('emptied', 250_000);
+my $size = $node->status('emptied', 'size_bytes');
+is_shed_by(
+	'emptied',
+	'DELETE FROM emptied ' . up_to(240_000) . '; VACUUM emptied',
+	'a large table is shed too');
+cmp_ok($node->status('emptied', 'size_bytes'),
+	'<', $size / 3, 'a filter that is far too big shrinks');
+
+$node->sql('VACUUM ANALYZE');
+let_a_worker_look();
+is($node->status('idle', 'builds'), 1, 'an idle table is never rebuilt');
+is($node->status('users', 'builds'), 2, 'nor one that has been shed');
+
+done_testing();
