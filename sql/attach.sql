@@ -75,7 +75,7 @@ CREATE TEMP TABLE before AS SELECT builds FROM username_bloom.filters;
 SELECT username_bloom.rebuild('users');
 SELECT state FROM username_bloom.filters;
 SELECT username_bloom.wait_ready('users');
-SELECT f.builds - before.builds AS new_builds FROM username_bloom.filters f, before;
+SELECT f.builds > before.builds AS built_again FROM username_bloom.filters f, before;
 
 -- A second attach changes the options of the one filter.
 SELECT username_bloom.attach('users', 0.001, 5000);

@@ -18,6 +18,8 @@ CALL check_shape('username varchar(30) COLLATE any_case', '(username)');
 CALL check_shape('username char(12) COLLATE any_case', '(username)', 'username = asked::bpchar');
 CALL check_shape('realm int, username text COLLATE any_case', '(realm, username)',
                  key => '7, asked', stored => '7, asked');
+CALL check_shape('username text COLLATE any_case', '(username)', stored => 'repeat(asked, 500)',
+                 names => 'SELECT repeat(asked, 500) FROM probes');
 
 -- The index's collation decides, not the column's.
 CALL check_shape('username text', '(username COLLATE any_case)', 'username = asked COLLATE any_case');
@@ -53,5 +55,7 @@ FROM username_suggest('User', 100, separators => '_-.') suggestion;
 -- A type whose hash function ignores the collation is refused.
 CREATE TABLE roles (username name COLLATE any_case UNIQUE);
 CALL refused($$SELECT username_bloom.attach('roles')$$);
+INSERT INTO roles VALUES ('user1');
+SELECT username_maybe_taken('roles', 'USER1'), EXISTS (SELECT FROM roles WHERE username = 'USER1'::name COLLATE any_case);
 
 \i sql/support/end.sql

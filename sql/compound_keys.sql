@@ -62,4 +62,32 @@ CALL check_shape('span interval', '(span)', 'span = asked', stored => '(' || :'n
 CALL check_shape('document jsonb', '(document)', 'document = asked',
                  stored => 'jsonb_build_array(asked, 1.0)', names => 'SELECT jsonb_build_array(asked, 1) FROM probes');
 
+-- More types, each with a stored value and another way to write it
+CREATE PROCEDURE check_type(type text, stored text, asked text) LANGUAGE plpgsql AS $$
+DECLARE
+    names text := format('SELECT %L::%s', asked, type);
+BEGIN
+    EXECUTE format('CREATE TABLE typed (built %1$s CONSTRAINT built UNIQUE, fed %1$s CONSTRAINT fed UNIQUE);
+                    INSERT INTO typed (built) VALUES (%2$L)', type, stored);
+    PERFORM username_bloom.attach('built'), username_bloom.attach('fed');
+    COMMIT;
+    ASSERT username_bloom.wait_ready('built') AND username_bloom.wait_ready('fed');
+    EXECUTE 'UPDATE typed SET fed = built, built = NULL';
+    ASSERT (compare('fed', 'fed = asked', 'asked', names)).taken = 1;
+    ROLLBACK;
+    ASSERT (compare('built', 'built = asked', 'asked', names)).taken = 1;
+    DROP TABLE typed;
+END $$;
+CALL check_type('numeric', '0.00', '-0');
+CALL check_type('numeric', 'NaN', 'nan');
+CALL check_type('float4', 'NaN', '-NaN');
+CALL check_type('timestamptz', '2001-02-03 12:00+00', '2001-02-03 13:00+01');
+CALL check_type('timetz', '12:00+01', '12:00:00.0+01');
+CALL check_type('inet', '10.0.0.1', '10.0.0.1/32');
+CALL check_type('cidr', '10.0.0.0/8', '10/8');
+CALL check_type('macaddr', '08:00:2b:01:02:03', '08002B010203');
+CALL check_type('varbit', '1010', 'xA');
+CALL check_type('"char"', '\377', '\377');
+CALL check_type('oid', '4294967295', '-1');
+
 \i sql/support/end.sql

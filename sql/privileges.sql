@@ -105,13 +105,14 @@ ALTER TABLE rivals RENAME CONSTRAINT a_check TO users_key;
 SELECT count(*) AS locks FROM pg_locks WHERE relation = 'users'::regclass AND pid = pg_backend_pid();
 ROLLBACK;
 
--- The pool is for monitoring roles.
+-- The pool is for monitoring roles, which also see every filter.
 CALL refused('TABLE username_bloom.pool');
 CALL refused('SELECT username_bloom.pool_status()');
 SET ROLE pg_monitor;
 SELECT used_bytes > 0 AND used_bytes + free_bytes = max_bytes AND largest_free_bytes <= free_bytes AS adds_up,
        filters BETWEEN 2 AND max_filters AS counts_ours
 FROM username_bloom.pool;
+SELECT count(*) AS visible FROM username_bloom.filters;
 RESET ROLE;
 
 -- A new owner takes the filter over.

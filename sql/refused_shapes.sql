@@ -2,7 +2,7 @@
 \i sql/support/begin.sql
 
 CREATE TABLE users (username text, tags text[], words tsvector);
-INSERT INTO users (username) VALUES ('user1'), ('user1');
+INSERT INTO users (username, words) VALUES ('user1', 'user1'), ('user1', 'user2');
 
 -- Relations that are not plain tables
 CREATE VIEW a_view AS TABLE users;
@@ -15,6 +15,9 @@ CALL refused($$SELECT username_bloom.attach('a_snapshot_key')$$);
 CREATE TEMP TABLE temporary_users (username text UNIQUE);
 CALL refused($$SELECT username_bloom.attach('temporary_users')$$);
 CALL refused($$SELECT username_bloom.attach('pg_authid_rolname_index')$$);
+CREATE ACCESS METHOD regress_other TYPE TABLE HANDLER heap_tableam_handler;
+CREATE TABLE not_heap (username text UNIQUE) USING regress_other;
+CALL refused($$SELECT username_bloom.attach('not_heap')$$);
 CREATE TABLE parent (username text UNIQUE);
 CREATE TABLE child () INHERITS (parent);
 CALL refused($$SELECT username_bloom.attach('parent')$$);
@@ -33,6 +36,8 @@ CREATE INDEX by_constant ON users ((1));
 CALL refused($$SELECT username_bloom.attach('by_constant')$$);
 CREATE INDEX by_array ON users (tags);
 CALL refused($$SELECT username_bloom.attach('by_array')$$);
+CREATE INDEX by_range ON users (int4range(0, length(username)));
+CALL refused($$SELECT username_bloom.attach('by_range')$$);
 CREATE INDEX by_words ON users (words);
 CALL refused($$SELECT username_bloom.attach('by_words')$$);
 
@@ -48,7 +53,12 @@ SELECT count(*) AS filters FROM username_bloom.filters;
 
 -- Lookups need no filter, and are exact where the hint promises it.
 CALL check_now('by_own_equality', 'username === asked');
+CALL check_now('by_words', 'words = asked::tsvector');
 CALL check_now('invalid');
+INSERT INTO not_heap VALUES ('new1');
+CALL check_now('not_heap');
+DROP TABLE not_heap;
+DROP ACCESS METHOD regress_other;
 INSERT INTO temporary_users VALUES ('new1');
 CALL check_now('temporary_users');
 INSERT INTO child VALUES ('new1');
