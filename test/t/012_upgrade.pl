@@ -13,6 +13,12 @@ my @init = (extra => ['--data-checksums']);
 
 my $old = UsernameBloom::Node->launch('old', @init);
 create_sample($old, 'app');
+
+# 15.20 gives every new column the option pg_attver, which makes pg_upgrade to
+# an earlier-dated release such as 18.6 fail, with or without the extension.
+$old->sql(
+	'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL',
+	dbname => 'app');
 $old->stop;
 
 my $new =
