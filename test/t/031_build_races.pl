@@ -83,7 +83,7 @@ for my $crash (0, 1)
 	$node->answers_exactly('users', 'and has fed the new filter');
 }
 
-# Four names to a page, with multiples of 1000 in them to leave room between
+# A few names to a page, with multiples of 1000 in them to leave room between
 my $WIDE_NAMES = q{INSERT INTO wide SELECT rpad(to_char(%s, 'FM00000000'), 200)
 	FROM generate_series(%s) i};
 my $PAGES = q{SELECT pg_relation_size('wide_key') / 8192};
@@ -123,21 +123,21 @@ sub split_pages
 	return;
 }
 
+# The lock lets this build end, but no other begin and cover up its faults.
 sub build_survives
 {
 	my ($event, $disturb) = @_;
 	my $build = UsernameBloom::HeldBuild->new($node, 'wide');
+	my $locker = $node->session;
 	my $offset = $node->log_end;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	$disturb->();
+	$locker->query_safe('BEGIN; LOCK wide IN SHARE MODE');
 	$build->resume;
-	$node->wait_ready('wide');
-	like(
-		$node->log_since($offset),
-		qr/\[$build->{worker}\] LOG: .* built /,
-		"the same worker's build ends after $event");
-	$node->answers_exactly('wide', 'and has missed no name');
+	$node->wait_for_log(qr/\[$build->{worker}\] LOG: .* built /, $offset);
+	$node->answers_exactly('wide', "a build misses no name when $event");
+	$locker->quit;
 	return;
 }
 
@@ -165,8 +165,11 @@ build_survives(
 
 		delete_pages($place - 1200, $place + 800);
 		my $pages = $node->sql($PAGES);
-		split_pages(10_000, 12_000);
-		is($node->sql($PAGES), $pages, 'the deleted pages are reused');
+
+		# These need half as many pages again as were deleted.
+		$node->sql(sprintf $WIDE_NAMES, 'i * 1000', '12001, 15000');
+		my $growth = $node->sql($PAGES) / $pages;
+		ok($growth > 1 && $growth < 1.15, 'the deleted pages are all reused');
 	});
 
 {

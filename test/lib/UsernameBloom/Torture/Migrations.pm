@@ -71,9 +71,7 @@ my %FOR_PARTITIONED_TABLES = (
 		ALTER TABLE guests DISABLE TRIGGER ALL; <write guests> <nap>
 		ALTER TABLE guests ENABLE ALWAYS TRIGGER :trigger; <end>',);
 
-# Creating the extension anew clears what an interrupted run has left.
-my $REPACK = "DROP EXTENSION IF EXISTS pg_repack CASCADE;
-	CREATE EXTENSION pg_repack;
+my $REPACK = "CREATE EXTENSION IF NOT EXISTS pg_repack;
 	\\setenv PGPORT :PORT
 	\\! pg_repack --elevel=warning --table=<t> postgres\n";
 
@@ -140,9 +138,16 @@ sub next_script
 	  =~ s/<([a-z][\w ]*)>/$self->_fill($table, split ' ', $1)/ger;
 }
 
+# Dropping pg_repack clears what an interrupted run of it has left.  Without the
+# locks, that can deadlock with writers.
 sub tidy_script
 {
-	return join '', map { "CALL tidy('$_');\n" } sort keys %TABLES;
+	my @tables = sort keys %TABLES;
+	my $locks = join ', ', grep { !$TABLES{$_}{partitioned} } @tables;
+
+	return join '',
+	  "BEGIN; LOCK $locks; DROP EXTENSION IF EXISTS pg_repack CASCADE; COMMIT;\n",
+	  map { "CALL tidy('$_');\n" } @tables;
 }
 
 sub dealt
