@@ -28,6 +28,7 @@ my $results = TAP::Harness->new(
 		verbosity => $ENV{VERBOSE} ? 1 : 0,
 		timer => 1,
 		directives => 1,
+		failures => 1,
 		exec => sub {
 			my (undef, $program) = @_;
 			return $program =~ /\.pl$/ ? [ $^X, $program ] : [$program];

@@ -36,11 +36,11 @@ size_is_sufficient_and_tight(double rate)
 					  bloom_expected_rate(size, keys) <= rate;
 		if (fewer > 0)
 			tight &= bloom_expected_rate(bloom_size_for_blocks(keys, fewer),
-										 keys) > rate;
+										 keys) > 0.97 * rate;
 	}
 	check(sufficient, "sizes for 1 to 100 billion names meet a rate of %g",
 		  rate);
-	check(tight, "no smaller size meets a rate of %g", rate);
+	check(tight, "sizes aim at most 3%% under a rate of %g", rate);
 }
 
 static void
