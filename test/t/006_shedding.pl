@@ -47,12 +47,24 @@ sub let_a_worker_look
 	return;
 }
 
+# A worker's or autovacuum's snapshot could keep the rows for a moment longer.
+sub vacuum
+{
+	my ($table) = @_;
+
+	$node->wait_until(
+		'SELECT count(backend_xmin) = 0 FROM pg_stat_activity
+		 WHERE pid <> pg_backend_pid()');
+	$node->sql("VACUUM $table");
+	return;
+}
+
 sub is_shed_by
 {
-	my ($table, $sql, $test_name) = @_;
+	my ($table, $action, $test_name) = @_;
 	my $offset = $node->log_end;
 
-	$node->sql($sql);
+	$action->($table);
 	$node->wait_for_build($table, $offset);
 	cmp_ok(lingering($table, 10_000), '<', 0.02, $test_name);
 	$node->answers_exactly($table, "$table: the other names are kept");
@@ -62,7 +74,8 @@ sub is_shed_by
 create_attached($_, 20_000) for qw(idle users renamed unattended);
 create_attached('sentinel', 1);
 
-$node->sql('DELETE FROM users ' . up_to(1000) . '; VACUUM users');
+$node->sql('DELETE FROM users ' . up_to(1000));
+vacuum('users');
 let_a_worker_look();
 is($node->status('users', 'builds'), 1, 'a few deleted names cause no build');
 
@@ -86,26 +99,22 @@ is($reader->query_safe("SELECT username_maybe_taken('users', 'user5000')"),
 	't', 'and that snapshot still sees them');
 $reader->quit;
 
-is_shed_by('users', 'VACUUM users', 'VACUUM sheds deleted names');
+is_shed_by('users', \&vacuum, 'VACUUM sheds deleted names');
 is($node->status('users', 'names'), 8000, 'the view counts what is left');
 
-is_shed_by(
-	'renamed',
-	'UPDATE renamed SET username = upper(username); VACUUM renamed',
-	'VACUUM sheds the old names of renamed users');
+$node->sql('UPDATE renamed SET username = upper(username)');
+is_shed_by('renamed', \&vacuum, 'VACUUM sheds the old names of renamed users');
 
+$node->sql('DELETE FROM unattended ' . up_to(12_000));
 is_shed_by(
 	'unattended',
-	'ALTER TABLE unattended RESET (autovacuum_enabled);
-	 DELETE FROM unattended ' . up_to(12_000),
+	sub { $node->sql('ALTER TABLE unattended RESET (autovacuum_enabled)') },
 	'autovacuum sheds deleted names');
 
 create_attached('emptied', 250_000);
 my $size = $node->status('emptied', 'size_bytes');
-is_shed_by(
-	'emptied',
-	'DELETE FROM emptied ' . up_to(240_000) . '; VACUUM emptied',
-	'a large table is shed too');
+$node->sql('DELETE FROM emptied ' . up_to(240_000));
+is_shed_by('emptied', \&vacuum, 'a large table is shed too');
 cmp_ok($node->status('emptied', 'size_bytes'),
 	'<', $size / 3, 'a filter that is far too big shrinks');
 
