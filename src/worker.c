@@ -97,6 +97,9 @@ build_if_due(Build *build)
 
 	registry_set_source(build->start.id, inspection->source);
 	registry_read(build->start.id, &filter);
+
+	/* Requests that came in during the inspection are served too. */
+	build->start.requests = filter.requests;
 	build->cause = sizing_cause(&filter, inspection->registration->options);
 	if (build->cause == BUILD_NOT_DUE &&
 		!sizing_may_hold_dead_names(&filter, index_rows(inspection->coverage)))
