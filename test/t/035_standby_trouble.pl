@@ -5,7 +5,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
-use UsernameBloom::Replication qw(launch_primary launch_standby);
+use UsernameBloom::Replication qw(launch_primary launch_standby btree_records);
 
 my $primary = launch_primary(
 	'primary', conf => 'autovacuum = off
@@ -123,14 +123,8 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 		"SET wal_compression = $compression;" . join '',
 		map { "CHECKPOINT; INSERT INTO users VALUES ('user$_ $compression');" }
 		  1 .. 5);
-	my ($records) = run_command(
-		[
-			'pg_waldump', '--rmgr=Btree',
-			"--start=$start", '--end=' . $primary->lsn('flush'),
-			'--path=' . $primary->data_dir
-		]);
-	like($records, qr/INSERT_LEAF.*FPW/,
-		"wal_compression $compression: images");
+	ok( (grep { /INSERT_LEAF.*FPW/ } btree_records($primary, $start)),
+		"with wal_compression $compression there are page images");
 	$standby->answers_exactly('users', 'and the names in them are found');
 }
 

@@ -5,9 +5,10 @@ use strict;
 use warnings;
 use Exporter qw(import);
 
+use PostgreSQL::Test::Utils;
 use UsernameBloom::Node;
 
-our @EXPORT_OK = qw(launch_primary launch_standby);
+our @EXPORT_OK = qw(launch_primary launch_standby btree_records);
 
 # Standbys inherit the settings, conf among them.
 sub launch_primary
@@ -38,6 +39,19 @@ sub launch_standby
 	$standby->append_conf('postgresql.conf', $options{conf} // '');
 	$standby->start;
 	return $standby;
+}
+
+# pg_waldump's lines for the B-tree records written since a WAL position
+sub btree_records
+{
+	my ($node, $start) = @_;
+	my ($records) = run_command(
+		[
+			'pg_waldump', '--rmgr=Btree',
+			"--start=$start", '--end=' . $node->lsn('flush'),
+			'--path=' . $node->data_dir
+		]);
+	return split /\n/, $records;
 }
 
 1;
