@@ -96,11 +96,10 @@ sizing_may_hold_dead_names(const Filter *filter, double index_rows)
 	return index_rows <= SHEDDING_POINT * (double) rows;
 }
 
+/* "names" must be read before the sample, or new names would look dead. */
 bool
-sizing_holds_dead_names(const Filter *filter, Census sample)
+sizing_holds_dead_names(int64 names, Census sample)
 {
-	int64 names = registry_names(filter);
-
 	return (double) sample.names <= SHEDDING_POINT * (double) names &&
 		   names - sample.names >= MIN_DEAD_NAMES;
 }

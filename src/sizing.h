@@ -26,7 +26,7 @@ extern bool sizing_wants_more_room(const Filter *filter);
 extern bool sizing_is_squeezed(const Filter *filter);
 extern int64 sizing_next_review(const Filter *filter);
 extern bool sizing_may_hold_dead_names(const Filter *filter, double index_rows);
-extern bool sizing_holds_dead_names(const Filter *filter, Census sample);
+extern bool sizing_holds_dead_names(int64 names, Census sample);
 
 extern int64 sizing_capacity(const Filter *filter, FilterOptions options,
 							 BuildCause cause, Census sample);

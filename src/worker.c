@@ -94,6 +94,7 @@ build_if_due(Build *build)
 	const Inspection *inspection = build->inspection;
 	FilterTrouble trouble;
 	Filter filter;
+	int64 names;
 
 	registry_set_source(build->start.id, inspection->source);
 	registry_read(build->start.id, &filter);
@@ -105,11 +106,12 @@ build_if_due(Build *build)
 		!sizing_may_hold_dead_names(&filter, index_rows(inspection->coverage)))
 		return TROUBLE_NONE;
 
+	names = registry_names(&filter);
 	trouble = build_take_sample(build);
 	if (trouble != TROUBLE_NONE)
 		return trouble;
 	if (build->cause == BUILD_NOT_DUE &&
-		sizing_holds_dead_names(&filter, build->sample))
+		sizing_holds_dead_names(names, build->sample))
 		build->cause = BUILD_SHEDDING;
 	return build->cause != BUILD_NOT_DUE ? build_run(build, &filter)
 										 : TROUBLE_NONE;
