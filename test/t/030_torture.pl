@@ -30,6 +30,11 @@ diag $torture->summary;
 is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals EXISTS');
 is(join("\n", @{ $torture->{errors} }),
 	'', 'no writer, reader or migration meets an error');
+cmp_ok(
+	$torture->total('ruled_out'),
+	'>',
+	$torture->total('free') / 2,
+	'the filter answers most of the free names');
 
 for my $table (sort keys %TABLES)
 {
