@@ -25,6 +25,10 @@ CALL fresh_users('CREATE TABLE users (username varchar(6) UNIQUE)');
 SELECT username_maybe_taken_each('{user10,user100,"user10 "}');
 CALL fresh_users('CREATE TABLE users (username char(6) UNIQUE)');
 SELECT username_maybe_taken_each('{user10,user100,"user10 "}');
+CALL fresh_users('CREATE TABLE users (username name UNIQUE)');
+INSERT INTO users VALUES (repeat('a', 63));
+SELECT length(asked), username_maybe_taken(asked), EXISTS (SELECT FROM users WHERE username = asked)
+FROM unnest(ARRAY[repeat('a', 63), repeat('a', 64)]) asked;
 CREATE DOMAIN handle AS varchar(6) NOT NULL CHECK (VALUE ~ '^user');
 CALL fresh_users('CREATE TABLE users (username handle UNIQUE)');
 SELECT username_maybe_taken_each('{user10,user100,free1}'), username_maybe_taken('users', 'free1'),

@@ -91,6 +91,22 @@ CALL attach_and_check('teams_key', 'slug = asked');
 ALTER TABLE teams ATTACH PARTITION teams_1 FOR VALUES IN (1);
 CALL check_settled('teams_key', 'slug = asked');
 
+-- The same, when the index's name is too long to fit in the trigger's
+\set long teams_slug_key_with_a_name_that_goes_on_and_on_and_on
+\set long_old :long _old
+DROP TABLE teams;
+CREATE TABLE teams (realm int, slug text);
+CREATE INDEX :long ON teams (slug);
+INSERT INTO teams VALUES (1, 'new1');
+CALL attach_and_check(:'long', 'slug = asked');
+ALTER TABLE teams RENAME TO teams_1;
+ALTER INDEX :long RENAME TO :long_old;
+CREATE TABLE teams (LIKE teams_1) PARTITION BY LIST (realm);
+CREATE INDEX :long ON teams (slug);
+CALL attach_and_check(:'long', 'slug = asked');
+ALTER TABLE teams ATTACH PARTITION teams_1 FOR VALUES IN (1);
+CALL check_settled(:'long', 'slug = asked');
+
 -- A new index, built partition by partition, takes over.
 CALL fresh_users(:'by_realm', 'users_key');
 CREATE INDEX users_lower ON ONLY users (lower(username));

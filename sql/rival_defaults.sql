@@ -35,6 +35,16 @@ SELECT username_maybe_taken('user1');
 TABLE defaults;
 ROLLBACK;
 
+-- The owner who comes first needs no rights on the rival's table.
+BEGIN;
+GRANT CREATE ON SCHEMA public TO regress_app;
+SET ROLE regress_app;
+SELECT username_bloom.detach('users');
+CALL refused($$SELECT username_maybe_taken('user1')$$);
+SELECT username_bloom.attach('users', make_default => true);
+SELECT username_maybe_taken('user1');
+ROLLBACK;
+
 -- The hint's fix works.
 CALL refused($$SELECT username_maybe_taken('user1')$$);
 SELECT username_bloom.attach('users', make_default => true);

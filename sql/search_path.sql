@@ -83,6 +83,18 @@ CREATE FUNCTION btrim(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS
 $$BEGIN RAISE 'running as %', current_user; END$$;
 SET search_path = regress, pg_catalog;
 CALL refused($$SELECT username_bloom.verify('users')$$);
+RESET ROLE;
+SET search_path = regress, public;
+
+-- Nor is a function that was inlined under the reader's path kept for another role.
+CREATE FUNCTION inlined(value text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT btrim(value)';
+CALL fresh_users('CREATE TABLE users (username text); CREATE UNIQUE INDEX ON users (inlined(username))');
+CREATE FUNCTION is_taken(name text) RETURNS boolean LANGUAGE sql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp RETURN username_maybe_taken('users', name);
+SET ROLE regress_reader;
+SET search_path = regress, pg_catalog, public;
+CALL refused($$SELECT username_maybe_taken('users', 'user1')$$);
+SELECT is_taken('user1');
 
 \i sql/support/end.sql
 DROP ROLE regress_owner, regress_reader;

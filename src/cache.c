@@ -5,6 +5,9 @@
  * An invalidation can arrive during any catalog access, when a value is in use
  * or half loaded.  So it only marks values, and they are freed when the
  * transaction ends.  A backend meets few filters, and a list is fast enough.
+ *
+ * Each role has values of its own.  They hold functions that were inlined under
+ * its search_path, which must never run with another role's rights.
  */
 #include "postgres.h"
 
@@ -17,6 +20,8 @@
 
 #include "cache.h"
 
+#define MAX_ROLES_PER_KEY 16
+
 typedef struct CacheEntry
 {
 	dlist_node node;
@@ -24,6 +29,7 @@ typedef struct CacheEntry
 	CacheLoader load;
 	Oid key1;
 	Oid key2;
+	Oid role;
 	bool loaded;
 	bool stale;
 	List *relations;
@@ -157,8 +163,11 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 	CacheEntry *entry = palloc(sizeof(CacheEntry));
 	ListCell *cell;
 
-	*entry = (CacheEntry){
-		.context = context, .load = load, .key1 = key1, .key2 = key2};
+	*entry = (CacheEntry){.context = context,
+						  .load = load,
+						  .key1 = key1,
+						  .key2 = key2,
+						  .role = GetUserId()};
 	dlist_push_head(&entries, &entry->node);
 
 	loads_unfinished++;
@@ -176,18 +185,24 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 	return entry;
 }
 
-static inline CacheEntry *
+/* Also keeps a session that serves many roles from piling up their values. */
+static CacheEntry *
 find_entry(CacheLoader load, Oid key1, Oid key2)
 {
-	dlist_iter iter;
+	dlist_mutable_iter iter;
+	int other_roles = 0;
 
-	dlist_foreach (iter, &entries)
+	dlist_foreach_modify (iter, &entries)
 	{
 		CacheEntry *entry = dlist_container(CacheEntry, node, iter.cur);
 
-		if (entry->key1 == key1 && entry->key2 == key2 && entry->load == load &&
-			entry->loaded)
+		if (entry->key1 != key1 || entry->key2 != key2 || entry->load != load ||
+			!entry->loaded)
+			continue;
+		if (entry->role == GetUserId())
 			return entry;
+		if (++other_roles >= MAX_ROLES_PER_KEY)
+			discard(entry);
 	}
 	return NULL;
 }

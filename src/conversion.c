@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -106,10 +107,17 @@ convert_integer(const Conversion *conversion, Datum *value)
 bool
 conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
 {
+	bool fits = true;
+
 	if (conversion->from == UNKNOWNOID)
 		value->value = CStringGetTextDatum(DatumGetCString(value->value));
 	else if (conversion->cast == NULL)
 		return convert_integer(conversion, &value->value);
+
+	/* The cast to name truncates. */
+	if (conversion->to == NAMEOID &&
+		(is_plain_string(conversion->from) || conversion->from == UNKNOWNOID))
+		fits = toast_raw_datum_size(value->value) < VARHDRSZ + NAMEDATALEN;
 
 	if (conversion->cast != NULL)
 	{
@@ -118,5 +126,5 @@ conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
 		value->value = ExecEvalExpr(conversion->cast, conversion->cast_context,
 									&value->isnull);
 	}
-	return true;
+	return fits;
 }

@@ -15,6 +15,7 @@
 #include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "choice.h"
@@ -68,8 +69,7 @@ standing_of(const Registration *claim)
 	return ANY_ROLE;
 }
 
-/* Among one owner's claims the oldest stands, unless its trigger was replaced.
- */
+/* Of one owner's claims the oldest stands, unless it was replaced. */
 Registration *
 default_find(bool quietly)
 {
@@ -115,9 +115,9 @@ default_is_to_be_claimed(bool make_default)
 	return make_default || claims() == NIL;
 }
 
-/* The caller must own their tables. */
+/* The caller must own their tables, unless the new claim outranks them. */
 void
-default_withdraw_others(Oid trigger)
+default_withdraw_others(const Registration *successor)
 {
 	ListCell *cell;
 
@@ -125,8 +125,15 @@ default_withdraw_others(Oid trigger)
 	{
 		Registration *other = lfirst(cell);
 
-		if (other->trigger == trigger)
+		if (other->trigger == successor->trigger)
 			continue;
+		if (!owns_relation(other->table, GetUserId()) &&
+			standing_of(other) < standing_of(successor))
+		{
+			/* Sessions remember the default until its table is invalidated. */
+			CacheInvalidateRelcacheByRelid(other->table);
+			continue;
+		}
 		choice_lock(other->table, ShareRowExclusiveLock, true);
 		other =
 			registration_find(registration_list(other->table), other->trigger);

@@ -7,12 +7,11 @@
 
 #include "registration.h"
 
-/* NULL if there is none.  Rival claims raise an error, or "quietly" give NULL.
- */
+/* NULL if there is none.  A tie is an error, or "quietly" NULL. */
 extern Registration *default_find(bool quietly);
 
 /* For attach */
 extern bool default_is_to_be_claimed(bool make_default);
-extern void default_withdraw_others(Oid trigger);
+extern void default_withdraw_others(const Registration *successor);
 
 #endif /* DEFAULT_H */

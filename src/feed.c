@@ -229,8 +229,7 @@ needs_feeding(HeapTuple row)
 		!TransactionIdIsCurrentTransactionId(this.transaction))
 		return false;
 
-	/* Each of a table's triggers calls us, and one call feeds all its filters.
-	 */
+	/* Each trigger calls us, and one call feeds all the table's filters. */
 	if (this.table == last.table &&
 		ItemPointerEquals(&this.place, &last.place) &&
 		this.transaction == last.transaction && this.command == last.command &&

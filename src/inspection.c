@@ -13,19 +13,10 @@
 #include "commands/trigger.h"
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "inspection.h"
 #include "settings.h"
-
-static char *
-qualified_name(Oid relation)
-{
-	return quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(relation)),
-		get_rel_name(relation));
-}
 
 static bool
 is_new_column(Node *node, AttrNumber number)
@@ -85,7 +76,7 @@ repair_call(const Registration *registration)
 
 	return psprintf(
 		"SELECT username_bloom.attach(%s%s%s)",
-		quote_literal_cstr(qualified_name(registration->shape->index)),
+		quote_literal_cstr(shape_qualified_name(registration->shape->index)),
 		options.rate != DEFAULT_RATE
 			? psprintf(", %s", double_to_shortest_decimal(options.rate))
 			: "",
@@ -107,7 +98,7 @@ inspect_trigger(const Registration *registration, const Coverage *coverage)
 		if (fault != NULL)
 			return psprintf("trigger %s on %s %s; to repair it, run %s",
 							quote_identifier(registration->trigger_name),
-							qualified_name(lfirst_oid(cell)), fault,
+							shape_qualified_name(lfirst_oid(cell)), fault,
 							repair_call(registration));
 	}
 	return NULL;
@@ -152,7 +143,7 @@ find_obstacle(const Inspection *inspection)
 			"index %s is gone and has no successor; create one on the same columns, or remove the filter with DROP TRIGGER %s ON %s",
 			quote_identifier(registration->index_name),
 			quote_identifier(registration->trigger_name),
-			qualified_name(registration->table));
+			shape_qualified_name(registration->table));
 	if (inspect_server() != NULL)
 		return inspect_server();
 	if (inspection->shape->unhashable != NULL)

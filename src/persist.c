@@ -116,8 +116,7 @@ write_file(const SavedHeader *header, List *filters)
 	return FreeFile(file) == 0 && written;
 }
 
-/* An immediate stop has exit code 0 too, but leaves pg_control in production.
- */
+/* An immediate stop has exit code 0 too; pg_control tells them apart. */
 static void
 save(int code, Datum arg)
 {
@@ -148,8 +147,7 @@ save(int code, Datum arg)
 	(void) unlink(TEMPORARY_FILE);
 }
 
-/* Returns false if the file is damaged.  A filter that does not fit is skipped.
- */
+/* False if the file is damaged.  A filter that does not fit is skipped. */
 static bool
 read_filter(FILE *file, const SavedFilter *saved)
 {

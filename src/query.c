@@ -2,8 +2,8 @@
  * query.c
  *		Asking for a key with a planned query.
  *
- * This is for what a bare index probe cannot do: row-level security,
- *partitions, inheritance, and an index that the snapshot may not use.
+ * This is for what a bare index probe cannot do: partitions, inheritance,
+ * row-level security, and an index that the snapshot may not use.
  *
  * The query's condition is never text.  The parser is handed a finished tree
  * in the place of "$1", so no search_path can change what it means.
@@ -15,7 +15,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_node.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "query.h"
@@ -162,12 +161,10 @@ plan_for(PlannedQuery *query, const Key *key)
 	variant = MemoryContextAllocZero(query->context, sizeof(Variant));
 	variant->shape = shape;
 	memcpy(variant->isnull, key->isnull, flags_size);
-	variant->plan = SPI_prepare_params(
-		psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
-				 quote_qualified_identifier(
-					 get_namespace_name(get_rel_namespace(shape->table)),
-					 get_rel_name(shape->table))),
-		set_up_parser, variant, 0);
+	variant->plan =
+		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
+									shape_qualified_name(shape->table)),
+						   set_up_parser, variant, 0);
 	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
 		elog(ERROR, "could not prepare a lookup in index \"%s\"", shape->name);
 

@@ -26,6 +26,7 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "common/shortest_dec.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
@@ -335,9 +336,17 @@ registration_name_trigger(const Registration *registration)
 													   : NAME_PREFIX,
 						  registration->index_name);
 
+	/* Long names that differ only at their ends must still differ. */
+	const char *digest =
+		strlen(stem) < NAMEDATALEN
+			? ""
+			: psprintf("_%08x",
+					   hash_bytes((unsigned char *) stem, (int) strlen(stem)));
+
 	for (int attempt = 0;; attempt++)
 	{
-		const char *suffix = attempt > 0 ? psprintf("_%d", attempt) : "";
+		const char *suffix =
+			attempt > 0 ? psprintf("%s_%d", digest, attempt) : digest;
 		int length = pg_mbcliplen(stem, (int) strlen(stem),
 								  NAMEDATALEN - 1 - (int) strlen(suffix));
 		char *name = psprintf("%.*s%s", length, stem, suffix);

@@ -15,7 +15,6 @@
  */
 #include "postgres.h"
 
-#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
@@ -116,7 +115,7 @@ lock_slot(FilterId id, LWLockMode mode)
 	return NULL;
 }
 
-/* The same for a worker that has claimed the slot, which nobody else frees */
+/* The same for a claimed slot, which is lost only with its database */
 static Slot *
 lock_claimed_slot(FilterId id)
 {

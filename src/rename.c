@@ -127,8 +127,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	next_utility_hook(statement, text, read_only_tree, context, params,
 					  environment, destination, completion);
 
-	/* The name may have changed hands meanwhile, and with it the right to it.
-	 */
+	/* The name may have passed to another relation meanwhile. */
 	if (OidIsValid(relation) && get_rel_relkind(relation) != '\0' &&
 		owns_relation(relation, GetUserId()))
 		follow_rename(rename, relation);

@@ -48,8 +48,7 @@ scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
 	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
 }
 
-/* Hashing is done on a copy, to hold the page's lock no longer than a memcpy.
- */
+/* Hashing is done on a copy, to keep the page's lock short. */
 static void
 copy_page(const LeafScan *scan, Relation index, BlockNumber block, Page copy)
 {

@@ -314,6 +314,15 @@ shape_key_column_names(const IndexShape *shape)
 	return names;
 }
 
+/* Of its table or index, quoted for SQL */
+char *
+shape_qualified_name(Oid relation)
+{
+	return quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(relation)),
+		get_rel_name(relation));
+}
+
 /* For a message */
 char *
 shape_list_key_columns(const IndexShape *shape)

@@ -67,6 +67,7 @@ typedef struct IndexShape
 extern IndexShape *shape_of_index(Oid index);
 extern List *shape_of_valid_indexes(Oid table);
 extern List *shape_key_column_names(const IndexShape *shape);
+extern char *shape_qualified_name(Oid relation);
 extern char *shape_list_key_columns(const IndexShape *shape);
 extern char *shape_signature(const IndexShape *shape);
 

@@ -112,8 +112,7 @@ sizing_capacity(const Filter *filter, FilterOptions options, BuildCause cause,
 	double names = (double) sample.names;
 	double fewest_names = sample.estimated ? names / SAMPLING_ERROR : names;
 
-	/* A filter that was full from the start has a better count than a sample.
-	 */
+	/* If the last scan filled the filter, its count beats a sample. */
 	if (cause == BUILD_GROWTH && sample.estimated &&
 		last->names >= last->grow_at)
 		names = fewest_names = Max(names, (double) last->names);

@@ -113,7 +113,7 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 
 	registration = choice.registration;
 	if (is_default)
-		default_withdraw_others(registration->trigger);
+		default_withdraw_others(registration);
 	registration->options = options;
 	registration->claims_default |= is_default;
 	succession_record(registration, choice.shape);

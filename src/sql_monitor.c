@@ -232,8 +232,7 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 		if (readiness != NOT_YET || GetCurrentTimestamp() >= deadline)
 			break;
 
-		/* Somebody is waiting, so cut short any pause that the launcher is in.
-		 */
+		/* Somebody is waiting, so cut the launcher's back-off short. */
 		if (first && registry_exists())
 			visits_request(MyDatabaseId);
 		(void) WaitLatch(MyLatch,

@@ -17,7 +17,6 @@
 #include "access/xlog_internal.h"
 #include "commands/dbcommands_xlog.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
@@ -221,8 +220,7 @@ new_entry_of(XLogReaderState *record)
 		return entry_on_first_page(
 			record, ((xl_btree_insert *) XLogRecGetData(record))->offnum);
 
-	/* Offsets are those of the old page.  All but the rightmost have a high
-	 * key. */
+	/* The offsets are the old page's, which had no high key if rightmost. */
 	if (kind_of(record) == XLOG_BTREE_SPLIT_L)
 		return entry_on_first_page(record, split->newitemoff + was_rightmost);
 	return entry_on_new_page(record,
@@ -317,8 +315,7 @@ act_on_filters(KeyAction action, XLogReaderState *record)
 	{
 		int slot = followed->files[i].slot;
 
-		/* A file that no bits depend on may since have gone to another index.
-		 */
+		/* With no bits to feed, the file may be another index's by now. */
 		filter_refresh(&filters[slot]);
 		if (filter_has_bits(&filters[slot]) &&
 			memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
@@ -341,8 +338,7 @@ btree_redo_and_feed(XLogReaderState *record)
 		act_on_filters(add_key, record);
 }
 
-/* Each kind of record creates or drops the database whose OID it starts with.
- */
+/* Every kind of record starts with the OID that it creates or drops. */
 static void
 database_redo_and_forget(XLogReaderState *record)
 {
