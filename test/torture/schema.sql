@@ -35,15 +35,22 @@ RETURN pg_sequence_last_value((tab || '_epoch')::regclass);
 -- PostgreSQL's own queries can disagree under one snapshot if a migration
 -- overlaps it: on the rows of a partition that comes or goes, and on a standby
 -- on rows deleted since, which a new index lacks.  Returns the other names.
-CREATE FUNCTION inexcusable(names text[], tab text, first_epoch bigint)
+-- A partition's row is excused only if two plain queries really do disagree on
+-- it: one planned before the lookups, which found early_guests, and one after.
+CREATE FUNCTION inexcusable(names text[], tab text, first_epoch bigint,
+    early_guests text[])
 RETURNS text[] LANGUAGE plpgsql STABLE STRICT AS $$
+DECLARE
+    late_guests text[] := ARRAY(SELECT names_in(tab, 'realm = 3'));
 BEGIN
     IF first_epoch < 0 OR (first_epoch % 2 = 0 AND first_epoch = epoch(tab)) THEN
         RETURN names;
     END IF;
     RETURN ARRAY(
         SELECT unnest(names)
-        EXCEPT SELECT username FROM guests WHERE tab = 'partitioned'
+        EXCEPT SELECT name FROM unnest(names) name
+               WHERE tab = 'partitioned'
+                 AND (name = ANY (early_guests)) <> (name = ANY (late_guests))
         EXCEPT SELECT names_in(tab, $c$ xmax <> '0' AND pg_is_in_recovery() $c$));
 END $$;
 

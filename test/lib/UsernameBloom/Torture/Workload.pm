@@ -151,12 +151,16 @@ sub _comparison
 {
 	my ($table, $form) = @_;
 	my $differs = 'answer IS DISTINCT FROM taken OR (taken AND NOT maybe)';
+	my $early_guests =
+	  $TABLES{$table}{partitioned}
+	  ? "ARRAY(SELECT username::text FROM $table WHERE realm = 3)"
+	  : "'{}'";
 
 	return
 	  "SELECT 'tally', '$table', count(*), count(*) FILTER (WHERE NOT taken),
 			count(*) FILTER (WHERE NOT maybe), count(*) FILTER (WHERE $differs),
 			array_to_string(inexcusable(array_agg(name) FILTER (WHERE $differs),
-				'$table', \$2), ' ')
+				'$table', \$2, $early_guests), ' ')
 		FROM (@{[ _answers($table, $form) ]} OFFSET 0) answers";
 }
 
