@@ -47,7 +47,8 @@ copy_installation() {
 			cp -rs "$folder/." "$prefix$folder"
 		fi
 	done
-	find "$prefix" -mindepth 2 -type l -path "$prefix/*username_bloom*" -delete
+	find "$prefix" -mindepth 2 -type l \
+		\( -name 'username_bloom*' -o -path '*/bitcode/username_bloom/*' \) -delete
 	adapt_pgxs "$prefix/bin/pg_config"
 }
 
