@@ -25,9 +25,10 @@ CALL fresh_users('CREATE TABLE users (username varchar(6) UNIQUE)');
 SELECT username_maybe_taken_each('{user10,user100,"user10 "}');
 CALL fresh_users('CREATE TABLE users (username char(6) UNIQUE)');
 SELECT username_maybe_taken_each('{user10,user100,"user10 "}');
+-- But an INSERT cuts a value of type name short, and would then collide.
 CALL fresh_users('CREATE TABLE users (username name UNIQUE)');
 INSERT INTO users VALUES (repeat('a', 63));
-SELECT length(asked), username_maybe_taken(asked), EXISTS (SELECT FROM users WHERE username = asked)
+SELECT length(asked), username_maybe_taken(asked), EXISTS (SELECT FROM users WHERE username = asked::name)
 FROM unnest(ARRAY[repeat('a', 63), repeat('a', 64)]) asked;
 CREATE DOMAIN handle AS varchar(6) NOT NULL CHECK (VALUE ~ '^user');
 CALL fresh_users('CREATE TABLE users (username handle UNIQUE)');

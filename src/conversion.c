@@ -6,10 +6,10 @@
  * with no length limit and no domain check, which would truncate it or raise an
  * error where a comparison just finds nothing.  And it takes the column's type
  * whatever the driver bound, since text would make citext case-sensitive.
+ * Type name does truncate, silently, and so would an INSERT.
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -107,17 +107,10 @@ convert_integer(const Conversion *conversion, Datum *value)
 bool
 conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
 {
-	bool fits = true;
-
 	if (conversion->from == UNKNOWNOID)
 		value->value = CStringGetTextDatum(DatumGetCString(value->value));
 	else if (conversion->cast == NULL)
 		return convert_integer(conversion, &value->value);
-
-	/* The cast to name truncates. */
-	if (conversion->to == NAMEOID &&
-		(is_plain_string(conversion->from) || conversion->from == UNKNOWNOID))
-		fits = toast_raw_datum_size(value->value) < VARHDRSZ + NAMEDATALEN;
 
 	if (conversion->cast != NULL)
 	{
@@ -126,5 +119,5 @@ conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
 		value->value = ExecEvalExpr(conversion->cast, conversion->cast_context,
 									&value->isnull);
 	}
-	return fits;
+	return true;
 }
