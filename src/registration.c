@@ -240,10 +240,8 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 static int
 compare_ages(const ListCell *a, const ListCell *b)
 {
-	Oid left = ((Registration *) lfirst(a))->trigger;
-	Oid right = ((Registration *) lfirst(b))->trigger;
-
-	return (left > right) - (left < right);
+	return oid_cmp(&((Registration *) lfirst(a))->trigger,
+				   &((Registration *) lfirst(b))->trigger);
 }
 
 List *

@@ -262,10 +262,8 @@ shape_of_index(Oid index)
 static int
 compare_ages(const ListCell *a, const ListCell *b)
 {
-	Oid left = ((IndexShape *) lfirst(a))->index;
-	Oid right = ((IndexShape *) lfirst(b))->index;
-
-	return (left > right) - (left < right);
+	return oid_cmp(&((IndexShape *) lfirst(a))->index,
+				   &((IndexShape *) lfirst(b))->index);
 }
 
 /*

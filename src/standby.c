@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "counters.h"
@@ -101,10 +102,8 @@ standby_shmem_init(void)
 static int
 compare_files(const void *a, const void *b)
 {
-	Oid left = ((const FollowedFile *) a)->file.relNumber;
-	Oid right = ((const FollowedFile *) b)->file.relNumber;
-
-	return (left > right) - (left < right);
+	return oid_cmp(&((const FollowedFile *) a)->file.relNumber,
+				   &((const FollowedFile *) b)->file.relNumber);
 }
 
 void
