@@ -45,21 +45,29 @@ share_one_core() {
 	taskset --pid --cpu-list "$core" "$BASHPID" >/dev/null
 }
 
-# write_script TABLE LINE...: a pgbench script, run with the options in SCRIPT,
-# whose first transaction also warms the backend for the table
+# write_script TABLES LINE...: a pgbench script, run with the options in SCRIPT,
+# whose first transaction also warms the backend for each of the tables
 readonly SCRIPT=(--file="$WORK/script" --define=cold=true)
 write_script() {
-	printf '%s\n' '\if :cold' "CALL bench.map_memory('$1');" '\set cold false' '\endif' \
-		"${@:2}" >"$WORK/script"
+	local tables
+
+	read -ra tables <<<"$1"
+	printf '%s\n' '\if :cold' "$(printf "CALL bench.map_memory('%s');\n" "${tables[@]}")" \
+		'\set cold false' '\endif' "${@:2}" >"$WORK/script"
+}
+
+# pgbench_log TRANSACTIONS OPTION...: one client's log, a line a transaction
+pgbench_log() {
+	rm -f "$WORK"/pgbench.*
+	pgbench --no-vacuum --transactions="$1" --log --log-prefix="$WORK/pgbench" "${@:2}" >/dev/null &&
+		cat "$WORK"/pgbench.*
 }
 
 # pgbench_rate TRANSACTIONS OPTION...: transactions a second of one client,
 # after a tenth of them have warmed its backend
 pgbench_rate() {
-	rm -f "$WORK"/pgbench.*
-	pgbench --no-vacuum --transactions="$1" --log --log-prefix="$WORK/pgbench" "${@:2}" >/dev/null
-	awk -v warm=$(($1 / 10)) '
+	pgbench_log "$@" | awk -v warm=$(($1 / 10)) '
 		{ now = $5 + $6 / 1e6 }
 		NR == warm { start = now }
-		END { print (NR - warm) / (now - start) }' "$WORK"/pgbench.*
+		END { print (NR - warm) / (now - start) }'
 }

@@ -63,12 +63,12 @@ use_table() {
 		"CALL bench.define_contenders('$TABLE', '${5-username = name}')"
 }
 
-# A table that takes sign-ups has a primary key besides.
+# load_signups TABLE: a table that takes sign-ups has a primary key besides.
 load_signups() {
-	load signups "$SIZE"
-	sql "ALTER TABLE signups ADD PRIMARY KEY (id),
+	load "$1" "$SIZE"
+	sql "ALTER TABLE $1 ADD PRIMARY KEY (id),
 		ALTER id ADD GENERATED ALWAYS AS IDENTITY (START $SIZE)" \
-		"SELECT FROM pg_prewarm('signups_key')" CHECKPOINT
+		"SELECT FROM pg_prewarm('$1_key')" CHECKPOINT
 }
 
 # start_standby PORT [SERVER OPTION...]: a streaming copy of the current server

@@ -4,10 +4,6 @@
 CREATE FUNCTION bench.empty(name text) RETURNS boolean
 AS :'support', 'bench_empty' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10;
 
--- Declared like username_bloom.feed
-CREATE FUNCTION bench.empty(oid, tid) RETURNS boolean
-AS :'support', 'bench_empty' LANGUAGE C STRICT;
-
 CREATE FUNCTION bench.name(number bigint, taken boolean) RETURNS text
 AS :'support', 'bench_name' LANGUAGE C IMMUTABLE STRICT;
 

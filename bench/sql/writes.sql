@@ -16,30 +16,39 @@ BEGIN
 END $$;
 
 -- Exporting switches the change feed on, which one sign-up then proves.
-CREATE PROCEDURE bench.start_feed(newcomer bigint) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE bench.start_feed(tab regclass, newcomer bigint) LANGUAGE plpgsql AS $$
 DECLARE
     cursor bytea := (SELECT substring(chunk FROM 41 FOR 16)
-                     FROM username_bloom.export('signups') WITH ORDINALITY e(chunk, nth)
+                     FROM username_bloom.export(tab) WITH ORDINALITY e(chunk, nth)
                      WHERE nth = 1);
 BEGIN
-    INSERT INTO signups (username) VALUES (bench.newcomer(newcomer));
+    EXECUTE format('INSERT INTO %s (username) VALUES (bench.newcomer($1))', tab) USING newcomer;
     COMMIT;
-    ASSERT length((username_bloom.changes('signups', cursor)).hashes) = 8,
+    ASSERT length((username_bloom.changes(tab, cursor)).hashes) = 8,
         'the change feed is off';
 END $$;
 
--- Rows a second
-CREATE FUNCTION bench.time_copy(first bigint, count bigint) RETURNS float8
-LANGUAGE plpgsql AS $$
+-- Copies the same names into each table, a few at a time, and a different table
+-- starts every time.  Returns each table's rows a second.
+CREATE FUNCTION bench.copy_by_turns(tables regclass[], first bigint, count int, at_a_time int)
+RETURNS SETOF float8 LANGUAGE plpgsql AS $$
 DECLARE
     path text := current_setting('data_directory') || '/newcomers';
+    seconds float8[] := array_fill(0, ARRAY[cardinality(tables)]);
     start timestamptz;
+    nth int;
 BEGIN
-    EXECUTE format('COPY (SELECT bench.newcomer(generate_series(%s, %s))) TO %L',
-                   first, first + count - 1, path);
-    start := clock_timestamp();
-    EXECUTE format('COPY signups (username) FROM %L', path);
-    RETURN count / bench.seconds_since(start);
+    FOR done IN 0..count - 1 BY at_a_time LOOP
+        EXECUTE format('COPY (SELECT bench.newcomer(generate_series(%s, %s))) TO %L',
+                       first + done, first + done + at_a_time - 1, path);
+        FOR turn IN 1..cardinality(tables) LOOP
+            nth := 1 + (done / at_a_time + turn) % cardinality(tables);
+            start := clock_timestamp();
+            EXECUTE format('COPY %s (username) FROM %L', tables[nth], path);
+            seconds[nth] := seconds[nth] + bench.seconds_since(start);
+        END LOOP;
+    END LOOP;
+    RETURN QUERY SELECT count / unnest(seconds);
 END $$;
 
 CREATE PROCEDURE bench.sign_up(first bigint, count bigint) LANGUAGE plpgsql AS $$
@@ -59,21 +68,6 @@ BEGIN
         EXECUTE 'SELECT ' || condition INTO holds;
         EXIT WHEN holds;
         ASSERT bench.seconds_since(start) < 300, 'timed out waiting for ' || condition;
-        PERFORM pg_sleep(0.001);
+        PERFORM pg_sleep(0.02);
     END LOOP;
-END $$;
-
--- Sign-ups a second, on a paused standby that has already received them all.
--- It is left paused again.
-CREATE FUNCTION bench.time_replay(until pg_lsn, count bigint) RETURNS float8
-LANGUAGE plpgsql AS $$
-DECLARE
-    start timestamptz := clock_timestamp();
-    seconds float8;
-BEGIN
-    PERFORM pg_wal_replay_resume();
-    CALL bench.poll(format('pg_last_wal_replay_lsn() >= %L', until));
-    seconds := bench.seconds_since(start);
-    PERFORM pg_wal_replay_pause();
-    RETURN count / seconds;
 END $$;
