@@ -170,7 +170,7 @@ CREATE INDEX number ON forms (id);
 CREATE INDEX compound ON forms (username, id);
 SELECT count(username_bloom.attach(indexrelid)) FROM pg_index WHERE indrelid = 'forms'::regclass;
 SELECT indexrelid::regclass AS index, key_form(indexrelid)
-FROM (SELECT indexrelid FROM pg_index WHERE indrelid = 'forms'::regclass ORDER BY 1) q
+FROM (SELECT indexrelid FROM pg_index WHERE indrelid = 'forms'::regclass ORDER BY 1 OFFSET 0) q
 WHERE username_bloom.wait_ready(indexrelid);
 
 \i sql/support/end.sql
