@@ -28,6 +28,7 @@ typedef RelFileNode RelFileLocator;
 #define dbOid dbNode
 #define relNumber relNode
 #define rd_locator rd_node
+#define rlocator rnode
 #endif
 
 #if PG_VERSION_NUM >= 160000

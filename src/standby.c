@@ -17,6 +17,7 @@
 #include "access/xlog_internal.h"
 #include "commands/dbcommands_xlog.h"
 #include "miscadmin.h"
+#include "storage/buf_internals.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
@@ -52,12 +53,22 @@ typedef struct Followed
 	FollowedFilter filters[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
 } Followed;
 
+/* A key of the record that is being replayed, and a filter that needs it */
+typedef struct NewKey
+{
+	Filter *filter;
+	KeyBytes bytes;
+} NewKey;
+
 static Followed *shared;
 
 /* The startup process's copies, made whenever the generation has moved */
 static Followed *followed;
 static uint64 followed_generation;
 static Filter *filters;
+
+static NewKey *new_keys; /* at most one for each slot */
+static int new_key_count;
 
 static MemoryContext record_context;
 static void (*next_btree_redo)(XLogReaderState *record);
@@ -227,32 +238,8 @@ new_entry_of(XLogReaderState *record)
 								 (was_rightmost ? P_HIKEY : P_FIRSTKEY));
 }
 
-typedef void (*KeyAction)(Filter *filter, KeyBytes key);
-
 static void
-prefetch_key(Filter *filter, KeyBytes key)
-{
-	if (filter->current.words != NULL)
-		bloom_prefetch(&filter->current,
-					   bloom_hash(&filter->current, key.data, key.length));
-}
-
-static void
-add_key(Filter *filter, KeyBytes key)
-{
-	bool is_new = false;
-
-	while (!filter_add(filter, key, &is_new))
-		filter_refresh(filter);
-	if (is_new && filter->slot != NO_SLOT)
-	{
-		counters_add_name(filter->slot, filter->id.database);
-		counters_flush();
-	}
-}
-
-static void
-act_or_distrust(KeyAction action, int slot, XLogReaderState *record)
+read_key_or_distrust(int slot, XLogReaderState *record)
 {
 	MemoryContext caller = MemoryContextSwitchTo(record_context);
 	uint32 holdoffs = InterruptHoldoffCount;
@@ -260,11 +247,12 @@ act_or_distrust(KeyAction action, int slot, XLogReaderState *record)
 	PG_TRY();
 	{
 		KeyEncoder encoder;
+		KeyBytes bytes;
 
 		encoding_init(&encoder, &followed->filters[slot].layout,
 					  record_context);
-		action(&filters[slot],
-			   encoding_of_entry(&encoder, new_entry_of(record)));
+		bytes = encoding_of_entry(&encoder, new_entry_of(record));
+		new_keys[new_key_count++] = (NewKey){&filters[slot], bytes};
 	}
 	PG_CATCH();
 	{
@@ -279,7 +267,6 @@ act_or_distrust(KeyAction action, int slot, XLogReaderState *record)
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(record_context);
 }
 
 static int
@@ -301,15 +288,15 @@ first_file_from(Oid number)
 }
 
 static void
-act_on_filters(KeyAction action, XLogReaderState *record)
+read_new_keys(XLogReaderState *record)
 {
-	RelFileLocator file;
+	const RelFileLocator *file = &XLogRecGetBlock(record, 0)->rlocator;
 
 	refresh_followed();
-	XLogRecGetBlockTag(record, 0, &file, NULL, NULL);
-	for (int i = first_file_from(file.relNumber);
+	new_key_count = 0;
+	for (int i = first_file_from(file->relNumber);
 		 i < followed->file_count &&
-		 followed->files[i].file.relNumber == file.relNumber;
+		 followed->files[i].file.relNumber == file->relNumber;
 		 i++)
 	{
 		int slot = followed->files[i].slot;
@@ -317,24 +304,67 @@ act_on_filters(KeyAction action, XLogReaderState *record)
 		/* With no bits to feed, the file may be another index's by now. */
 		filter_refresh(&filters[slot]);
 		if (filter_has_bits(&filters[slot]) &&
-			memcmp(&followed->files[i].file, &file, sizeof(file)) == 0)
-			act_or_distrust(action, slot, record);
+			memcmp(&followed->files[i].file, file, sizeof(*file)) == 0)
+			read_key_or_distrust(slot, record);
+	}
+}
+
+/*
+ * A prefetch still waits for its address to be translated.  Replay is about to
+ * wait so for the index page's buffer, and side by side the waits cost one.
+ */
+static void
+prefetch_key(const NewKey *key, XLogReaderState *record)
+{
+	const Bloom *bits = &key->filter->current;
+	Buffer page = XLogRecGetBlock(record, 0)->prefetch_buffer;
+
+	if (bits->words == NULL)
+		return;
+	bloom_prefetch(bits, bloom_hash(bits, key->bytes.data, key->bytes.length));
+	if (page != InvalidBuffer)
+	{
+		__builtin_prefetch(GetBufferDescriptor(page - 1));
+		__builtin_prefetch(BufferGetBlock(page));
+	}
+}
+
+static void
+add_key(const NewKey *key)
+{
+	Filter *filter = key->filter;
+	bool is_new = false;
+
+	while (!filter_add(filter, key->bytes, &is_new))
+		filter_refresh(filter);
+	if (is_new && filter->slot != NO_SLOT)
+	{
+		counters_add_name(filter->slot, filter->id.database);
+		counters_flush();
 	}
 }
 
 static void
 btree_redo_and_feed(XLogReaderState *record)
 {
-	bool has_key = brings_key(record);
+	if (!brings_key(record))
+	{
+		next_btree_redo(record);
+		return;
+	}
 
 	/* The filter's cache line arrives while the record is replayed. */
-	if (has_key && !XLogRecHasBlockImage(record, 0))
-		act_on_filters(prefetch_key, record);
+	read_new_keys(record);
+	for (int i = 0; i < new_key_count; i++)
+		prefetch_key(&new_keys[i], record);
 	next_btree_redo(record);
 
-	/* A build that is published after this will find the entry itself. */
-	if (has_key)
-		act_on_filters(add_key, record);
+	/* A build that is published after this check will find the entry itself. */
+	if (unlikely(followed_generation != registry_generation()))
+		read_new_keys(record);
+	for (int i = 0; i < new_key_count; i++)
+		add_key(&new_keys[i]);
+	MemoryContextReset(record_context);
 }
 
 /* Every kind of record starts with the OID that it creates or drops. */
@@ -355,6 +385,8 @@ standby_init(void)
 	followed = MemoryContextAllocZero(TopMemoryContext, followed_size());
 	filters = MemoryContextAllocZero(TopMemoryContext,
 									 setting_max_filters * sizeof(Filter));
+	new_keys = MemoryContextAlloc(TopMemoryContext,
+								  setting_max_filters * sizeof(NewKey));
 	record_context = AllocSetContextCreate(
 		TopMemoryContext, "username_bloom replay", ALLOCSET_DEFAULT_SIZES);
 
