@@ -25,18 +25,17 @@
 #include "cache.h"
 #include "compat.h"
 #include "counters.h"
+#include "feed.h"
 #include "filter.h"
 #include "key.h"
 #include "registration.h"
-
-PG_FUNCTION_INFO_V1(username_bloom_feed);
-PG_FUNCTION_INFO_V1(username_bloom_registration);
 
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader
 {
 	IndexShape *shape;
 	AttrNumber *numbers;
+	KeyMaker *maker; /* NULL if each statement needs its own */
 } RowReader;
 
 typedef struct Feeder
@@ -44,18 +43,19 @@ typedef struct Feeder
 	Filter *filter;
 	Oid index;				 /* that the rest was set up for */
 	const RowReader *reader; /* NULL if writes do not reach that index */
-	KeyMaker maker;
+	KeyMaker *maker;
 } Feeder;
 
-typedef struct CallSite
+struct FeedSite
 {
+	MemoryContext parent;
 	Oid table;
 	uint64 stamp;
 	MemoryContext context;
 	BlockNumber known_blocks;
 	int feeder_count;
 	Feeder *feeders;
-} CallSite;
+};
 
 /* Tells whether a call repeats the last one */
 typedef struct FedRow
@@ -96,6 +96,15 @@ load_filters(Oid table, Oid unused, List **relations)
 	return filters;
 }
 
+static KeyMaker *
+new_maker(const IndexShape *shape, MemoryContext context)
+{
+	KeyMaker *maker = MemoryContextAlloc(context, sizeof(KeyMaker));
+
+	key_init(maker, shape, context);
+	return maker;
+}
+
 static void *
 load_reader(Oid table, Oid index, List **relations)
 {
@@ -110,6 +119,9 @@ load_reader(Oid table, Oid index, List **relations)
 	reader = palloc(sizeof(RowReader));
 	reader->shape = shape;
 	reader->numbers = key_number_columns(shape, table);
+	reader->maker = key_calls_nothing(shape)
+						? new_maker(shape, CurrentMemoryContext)
+						: NULL;
 	return reader;
 }
 
@@ -128,19 +140,17 @@ is_locked_for_writing(Oid table)
 }
 
 static bool
-prepare_site(CallSite *site, Oid table, MemoryContext parent)
+prepare_site(FeedSite *site, Oid table)
 {
 	uint64 stamp = cache_stamp;
 	List *filters;
 
 	site->stamp = 0;
-	if (!is_locked_for_writing(table))
-		return false;
 	filters = cache_fetch(load_filters, table, InvalidOid);
 	if (filters == NIL)
 		return false;
 
-	site->context = cache_renew_context(site->context, parent);
+	site->context = cache_renew_context(site->context, site->parent);
 	site->feeder_count = list_length(filters);
 	site->feeders = MemoryContextAllocZero(site->context,
 										   site->feeder_count * sizeof(Feeder));
@@ -153,17 +163,19 @@ prepare_site(CallSite *site, Oid table, MemoryContext parent)
 }
 
 static void
-prepare_feeder(const CallSite *site, Feeder *feeder, Oid index)
+prepare_feeder(const FeedSite *site, Feeder *feeder, Oid index)
 {
 	feeder->index = InvalidOid;
 	feeder->reader = cache_fetch(load_reader, site->table, index);
 	if (feeder->reader != NULL)
-		key_init(&feeder->maker, feeder->reader->shape, site->context);
+		feeder->maker = feeder->reader->maker != NULL
+							? feeder->reader->maker
+							: new_maker(feeder->reader->shape, site->context);
 	feeder->index = index;
 }
 
 static void
-feed_filter(const CallSite *site, Feeder *feeder, HeapTuple row,
+feed_filter(const FeedSite *site, Feeder *feeder, HeapTuple row,
 			TupleDesc description)
 {
 	Filter *filter = feeder->filter;
@@ -185,19 +197,19 @@ feed_filter(const CallSite *site, Feeder *feeder, HeapTuple row,
 		if ((reader = feeder->reader) == NULL)
 			return;
 
-		key_set_row(&feeder->maker, reader->numbers, row, description);
+		key_set_row(feeder->maker, reader->numbers, row, description);
 
 		/* The key's expressions may fail on a row that the index leaves out. */
-		if (!key_is_indexed(&feeder->maker))
+		if (!key_is_indexed(feeder->maker))
 			return;
-		complete = key_make(&feeder->maker, &key);
+		complete = key_make(feeder->maker, &key);
 
 		/* The filter itself takes some new names for old ones. */
 		is_new |= complete && reader->shape->unique &&
 				  !(row->t_data->t_infomask & HEAP_UPDATED);
 
 		if (filter->source.index == index &&
-			filter_add(filter, encoding_of_key(&feeder->maker.encoder, &key),
+			filter_add(filter, encoding_of_key(&feeder->maker->encoder, &key),
 					   &is_new))
 			break;
 	}
@@ -206,7 +218,7 @@ feed_filter(const CallSite *site, Feeder *feeder, HeapTuple row,
 }
 
 static bool
-block_exists(CallSite *site, Relation table, BlockNumber block)
+block_exists(FeedSite *site, Relation table, BlockNumber block)
 {
 	if (block == InvalidBlockNumber)
 		return false;
@@ -216,31 +228,36 @@ block_exists(CallSite *site, Relation table, BlockNumber block)
 	return block < site->known_blocks;
 }
 
-/* A heap-only update makes no index entry. */
+/* Each trigger calls us, and one call feeds all the table's filters. */
 static bool
-needs_feeding(HeapTuple row)
+is_repeated(HeapTuple row)
 {
 	static FedRow last;
 	FedRow this = {
 		row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data),
 		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
 
-	if (HeapTupleIsHeapOnly(row) ||
-		!TransactionIdIsCurrentTransactionId(this.transaction))
-		return false;
-
-	/* Each trigger calls us, and one call feeds all the table's filters. */
 	if (this.table == last.table &&
 		ItemPointerEquals(&this.place, &last.place) &&
 		this.transaction == last.transaction && this.command == last.command &&
 		this.generation == last.generation)
-		return false;
+		return true;
 	last = this;
-	return true;
+	return false;
+}
+
+/* A heap-only update makes no index entry. */
+static void
+feed_filters(const FeedSite *site, HeapTuple row, TupleDesc description)
+{
+	if (HeapTupleIsHeapOnly(row) || is_repeated(row))
+		return;
+	for (int i = 0; i < site->feeder_count; i++)
+		feed_filter(site, &site->feeders[i], row, description);
 }
 
 static void
-feed_row(CallSite *site, ItemPointer place)
+fetch_and_feed(FeedSite *site, ItemPointer place)
 {
 	Relation table = relation_open(site->table, NoLock);
 	HeapTupleData row = {.t_self = *place};
@@ -249,50 +266,52 @@ feed_row(CallSite *site, ItemPointer place)
 	if (block_exists(site, table, ItemPointerGetBlockNumber(place)) &&
 		heap_fetch(table, SnapshotAny, &row, &buffer, false))
 	{
-		if (needs_feeding(&row))
-		{
-			for (int i = 0; i < site->feeder_count; i++)
-				feed_filter(site, &site->feeders[i], &row,
-							RelationGetDescr(table));
-		}
+		if (TransactionIdIsCurrentTransactionId(
+				HeapTupleHeaderGetRawXmin(row.t_data)))
+			feed_filters(site, &row, RelationGetDescr(table));
 		ReleaseBuffer(buffer);
 	}
 	relation_close(table, NoLock);
 }
 
-/* Always false, so that the trigger is never queued */
-Datum
-username_bloom_feed(PG_FUNCTION_ARGS)
+FeedSite *
+feed_make_site(MemoryContext context)
 {
-	Oid table = PG_GETARG_OID(0);
-	ItemPointer place = (ItemPointer) PG_GETARG_POINTER(1);
-	FmgrInfo *function = fcinfo->flinfo;
-	CallSite *site = function->fn_extra;
+	FeedSite *site = MemoryContextAllocZero(context, sizeof(FeedSite));
 
-	/* A row that moves between partitions brings a call with no table. */
-	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(place))
-		PG_RETURN_BOOL(false);
-
-	if (site == NULL)
-		site = function->fn_extra =
-			MemoryContextAllocZero(function->fn_mcxt, sizeof(CallSite));
-	if ((site->stamp == cache_stamp && site->table == table) ||
-		prepare_site(site, table, function->fn_mcxt))
-		feed_row(site, place);
-	PG_RETURN_BOOL(false);
+	site->parent = context;
+	return site;
 }
 
-/* Runs only if somebody has changed the trigger; then it lets the row pass. */
-Datum
-username_bloom_registration(PG_FUNCTION_ARGS)
+static inline bool
+is_prepared(const FeedSite *site, Oid table)
 {
-	TriggerData *event = (TriggerData *) fcinfo->context;
+	return site->stamp == cache_stamp && site->table == table;
+}
 
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg(
-				"username_bloom.registration() must be called as a trigger"));
-	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
-												 : event->tg_trigtuple);
+void
+feed_row_at(FeedSite *site, Oid table, ItemPointer place)
+{
+	/* A row that moves between partitions brings a call with no table. */
+	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(place))
+		return;
+
+	if (is_prepared(site, table) ||
+		(is_locked_for_writing(table) && prepare_site(site, table)))
+		fetch_and_feed(site, place);
+}
+
+/*
+ * A slot of this kind holds the very tuple that the heap was given, and the
+ * heap has marked it as it marked the copy on the page.
+ */
+void
+feed_slot(FeedSite *site, TupleTableSlot *slot)
+{
+	if (!TTS_IS_BUFFERTUPLE(slot))
+		feed_row_at(site, slot->tts_tableOid, &slot->tts_tid);
+	else if (is_prepared(site, slot->tts_tableOid) ||
+			 prepare_site(site, slot->tts_tableOid))
+		feed_filters(site, ExecFetchSlotHeapTuple(slot, false, NULL),
+					 slot->tts_tupleDescriptor);
 }

@@ -6,39 +6,16 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xlog.h"
-#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "clause.h"
 #include "inspection.h"
 #include "settings.h"
-
-static bool
-is_new_column(Node *node, AttrNumber number)
-{
-	return IsA(node, Var) && ((Var *) node)->varno == PRS2_NEW_VARNO &&
-		   ((Var *) node)->varattno == number;
-}
-
-/* Does it call feed for every row that is inserted or updated? */
-static bool
-feeds_every_row(const Trigger *trigger)
-{
-	FuncExpr *call =
-		trigger->tgqual != NULL ? stringToNode(trigger->tgqual) : NULL;
-
-	return trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER |
-							   TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE) &&
-		   trigger->tgnattr == 0 && call != NULL && IsA(call, FuncExpr) &&
-		   call->funcid == registration_feed_function() &&
-		   is_new_column(linitial(call->args), TableOidAttributeNumber) &&
-		   is_new_column(lsecond(call->args), SelfItemPointerAttributeNumber);
-}
 
 static const char *
 trigger_fault(const Registration *registration, Oid table)
@@ -57,7 +34,8 @@ trigger_fault(const Registration *registration, Oid table)
 				: !trigger->tgisclone ||
 					  strcmp(trigger->tgname, registration->trigger_name) != 0)
 			continue;
-		if (is_root && (registration->replaced || !feeds_every_row(trigger)))
+		if (is_root &&
+			(registration->replaced || !clause_feeds_every_row(trigger)))
 			return "has been replaced";
 		if (trigger->tgenabled == TRIGGER_DISABLED)
 			return "is disabled";

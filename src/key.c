@@ -25,6 +25,18 @@ key_init(KeyMaker *maker, const IndexShape *shape, MemoryContext context)
 	MemoryContextSwitchTo(caller);
 }
 
+bool
+key_calls_nothing(const IndexShape *shape)
+{
+	for (int i = 0; i < shape->layout.part_count; i++)
+	{
+		if (shape->parts[i].plain_column < 0)
+			return false;
+	}
+	return shape->compiled_predicate == NULL &&
+		   encoding_is_bytewise(&shape->layout);
+}
+
 AttrNumber *
 key_number_columns(const IndexShape *shape, Oid table)
 {

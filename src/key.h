@@ -27,6 +27,9 @@ typedef struct KeyMaker
 extern void key_init(KeyMaker *maker, const IndexShape *shape,
 					 MemoryContext context);
 
+/* If so, a maker has no executor state, and may outlast its statement. */
+extern bool key_calls_nothing(const IndexShape *shape);
+
 static inline void
 key_set_column(KeyMaker *maker, int column, Datum value, bool isnull)
 {

@@ -87,8 +87,8 @@ after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? pstrdup(text + length) : NULL;
 }
 
-static bool
-has_name_prefix(const char *trigger_name)
+bool
+registration_has_name_prefix(const char *trigger_name)
 {
 	return strncmp(trigger_name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0;
 }
@@ -213,7 +213,7 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 
 	if (OidIsValid(trigger->tgparentid) ||
 		(trigger->tgfoid != function &&
-		 !has_name_prefix(NameStr(trigger->tgname))))
+		 !registration_has_name_prefix(NameStr(trigger->tgname))))
 		return NULL;
 
 	blank = (Registration){
@@ -317,7 +317,8 @@ registration_root_trigger(Oid trigger, Snapshot snapshot, bool *might_be_ours)
 
 			parent = form->tgparentid;
 			if (might_be_ours != NULL)
-				*might_be_ours = has_name_prefix(NameStr(form->tgname));
+				*might_be_ours =
+					registration_has_name_prefix(NameStr(form->tgname));
 		}
 		systable_endscan(scan);
 	}

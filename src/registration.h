@@ -47,6 +47,7 @@ extern Registration *registration_find(List *registrations, Oid trigger);
 extern Oid registration_root_trigger(Oid trigger, Snapshot snapshot,
 									 bool *might_be_ours);
 
+extern bool registration_has_name_prefix(const char *trigger_name);
 extern char *registration_name_trigger(const Registration *registration);
 extern void registration_create(Registration *registration);
 extern void registration_update(Registration *registration,

@@ -14,6 +14,7 @@
 #include "storage/shmem.h"
 
 #include "cache.h"
+#include "clause.h"
 #include "counters.h"
 #include "guard.h"
 #include "journal.h"
@@ -79,6 +80,7 @@ _PG_init(void)
 	next_shmem_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = start_shmem;
 
+	clause_init();
 	guard_init();
 	rename_init();
 	standby_init();

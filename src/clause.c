@@ -1,0 +1,170 @@
+/*
+ * clause.c
+ *		The trigger's WHEN clause: recognising it, and running it.
+ *
+ * PostgreSQL parses, plans and compiles a WHEN clause anew for each statement,
+ * which costs a single-row INSERT a tenth of its speed.  It keeps the result in
+ * the statement's ResultRelInfo, and skips that work if it finds one there.  So
+ * when the executor starts, we put an equivalent in that place.
+ *
+ * That is a short cut and no more.  PostgreSQL still decides whether and when
+ * the clause is run.  Where the hook does not reach, as in COPY, partitions and
+ * logical apply, the clause calls the SQL function, which does the same.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+
+#include "cache.h"
+#include "clause.h"
+#include "feed.h"
+#include "registration.h"
+
+PG_FUNCTION_INFO_V1(username_bloom_feed);
+PG_FUNCTION_INFO_V1(username_bloom_registration);
+
+static ExecutorStart_hook_type next_executor_start_hook;
+
+/* Always false, so that the trigger is never queued */
+Datum
+username_bloom_feed(PG_FUNCTION_ARGS)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (function->fn_extra == NULL)
+		function->fn_extra = feed_make_site(function->fn_mcxt);
+	feed_row_at(function->fn_extra, PG_GETARG_OID(0),
+				(ItemPointer) PG_GETARG_POINTER(1));
+	PG_RETURN_BOOL(false);
+}
+
+/* Runs only if somebody has changed the trigger; then it lets the row pass. */
+Datum
+username_bloom_registration(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg(
+				"username_bloom.registration() must be called as a trigger"));
+	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
+												 : event->tg_trigtuple);
+}
+
+static bool
+is_new_column(Node *node, AttrNumber number)
+{
+	return IsA(node, Var) && ((Var *) node)->varno == PRS2_NEW_VARNO &&
+		   ((Var *) node)->varattno == number;
+}
+
+static inline bool
+fires_after_every_row(const Trigger *trigger)
+{
+	return trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER |
+							   TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE) &&
+		   trigger->tgnattr == 0;
+}
+
+bool
+clause_feeds_every_row(const Trigger *trigger)
+{
+	FuncExpr *call =
+		trigger->tgqual != NULL ? stringToNode(trigger->tgqual) : NULL;
+
+	return fires_after_every_row(trigger) && call != NULL &&
+		   IsA(call, FuncExpr) &&
+		   call->funcid == registration_feed_function() &&
+		   is_new_column(linitial(call->args), TableOidAttributeNumber) &&
+		   is_new_column(lsecond(call->args), SelfItemPointerAttributeNumber);
+}
+
+/* NULL unless the trigger's clause is ours */
+static void *
+load_own_trigger(Oid table, Oid trigger, List **relations)
+{
+	Relation relation = relation_open(table, NoLock);
+	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+
+	relation_close(relation, NoLock);
+	*relations = list_make1_oid(table);
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		if (triggers->triggers[i].tgoid == trigger &&
+			clause_feeds_every_row(&triggers->triggers[i]))
+			return &triggers->triggers[i];
+	}
+	return NULL;
+}
+
+/*
+ * Other tables' triggers do not get as far as the cache.  Nor do partitions',
+ * since a statement may open thousands of them to write one row.
+ */
+static bool
+has_own_clause(Relation table, const Trigger *trigger)
+{
+	return trigger->tgqual != NULL && fires_after_every_row(trigger) &&
+		   !trigger->tgisclone && table->rd_rel->relkind == RELKIND_RELATION &&
+		   registration_has_name_prefix(trigger->tgname) &&
+		   cache_fetch(load_own_trigger, RelationGetRelid(table),
+					   trigger->tgoid) != NULL;
+}
+
+/* NEW is the outer tuple; see TriggerEnabled. */
+static Datum
+run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
+{
+	feed_slot(state->evalfunc_private, context->ecxt_outertuple);
+	*isnull = false;
+	return BoolGetDatum(false);
+}
+
+static ExprState *
+compile_own_clause(MemoryContext context)
+{
+	ExprState *state = MemoryContextAllocZero(context, sizeof(ExprState));
+
+	NodeSetTag(state, T_ExprState);
+	state->flags = EEO_FLAG_IS_QUAL;
+	state->evalfunc = run_own_clause;
+	state->evalfunc_private = feed_make_site(context);
+	return state;
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	if (next_executor_start_hook != NULL)
+		next_executor_start_hook(query, flags);
+	else
+		standard_ExecutorStart(query, flags);
+
+	foreach (cell, query->estate->es_opened_result_relations)
+	{
+		ResultRelInfo *target = lfirst(cell);
+		const TriggerDesc *triggers = target->ri_TrigDesc;
+
+		for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+		{
+			if (has_own_clause(target->ri_RelationDesc, &triggers->triggers[i]))
+				target->ri_TrigWhenExprs[i] =
+					compile_own_clause(query->estate->es_query_cxt);
+		}
+	}
+}
+
+void
+clause_init(void)
+{
+	next_executor_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+}

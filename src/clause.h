@@ -1,0 +1,15 @@
+/*
+ * clause.h
+ *		The trigger's WHEN clause: recognising it, and running it.
+ */
+#ifndef CLAUSE_H
+#define CLAUSE_H
+
+#include "utils/reltrigger.h"
+
+/* Does the trigger call feed for every row that is inserted or updated? */
+extern bool clause_feeds_every_row(const Trigger *trigger);
+
+extern void clause_init(void);
+
+#endif /* CLAUSE_H */
