@@ -45,17 +45,6 @@ share_one_core() {
 	taskset --pid --cpu-list "$core" "$BASHPID" >/dev/null
 }
 
-# write_script TABLES LINE...: a pgbench script, run with the options in SCRIPT,
-# whose first transaction also warms the backend for each of the tables
-readonly SCRIPT=(--file="$WORK/script" --define=cold=true)
-write_script() {
-	local tables
-
-	read -ra tables <<<"$1"
-	printf '%s\n' '\if :cold' "$(printf "CALL bench.map_memory('%s');\n" "${tables[@]}")" \
-		'\set cold false' '\endif' "${@:2}" >"$WORK/script"
-}
-
 # pgbench_log TRANSACTIONS OPTION...: one client's log, a line a transaction
 pgbench_log() {
 	rm -f "$WORK"/pgbench.*
@@ -70,4 +59,41 @@ pgbench_rate() {
 		{ now = $5 + $6 / 1e6 }
 		NR == warm { start = now }
 		END { print (NR - warm) / (now - start) }'
+}
+
+# pgbench_by_turns PROTOCOL COUNT AT_A_TIME TABLES NUMBER STATEMENT...: prints
+# each statement's transactions a second, on a line of its own.
+#
+# The machine's speed drifts by more than a few percent within a second, so one
+# session changes statements every few milliseconds.  A tenth of the COUNT warms
+# it up.  In a statement, :n is NUMBER, an expression of :nth, which counts from 0.
+pgbench_by_turns() {
+	local protocol=$1 count=$2 length=$3 number=$5 statements=("${@:6}") tables turn
+	local total=${#statements[@]}
+
+	read -ra tables <<<"$4"
+	{
+		echo '\if :done = 0'
+		printf "CALL bench.map_memory('%s');\n" "${tables[@]}"
+		printf '%s\n' '\endif' "\set turn :done / $length % $total" \
+			"\set nth :done / $((total * length)) * $length + :done % $length" \
+			"\set n $number" '\set done :done + 1'
+		for turn in "${!statements[@]}"; do
+			printf '%s\n' "\if :turn = $turn" "${statements[turn]};" '\endif'
+		done
+	} >"$WORK/script"
+	pgbench_log $((total * count)) -M "$protocol" -D done=0 -f "$WORK/script" |
+		awk -v warm=$((total * count / 10)) -v total="$total" -v size="$length" '
+			NR > warm { turn = int((NR - 1) / size) % total; count[turn]++; spent[turn] += $3 / 1e6 }
+			END { for (turn = 0; turn < total; turn++) print count[turn] / spent[turn] }'
+}
+
+# sample_each RACE VALUES CONTENDER...: the values are one to a line
+sample_each() {
+	local values contenders=("${@:3}") nth
+
+	mapfile -t values <<<"$2"
+	for nth in "${!contenders[@]}"; do
+		sample "$1" "${contenders[nth]}" "${values[nth]-}"
+	done
 }
