@@ -158,9 +158,9 @@ bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
 	}
 }
 
-void
-bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
-				  bool *lacks)
+static inline __attribute__((always_inline)) void
+probe_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
+			bool *lacks, bool (*probe)(const Bloom *, uint64_t))
 {
 	for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++)
 	{
@@ -168,8 +168,31 @@ bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
 			bloom_prefetch(bloom, hashes[i]);
 		if (i >= PREFETCH_DISTANCE)
 			lacks[i - PREFETCH_DISTANCE] =
-				bloom_lacks(bloom, hashes[i - PREFETCH_DISTANCE]);
+				probe(bloom, hashes[i - PREFETCH_DISTANCE]);
 	}
+}
+
+#ifdef __x86_64__
+/* The shorter the loop, the more of its waits for memory overlap. */
+__attribute__((target("avx2"), flatten)) static void
+lacks_batch_avx2(Bloom bloom, const uint64_t *hashes, size_t count, bool *lacks)
+{
+	probe_batch(&bloom, hashes, count, lacks, lacks_avx2);
+}
+#endif
+
+void
+bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
+				  bool *lacks)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+	{
+		lacks_batch_avx2(*bloom, hashes, count, lacks);
+		return;
+	}
+#endif
+	probe_batch(bloom, hashes, count, lacks, bloom_lacks_portable);
 }
 
 /* Keys fall into blocks at random, so the first blocks are a fair sample. */
