@@ -9,7 +9,7 @@
  *
  * That is a short cut and no more.  PostgreSQL still decides whether and when
  * the clause is run.  Where the hook does not reach, as in COPY, partitions and
- * logical apply, the clause calls the SQL function, which does the same.
+ * logical apply, the clause calls the SQL function, which feeds alike.
  */
 #include "postgres.h"
 

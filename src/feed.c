@@ -50,6 +50,7 @@ struct FeedSite
 {
 	MemoryContext parent;
 	Oid table;
+	Oid role;
 	uint64 stamp;
 	MemoryContext context;
 	BlockNumber known_blocks;
@@ -158,6 +159,7 @@ prepare_site(FeedSite *site, Oid table)
 		site->feeders[i].filter = list_nth(filters, i);
 	site->known_blocks = 0;
 	site->table = table;
+	site->role = GetUserId();
 	site->stamp = stamp;
 	return true;
 }
@@ -283,10 +285,12 @@ feed_make_site(MemoryContext context)
 	return site;
 }
 
+/* In PL/pgSQL a site outlives its statement, and serves any role. */
 static inline bool
 is_prepared(const FeedSite *site, Oid table)
 {
-	return site->stamp == cache_stamp && site->table == table;
+	return site->stamp == cache_stamp && site->table == table &&
+		   site->role == GetUserId();
 }
 
 void
