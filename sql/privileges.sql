@@ -62,6 +62,28 @@ SET ROLE regress_app;
 CALL refused('EXECUTE ask');
 RESET ROLE;
 
+-- And of a column, of a schema, of being a superuser, or of the database.
+CREATE PROCEDURE give_and_take(give text, take text) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE give;
+    SET LOCAL ROLE regress_app;
+    RAISE NOTICE 'taken: %', username_maybe_taken('free1');
+    RESET ROLE;
+    EXECUTE take;
+    SET LOCAL ROLE regress_app;
+    PERFORM public.username_maybe_taken('free1');
+    RAISE 'not refused';
+EXCEPTION WHEN insufficient_privilege THEN
+    RAISE NOTICE '%', SQLERRM;
+END $$;
+CALL give_and_take('GRANT SELECT (username, deleted) ON users TO regress_app',
+                   'REVOKE SELECT (deleted) ON users FROM regress_app');
+CALL give_and_take('GRANT SELECT ON users TO regress_app', 'REVOKE USAGE ON SCHEMA regress FROM PUBLIC');
+CALL give_and_take('ALTER ROLE regress_app SUPERUSER', 'ALTER ROLE regress_app NOSUPERUSER');
+CALL give_and_take(format('GRANT SELECT ON users TO pg_database_owner;
+                           ALTER DATABASE %I OWNER TO regress_app', current_database()),
+                   format('ALTER DATABASE %I OWNER TO regress_readers', current_database()));
+
 -- PL/pgSQL keeps one call site for a whole transaction, whoever runs it.
 CREATE FUNCTION ask(asked text) RETURNS boolean LANGUAGE plpgsql AS
 'BEGIN RETURN username_maybe_taken(asked); END';

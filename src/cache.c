@@ -96,19 +96,12 @@ relation_changed(Datum arg, Oid relation)
 		discard_dependents(relation);
 }
 
-/* Values hold inlined functions and qualified names. */
+/* Values hold inlined functions, qualified names and what a role may read. */
 static void
 definition_changed(Datum arg, int cache, uint32 hash)
 {
 	if (!is_debug_reset(hash))
 		cache_discard_all();
-}
-
-static void
-privileges_changed(Datum arg, int cache, uint32 hash)
-{
-	if (!is_debug_reset(hash))
-		cache_stamp++;
 }
 
 static void
@@ -147,9 +140,9 @@ cache_init(void)
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	CacheRegisterSyscacheCallback(PROCOID, definition_changed, 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, definition_changed, 0);
-	CacheRegisterSyscacheCallback(AUTHOID, privileges_changed, 0);
-	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, privileges_changed, 0);
-	CacheRegisterSyscacheCallback(DATABASEOID, privileges_changed, 0);
+	CacheRegisterSyscacheCallback(AUTHOID, definition_changed, 0);
+	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, definition_changed, 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, definition_changed, 0);
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
 }

@@ -38,8 +38,8 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	bool renewed = target->serial != lookup->serial;
 
 	/* The index may hold more than the role may see, or less than it sees. */
-	bool differs =
-		target_has_row_security(target) || target_index_is_too_new(target);
+	bool differs = target->may_differ && (target_has_row_security(target) ||
+										  target_index_is_too_new(target));
 
 	lookup->relid = relid;
 	lookup->successor =

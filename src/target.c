@@ -44,6 +44,19 @@ choose_default(Target *target)
 	target->choice = (Choice){registration->shape, registration, NIL};
 }
 
+static bool
+may_differ(const Target *target)
+{
+	ListCell *cell;
+
+	foreach (cell, target->inspection->coverage->leaves)
+	{
+		if (TransactionIdIsValid(((Leaf *) lfirst(cell))->built_by))
+			return true;
+	}
+	return check_enable_rls(target->shape->table, InvalidOid, true) != RLS_NONE;
+}
+
 static void *
 load_target(Oid relid, Oid unused, List **relations)
 {
@@ -69,6 +82,7 @@ load_target(Oid relid, Oid unused, List **relations)
 	target->inspection =
 		inspect(choice->registration, choice->shape, AccessShareLock, true);
 	target->query = query_create(choice->shape);
+	target->may_differ = may_differ(target);
 	target->has_filter = choice->registration != NULL && registry_exists();
 	if (target->has_filter)
 		target->filter.id = filter_id_of(choice->registration);
@@ -145,7 +159,9 @@ target_open(Oid relid)
 		if (stamp == cache_stamp)
 		{
 			target->stamp = stamp;
-			check_privileges(target);
+			if (!target->may_read)
+				check_privileges(target);
+			target->may_read = true;
 			return target;
 		}
 		CHECK_FOR_INTERRUPTS();

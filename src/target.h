@@ -22,6 +22,12 @@ typedef struct Target
 	Inspection *inspection;
 	PlannedQuery *query;
 
+	/* Whatever could change these also discards the target, which is one
+	 * role's. */
+	bool may_read;
+	bool may_differ; /* false rules out row security and an index that is too
+						new */
+
 	bool has_filter; /* attached, and the library is preloaded */
 	Filter filter;
 } Target;
