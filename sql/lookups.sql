@@ -44,6 +44,28 @@ FROM (VALUES ('{}'::text[]), ('{NULL}'), ('{user1,free1,NULL,user2,user1,free1}'
 SELECT username_maybe_taken_each(array_agg(asked)) = array_agg(asked IN (SELECT numbered('user', 50))) AS exact
 FROM (SELECT CASE WHEN n % 7 > 0 THEN 'user' || n % 101 END FROM generate_series(1, 20000) n) q (asked);
 
+-- The answer is byte for byte the array that PostgreSQL would have built.
+SELECT bool_and(ROW(username_maybe_taken_each(names))::record *= ROW(answers)::record) AS identical
+FROM (SELECT array_agg(asked), array_agg(asked = 'user1')
+      FROM generate_series(1, 20) length, generate_series(1, length) n,
+           LATERAL (SELECT CASE WHEN n < length OR n % 2 = 0 THEN 'user' || (n % 3 * 99 + 1) END) q (asked)
+      GROUP BY length) batches (names, answers);
+
+-- An array that PL/pgSQL has expanded, and names that are compressed or out of line
+DO $$
+DECLARE
+    names text[] := '{user1}';
+BEGIN
+    names[3] := 'free1';
+    RAISE NOTICE '%', username_maybe_taken_each(names);
+END $$;
+CREATE TABLE stored (asked text);
+INSERT INTO stored VALUES ('free1'), (repeat('a', 2500)), (repeat('b', 2500));
+ALTER TABLE stored ALTER asked SET STORAGE EXTERNAL;
+INSERT INTO stored VALUES (repeat('c', 2500)), (repeat('d', 2500));
+INSERT INTO users (username) VALUES (repeat('a', 2500)), (repeat('c', 2500));
+CALL check_settled(names => 'TABLE stored');
+
 -- One call site may meet several targets.
 CREATE TABLE teams (slug text PRIMARY KEY);
 INSERT INTO teams VALUES ('free1');

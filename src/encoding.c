@@ -11,7 +11,6 @@
 #include "access/tupmacs.h"
 #include "utils/builtins.h"
 
-#include "compat.h"
 #include "encoding.h"
 
 bool
@@ -25,11 +24,20 @@ encoding_is_bytewise(const KeyLayout *layout)
 	return true;
 }
 
+static inline bool
+is_one_string(const KeyLayout *layout)
+{
+	return layout->part_count == 1 && layout->parts[0].length == -1 &&
+		   !OidIsValid(layout->parts[0].hash_function);
+}
+
 void
 encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 			  MemoryContext context)
 {
 	*encoder = (KeyEncoder){.layout = layout, .context = context};
+	encoder->is_plain_string =
+		is_one_string(layout) && !layout->parts[0].padded;
 }
 
 static inline KeyBytes
@@ -108,16 +116,9 @@ append_part(KeyEncoder *encoder, int part_number, Datum value)
 							 sizeof(length));
 }
 
-static inline bool
-is_one_string(const KeyLayout *layout)
-{
-	return layout->part_count == 1 && layout->parts[0].length == -1 &&
-		   !OidIsValid(layout->parts[0].hash_function);
-}
-
 /* A key that is one string is its own encoding, which clients rely on. */
 KeyBytes
-encoding_of_key(KeyEncoder *encoder, const Key *key)
+encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 {
 	const KeyLayout *layout = encoder->layout;
 
@@ -167,5 +168,5 @@ encoding_of_entry(KeyEncoder *encoder, IndexTuple entry)
 		key.values[i] = fetch_att(data + offset, part->by_value, part->length);
 		offset = att_addlength_pointer(offset, part->length, data + offset);
 	}
-	return encoding_of_key(encoder, &key);
+	return encoding_of_any_key(encoder, &key);
 }

@@ -9,6 +9,8 @@
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 
+#include "compat.h"
+
 /* The values of an index's key columns, after its expressions */
 typedef struct Key
 {
@@ -47,6 +49,7 @@ typedef struct KeyEncoder
 {
 	const KeyLayout *layout;
 	MemoryContext context;
+	bool is_plain_string;	  /* one string, in which every byte counts */
 	FmgrInfo *hash_functions; /* these two are set up at first use */
 	StringInfoData buffer;
 } KeyEncoder;
@@ -63,7 +66,19 @@ extern void encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 						  MemoryContext context);
 
 /* The result lasts until the next call, and no longer than the input. */
-extern KeyBytes encoding_of_key(KeyEncoder *encoder, const Key *key);
+extern KeyBytes encoding_of_any_key(KeyEncoder *encoder, const Key *key);
 extern KeyBytes encoding_of_entry(KeyEncoder *encoder, IndexTuple entry);
+
+/* The same as encoding_of_any_key, with the usual case inline */
+static inline KeyBytes
+encoding_of_key(KeyEncoder *encoder, const Key *key)
+{
+	const char *string = DatumGetPointer(key->values[0]);
+
+	if (!encoder->is_plain_string || key->isnull[0] ||
+		VARATT_IS_COMPRESSED(string) || VARATT_IS_EXTERNAL(string))
+		return encoding_of_any_key(encoder, key);
+	return (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
+}
 
 #endif /* ENCODING_H */

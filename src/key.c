@@ -17,6 +17,8 @@ key_init(KeyMaker *maker, const IndexShape *shape, MemoryContext context)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	*maker = (KeyMaker){.shape = shape, .context = context};
+	maker->is_one_column =
+		shape->layout.part_count == 1 && shape->parts[0].plain_column == 0;
 	maker->columns = makeParamList(shape->column_count);
 	for (int i = 0; i < shape->column_count; i++)
 		maker->columns->params[i] =
@@ -129,9 +131,8 @@ lower_ascii(Datum value)
 	return IS_HIGHBIT_SET(all_bits) ? NULL : lowered;
 }
 
-/* Returns false if any part of the key is NULL. */
 bool
-key_make(KeyMaker *maker, Key *key)
+key_make_from_parts(KeyMaker *maker, Key *key)
 {
 	const ParamExternData *columns = maker->columns->params;
 	bool complete = true;

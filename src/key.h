@@ -16,6 +16,7 @@ typedef struct KeyMaker
 	MemoryContext context;
 	ParamListInfo columns;
 	KeyEncoder encoder;
+	bool is_one_column; /* the key is the first column as it stands */
 
 	/* Set up at first use: most keys need none of this */
 	ExprContext *expression_context;
@@ -44,6 +45,17 @@ extern void key_set_row(KeyMaker *maker, const AttrNumber *numbers,
 
 /* These work on the columns last set, and allocate in the current context. */
 extern bool key_is_indexed(KeyMaker *maker);
-extern bool key_make(KeyMaker *maker, Key *key);
+extern bool key_make_from_parts(KeyMaker *maker, Key *key);
+
+/* Returns false if any part of the key is NULL. */
+static inline bool
+key_make(KeyMaker *maker, Key *key)
+{
+	if (!maker->is_one_column)
+		return key_make_from_parts(maker, key);
+	key->values[0] = maker->columns->params[0].value;
+	key->isnull[0] = maker->columns->params[0].isnull;
+	return !key->isnull[0];
+}
 
 #endif /* KEY_H */

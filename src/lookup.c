@@ -81,7 +81,7 @@ ask_filter(Lookup *lookup, const Key *key)
 }
 
 static inline void
-count_lookup(const Lookup *lookup, Verdict verdict, bool taken)
+count_lookups(const Lookup *lookup, int count, Verdict verdict, bool taken)
 {
 	const Target *target = lookup->target;
 	LookupCounts *counts;
@@ -89,9 +89,9 @@ count_lookup(const Lookup *lookup, Verdict verdict, bool taken)
 	if (!target->has_filter || target->filter.slot == NO_SLOT)
 		return;
 	counts = counters_of_lookups(target->filter.slot);
-	counts->lookups++;
-	counts->definitely_free += verdict == FILTER_LACKS;
-	counts->false_positives += verdict == FILTER_PASSES && !taken;
+	counts->lookups += count;
+	counts->definitely_free += verdict == FILTER_LACKS ? count : 0;
+	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
 }
 
 /*
@@ -171,7 +171,7 @@ lookup_is_taken(Lookup *lookup)
 		taken = ask_index(lookup, &access, &key);
 		end_access(lookup, &access);
 	}
-	count_lookup(lookup, verdict, taken);
+	count_lookups(lookup, 1, verdict, taken);
 	return taken;
 }
 
@@ -194,6 +194,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	int places[BATCH_SIZE];
 	bool lacks[BATCH_SIZE];
 	int hashed = 0;
+	int lacking = 0;
 
 	if (!filter_is_usable(lookup))
 		return false;
@@ -225,11 +226,10 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	for (int i = 0; i < hashed; i++)
 	{
 		if (lacks[i])
-		{
 			answers[places[i]] = ANSWER_FREE;
-			count_lookup(lookup, FILTER_LACKS, false);
-		}
+		lacking += lacks[i];
 	}
+	count_lookups(lookup, lacking, FILTER_LACKS, false);
 	return true;
 }
 
@@ -261,8 +261,8 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 				make_key(lookup, &key) && ask_index(lookup, &access, &key)
 					? ANSWER_TAKEN
 					: ANSWER_FREE;
-			count_lookup(lookup, filtered ? FILTER_PASSES : FILTER_NOT_USED,
-						 answers[i] == ANSWER_TAKEN);
+			count_lookups(lookup, 1, filtered ? FILTER_PASSES : FILTER_NOT_USED,
+						  answers[i] == ANSWER_TAKEN);
 		}
 		end_access(lookup, &access);
 		MemoryContextReset(scratch);

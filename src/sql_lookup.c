@@ -35,6 +35,8 @@ typedef struct CallSite
 	Conversion
 		*conversions; /* one for each key column; NULL until all are set */
 	int array_column;
+	bool argument_is_key; /* it is a string, and hashed as it stands */
+	Bloom last_bits;	  /* set only if so */
 } CallSite;
 
 static Oid
@@ -101,6 +103,9 @@ prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 			errhint(
 				"An array that is passed as a string needs a cast, such as ::text[]."));
 	site->conversions = conversions;
+	site->argument_is_key = site->lookup.maker.is_one_column &&
+							site->lookup.maker.encoder.is_plain_string &&
+							!conversions[0].needed;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -139,14 +144,33 @@ set_columns(CallSite *site, FunctionCallInfo fcinfo, Form form)
 	return possible;
 }
 
-static inline Datum
+/*
+ * Most of a free name's time is the wait for its cache line.  So that line is
+ * asked for before anything is checked, from the bits that the last call used.
+ * If they are gone, only the hint is lost.
+ */
+static inline void
+prefetch_name(const CallSite *site, NullableDatum name)
+{
+	const text *string = (text *) DatumGetPointer(name.value);
+
+	if (site != NULL && site->last_bits.words != NULL && !name.isnull)
+		bloom_prefetch(&site->last_bits,
+					   bloom_hash(&site->last_bits, VARDATA_ANY(string),
+								  VARSIZE_ANY_EXHDR(string)));
+}
+
+static pg_attribute_always_inline Datum
 answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 {
 	CallSite *site;
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
+	prefetch_name(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
 	site = open_site(fcinfo, form, false);
+	if (site->argument_is_key)
+		site->last_bits = site->lookup.target->filter.current;
 	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
 		PG_RETURN_NULL();
 	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));
@@ -163,21 +187,35 @@ array_argument(FunctionCallInfo fcinfo, Form form, int column)
 	return DatumGetAnyArrayP(array);
 }
 
-/* A boolean array with the same dimensions as the question */
+/*
+ * A boolean array with the same dimensions and NULLs as the question.
+ * construct_md_array would add a tenth to the time of a batch.
+ */
 static ArrayType *
 array_of_answers(const Answer *answers, int count, AnyArrayType *question)
 {
-	Datum *values = palloc(count * sizeof(Datum));
-	bool *isnull = palloc(count * sizeof(bool));
+	int dimensions = AARR_NDIM(question);
+	bool has_nulls = AARR_HASNULL(question);
+	Size header = has_nulls ? ARR_OVERHEAD_WITHNULLS(dimensions, count)
+							: ARR_OVERHEAD_NONULLS(dimensions);
+	ArrayType *array = palloc0(header + count);
+	bool *next = (bool *) array + header;
 
+	array->ndim = dimensions;
+	array->dataoffset = has_nulls ? (int32) header : 0;
+	array->elemtype = BOOLOID;
+	memcpy(ARR_DIMS(array), AARR_DIMS(question), dimensions * sizeof(int));
+	memcpy(ARR_LBOUND(array), AARR_LBOUND(question), dimensions * sizeof(int));
 	for (int i = 0; i < count; i++)
 	{
-		values[i] = BoolGetDatum(answers[i] == ANSWER_TAKEN);
-		isnull[i] = answers[i] == ANSWER_NULL;
+		if (answers[i] == ANSWER_NULL)
+			continue;
+		*next++ = answers[i] == ANSWER_TAKEN;
+		if (has_nulls)
+			ARR_NULLBITMAP(array)[i / 8] |= 1 << (i % 8);
 	}
-	return construct_md_array(values, isnull, AARR_NDIM(question),
-							  AARR_DIMS(question), AARR_LBOUND(question),
-							  BOOLOID, 1, true, TYPALIGN_CHAR);
+	SET_VARSIZE(array, (char *) next - (char *) array);
+	return array;
 }
 
 static Datum
@@ -203,6 +241,8 @@ answer_each(FunctionCallInfo fcinfo, Form form)
 
 	array = array_argument(fcinfo, form, site->array_column);
 	count = ArrayGetNItems(AARR_NDIM(array), AARR_DIMS(array));
+	if (count == 0)
+		PG_RETURN_ARRAYTYPE_P(construct_empty_array(BOOLOID));
 	values = palloc_extended(count * sizeof(NullableDatum), MCXT_ALLOC_HUGE);
 	answers = palloc(count * sizeof(Answer));
 
