@@ -1,11 +1,12 @@
 # shellcheck shell=bash
 # Free names on a standby; replay of sign-ups with and without its filter
 
-readonly SIGNUPS=30000
+readonly SIGNUPS=20000
 declare -Ar PORTS=([primary]=5432 [standby]=5433 ['no library']=5434 [control]=5435)
 
 # The control lacks the library too, and shows the method's own error.
 readonly STANDBYS=(standby 'no library' control)
+next_newcomer=0
 
 # Each turn is a new session, so it has a warm-up and a single round of its own.
 lookup_turn() {
@@ -32,14 +33,17 @@ replay_time() {
 	cut -d ' ' -f 1 "/proc/$pid/schedstat"
 }
 
+# replay_round PROCEDURE, which writes the names
+#
 # The standbys are paused while a round's sign-ups are made and sent.  Then they
 # replay them at once, on one core, so that the machine's drift slows all alike.
 # One process does all of replay, so its CPU time sets the speed.
 replay_round() {
-	local first=$((ROUND * SIGNUPS)) position server waiters=() waiter spent
+	local first=$next_newcomer position server waiters=() waiter spent
 	local -A before
 
-	position=$(sql "CALL bench.sign_up($first, $SIGNUPS)" 'SELECT pg_current_wal_flush_lsn()')
+	next_newcomer=$((first + SIGNUPS))
+	position=$(sql "CALL bench.$1($first, $SIGNUPS)" 'SELECT pg_current_wal_flush_lsn()')
 	on_standbys "CALL bench.poll('pg_last_wal_receive_lsn() >= ''$position''')"
 	for server in "${STANDBYS[@]}"; do
 		before[$server]=$(replay_time "$server")
@@ -54,7 +58,7 @@ replay_round() {
 	done
 	for server in "${STANDBYS[@]}"; do
 		spent=$(($(replay_time "$server") - ${before[$server]}))
-		sample replay "$server" $((SIGNUPS * 10 ** 9 / spent))
+		sample "replay $1" "$server" $((SIGNUPS * 10 ** 9 / spent))
 	done
 	PGPORT=${PORTS[standby]} sql "CALL bench.require_fed($first, $SIGNUPS)"
 }
@@ -71,4 +75,4 @@ PGPORT=${PORTS[standby]} sql "CALL bench.await('signups')"
 on_standbys "SELECT FROM pg_prewarm('signups_key')" 'SELECT pg_wal_replay_pause()'
 
 interleave "$ROUNDS" lookup_turn primary standby
-interleave $((2 * ROUNDS)) replay_round together
+interleave $((2 * ROUNDS)) replay_round sign_up load

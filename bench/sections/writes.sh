@@ -8,12 +8,15 @@ readonly INSERTS=4000 INSERTS_AT_A_TIME=40 COPIED=24000 COPIED_AT_A_TIME=3000
 next_newcomer=0
 
 # The control has no filter on either table, and shows the method's own error.
+# A renamed trigger gets no short cut from the executor, as on a partition.
 writes_turn() {
 	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]}
 	local first=$((next_newcomer + 1)) values='(username) VALUES (bench.newcomer(:n))' rates
 
 	next_newcomer=$((first + INSERTS + COPIED))
 	[[ $1 == control ]] || sql "CALL bench.attach('$ours')"
+	[[ $1 != renamed ]] || sql "ALTER TRIGGER username_bloom_default_${ours}_key ON $ours RENAME TO renamed" \
+		"CALL bench.await('$ours')"
 	[[ $1 != feed ]] || sql "CALL bench.start_feed('$ours', $((first - 1)))"
 
 	rates=$(pgbench_by_turns prepared "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" "$first + :nth" \
@@ -33,4 +36,4 @@ install_functions
 for table in "${TWINS[@]}"; do
 	load_signups "$table"
 done
-interleave $((2 * ROUNDS)) writes_turn control filter feed
+interleave $((2 * (ROUNDS / 2 + 2))) writes_turn control filter feed renamed
