@@ -75,6 +75,17 @@ INSERT INTO users VALUES (0, 'new9');
 CALL check_settled('users_username_key');
 CALL check_settled('users_lower', 'lower(username) = lower(asked)');
 
+-- The default moves away from a trigger that now runs somebody else's function.
+CALL fresh_users();
+CREATE OR REPLACE TRIGGER :trigger AFTER INSERT ON users FOR EACH ROW EXECUTE FUNCTION nothing('its', 'own');
+CREATE TABLE teams (username text UNIQUE);
+SELECT username_bloom.attach('teams', make_default => true);
+SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'users'::regclass;
+INSERT INTO users VALUES (0, 'new1');
+CALL repair_and_check();
+SELECT table_name FROM username_bloom.filters WHERE is_default;
+DROP TABLE teams;
+
 -- The fix keeps the options.
 CALL fresh_users();
 SELECT username_bloom.attach('users', 0.001, 5000);

@@ -381,6 +381,7 @@ registration_create(Registration *registration)
 	CommandCounterIncrement();
 }
 
+/* NIL leaves the arguments as they are. */
 static void
 update_row(Relation catalog, Oid trigger, const char *name, List *arguments)
 {
@@ -398,12 +399,12 @@ update_row(Relation catalog, Oid trigger, const char *name, List *arguments)
 							   (int) strlen(strVal(lfirst(cell))) + 1);
 	values[Anum_pg_trigger_tgargs - 1] =
 		PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.len));
-	replace[Anum_pg_trigger_tgargs - 1] = true;
+	values[Anum_pg_trigger_tgnargs - 1] = Int16GetDatum(list_length(arguments));
+	replace[Anum_pg_trigger_tgargs - 1] = arguments != NIL;
+	replace[Anum_pg_trigger_tgnargs - 1] = arguments != NIL;
 
 	row = heap_modify_tuple(row, RelationGetDescr(catalog), values, isnull,
 							replace);
-	((Form_pg_trigger) GETSTRUCT(row))->tgnargs =
-		(int16) list_length(arguments);
 	namestrcpy(&((Form_pg_trigger) GETSTRUCT(row))->tgname, name);
 	CatalogTupleUpdate(catalog, &row->t_self, row);
 	CacheInvalidateRelcacheByRelid(((Form_pg_trigger) GETSTRUCT(row))->tgrelid);
@@ -423,6 +424,10 @@ registration_update(Registration *registration, const char *new_name)
 	char *name =
 		pstrdup(new_name != NULL ? new_name : registration->trigger_name);
 	List *tables = list_make1_oid(registration->table);
+
+	/* A replaced trigger's arguments may be for somebody else's function. */
+	List *arguments =
+		registration->replaced ? NIL : format_arguments(registration);
 	ListCell *cell;
 
 	if (strcmp(name, registration->trigger_name) != 0)
@@ -435,7 +440,7 @@ registration_update(Registration *registration, const char *new_name)
 
 		if (registration_root_trigger(trigger, NULL, NULL) ==
 			registration->trigger)
-			update_row(catalog, trigger, name, format_arguments(registration));
+			update_row(catalog, trigger, name, arguments);
 	}
 	table_close(catalog, RowExclusiveLock);
 	registration->trigger_name = name;
