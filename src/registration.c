@@ -30,6 +30,7 @@
 #include "common/shortest_dec.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
+#include "port/pg_crc32c.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -190,6 +191,38 @@ read_arguments(Registration *registration, HeapTuple row, TupleDesc description)
 		   options->capacity >= 0 && options->capacity <= MAX_CAPACITY;
 }
 
+static bool
+is_partitioned(const Registration *registration)
+{
+	return get_rel_relkind(registration->table) == RELKIND_PARTITIONED_TABLE;
+}
+
+/*
+ * Every partition gets a trigger of its parent's name, and may have a filter
+ * on an index of the same name in another schema.  So a partitioned table's
+ * name ends in a mark of its schema.  A number above 0 avoids a name in use.
+ */
+static char *
+compose_name(const Registration *registration, uint32 mark, long number)
+{
+	char *stem = psprintf("%s%s",
+						  registration->claims_default ? DEFAULT_NAME_PREFIX
+													   : NAME_PREFIX,
+						  registration->index_name);
+	int length = (int) strlen(stem);
+	const char *suffix =
+		is_partitioned(registration) ? psprintf("_%08x", mark) : "";
+
+	/* Long names that differ only at their ends must still differ. */
+	if (length + strlen(suffix) >= NAMEDATALEN)
+		suffix = psprintf("_%08x%s", hash_bytes((unsigned char *) stem, length),
+						  suffix);
+	if (number > 0)
+		suffix = psprintf("%s_%ld", suffix, number);
+	length = pg_mbcliplen(stem, length, NAMEDATALEN - 1 - (int) strlen(suffix));
+	return psprintf("%.*s%s", length, stem, suffix);
+}
+
 /* Does the trigger's name point to an index of its table? */
 static bool
 read_name(Registration *registration, const char *prefix)
@@ -326,32 +359,51 @@ registration_root_trigger(Oid trigger, Snapshot snapshot, bool *might_be_ours)
 	return trigger;
 }
 
-/* The name that the trigger ought to have, made unique on its table */
+/*
+ * Any table may become a partition, so a partitioned table's trigger shares
+ * its name with no other in the database, but for its own copies.
+ */
+static bool
+name_is_free(const Registration *registration, const char *name)
+{
+	bool anywhere = is_partitioned(registration);
+	bool is_free = true;
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&keys[0], Anum_pg_trigger_tgrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(registration->table));
+	ScanKeyInit(&keys[1], Anum_pg_trigger_tgname, BTEqualStrategyNumber,
+				F_NAMEEQ, CStringGetDatum(name));
+	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, !anywhere, NULL,
+							  anywhere ? 1 : 2, anywhere ? &keys[1] : keys);
+	while (is_free && HeapTupleIsValid(row = systable_getnext(scan)))
+		is_free =
+			registration_root_trigger(((Form_pg_trigger) GETSTRUCT(row))->oid,
+									  NULL, NULL) == registration->trigger;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return is_free;
+}
+
+/* The name that the trigger ought to have.  The caller has locked the table. */
 char *
 registration_name_trigger(const Registration *registration)
 {
-	char *stem = psprintf("%s%s",
-						  registration->claims_default ? DEFAULT_NAME_PREFIX
-													   : NAME_PREFIX,
-						  registration->index_name);
+	char *schema = get_namespace_name(get_rel_namespace(registration->table));
+	pg_crc32c mark;
 
-	/* Long names that differ only at their ends must still differ. */
-	const char *digest =
-		strlen(stem) < NAMEDATALEN
-			? ""
-			: psprintf("_%08x",
-					   hash_bytes((unsigned char *) stem, (int) strlen(stem)));
+	INIT_CRC32C(mark);
+	COMP_CRC32C(mark, schema, strlen(schema));
+	FIN_CRC32C(mark);
 
-	for (int attempt = 0;; attempt++)
+	for (long number = 0;; number++)
 	{
-		const char *suffix =
-			attempt > 0 ? psprintf("%s_%d", digest, attempt) : digest;
-		int length = pg_mbcliplen(stem, (int) strlen(stem),
-								  NAMEDATALEN - 1 - (int) strlen(suffix));
-		char *name = psprintf("%.*s%s", length, stem, suffix);
-		Oid holder = get_trigger_oid(registration->table, name, true);
+		char *name = compose_name(registration, mark, number);
 
-		if (!OidIsValid(holder) || holder == registration->trigger)
+		if (name_is_free(registration, name))
 			return name;
 	}
 }

@@ -75,7 +75,7 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 		{
 			registration->index_name = new_name;
 
-			/* The old name could clash with a future parent's trigger. */
+			/* Renaming the trigger would wait for locks on the partitions. */
 			registration_update(registration,
 								has_subclass(table)
 									? NULL
