@@ -16,10 +16,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -45,6 +45,7 @@
 #define EXTENSION_NAME "username_bloom"
 #define NAME_PREFIX "username_bloom_"
 #define DEFAULT_NAME_PREFIX NAME_PREFIX "default_"
+#define MARK_DIGITS 8
 
 /*
  * The work is done in the WHEN clause, which runs right after each row's index
@@ -210,8 +211,9 @@ compose_name(const Registration *registration, uint32 mark, long number)
 													   : NAME_PREFIX,
 						  registration->index_name);
 	int length = (int) strlen(stem);
-	const char *suffix =
-		is_partitioned(registration) ? psprintf("_%08x", mark) : "";
+	const char *suffix = is_partitioned(registration)
+							 ? psprintf("_%0*x", MARK_DIGITS, mark)
+							 : "";
 
 	/* Long names that differ only at their ends must still differ. */
 	if (length + strlen(suffix) >= NAMEDATALEN)
@@ -223,18 +225,57 @@ compose_name(const Registration *registration, uint32 mark, long number)
 	return psprintf("%.*s%s", length, stem, suffix);
 }
 
-/* Does the trigger's name point to an index of its table? */
-static bool
-read_name(Registration *registration, const char *prefix)
+/* The table is not locked, so an index may be gone by the time it is named. */
+static List *
+index_names(Oid table)
 {
-	char *index_name = after(registration->trigger_name, prefix);
+	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	List *names = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
 
-	registration->index_name = index_name;
-	return index_name != NULL &&
-		   IndexGetRelation(
-			   get_relname_relid(index_name,
-								 get_rel_namespace(registration->table)),
-			   true) == registration->table;
+	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan =
+		systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		char *name = get_rel_name(((Form_pg_index) GETSTRUCT(row))->indexrelid);
+
+		if (name != NULL)
+			names = lappend(names, name);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return names;
+}
+
+/*
+ * Finds the index for which we would have composed the trigger's name.  The
+ * mark is taken as it stands, since the table may have changed schemas.
+ */
+static bool
+read_name(Registration *registration, bool numbered)
+{
+	const char *name = registration->trigger_name;
+	const char *end = numbered ? strrchr(name, '_') : name + strlen(name);
+	long number = numbered ? strtol(end + 1, NULL, 10) : 0;
+	uint32 mark = (uint32) strtoul(end - MARK_DIGITS, NULL, 16);
+	List *indexes = index_names(registration->table);
+	ListCell *cell;
+
+	for (int claims = 1; claims >= 0; claims--)
+	{
+		registration->claims_default = claims;
+		foreach (cell, indexes)
+		{
+			registration->index_name = lfirst(cell);
+			if (strcmp(compose_name(registration, mark, number), name) == 0)
+				return true;
+		}
+	}
+	return false;
 }
 
 static Registration *
@@ -264,8 +305,10 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 
 	*registration = blank;
 	registration->replaced = true;
-	registration->claims_default = read_name(registration, DEFAULT_NAME_PREFIX);
-	if (registration->claims_default || read_name(registration, NAME_PREFIX))
+
+	/* An index's own name may end in a number, so that reading comes first. */
+	if (registration_has_name_prefix(registration->trigger_name) &&
+		(read_name(registration, false) || read_name(registration, true)))
 		return registration;
 	return NULL;
 }
