@@ -24,7 +24,7 @@ step disable_partition { ALTER TABLE early DISABLE TRIGGER ALL; }
 step enable
 {
     ALTER TABLE users
-        ENABLE ALWAYS TRIGGER username_bloom_default_users_username_key;
+        ENABLE ALWAYS TRIGGER username_bloom_default_users_username_key_58aff944;
 }
 step attach_partition
 {
