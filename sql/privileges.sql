@@ -84,6 +84,21 @@ CALL give_and_take(format('GRANT SELECT ON users TO pg_database_owner;
                            ALTER DATABASE %I OWNER TO regress_app', current_database()),
                    format('ALTER DATABASE %I OWNER TO regress_readers', current_database()));
 
+-- A change of roles loads nothing again, so a migration may make any number.
+BEGIN;
+CREATE VIEW cached AS
+SELECT count(*) AS entries FROM pg_backend_memory_contexts WHERE name = 'username_bloom cache entry';
+SELECT entries FROM cached \gset
+DO $$
+BEGIN
+    FOR n IN 1..50 LOOP
+        ALTER ROLE regress_app NOLOGIN;
+        PERFORM username_maybe_taken('free1');
+    END LOOP;
+END $$;
+SELECT entries BETWEEN 1 AND :entries + 10 AS few_more FROM cached;
+ROLLBACK;
+
 -- PL/pgSQL keeps one call site for a whole transaction, whoever runs it.
 CREATE FUNCTION ask(asked text) RETURNS boolean LANGUAGE plpgsql AS
 'BEGIN RETURN username_maybe_taken(asked); END';

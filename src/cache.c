@@ -38,6 +38,7 @@ typedef struct CacheEntry
 } CacheEntry;
 
 uint64 cache_stamp = 1;
+uint64 cache_role_stamp = 1;
 
 static dlist_head entries = DLIST_STATIC_INIT(entries);
 static dlist_head discarded = DLIST_STATIC_INIT(discarded);
@@ -96,12 +97,20 @@ relation_changed(Datum arg, Oid relation)
 		discard_dependents(relation);
 }
 
-/* Values hold inlined functions, qualified names and what a role may read. */
+/* Values hold inlined functions and qualified names. */
 static void
 definition_changed(Datum arg, int cache, uint32 hash)
 {
 	if (!is_debug_reset(hash))
 		cache_discard_all();
+}
+
+/* Roles can change too often to load every value again. */
+static void
+privileges_changed(Datum arg, int cache, uint32 hash)
+{
+	if (!is_debug_reset(hash))
+		cache_role_stamp = ++cache_stamp;
 }
 
 static void
@@ -140,9 +149,9 @@ cache_init(void)
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	CacheRegisterSyscacheCallback(PROCOID, definition_changed, 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, definition_changed, 0);
-	CacheRegisterSyscacheCallback(AUTHOID, definition_changed, 0);
-	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, definition_changed, 0);
-	CacheRegisterSyscacheCallback(DATABASEOID, definition_changed, 0);
+	CacheRegisterSyscacheCallback(AUTHOID, privileges_changed, 0);
+	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, privileges_changed, 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, privileges_changed, 0);
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
 }

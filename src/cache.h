@@ -19,6 +19,9 @@ typedef void *(*CacheLoader)(Oid key1, Oid key2, List **relations);
  */
 extern uint64 cache_stamp;
 
+/* Moves when a role may have lost a right with no value going out of date */
+extern uint64 cache_role_stamp;
+
 extern void cache_init(void);
 
 /* A value stays in memory until the end of the transaction at least. */

@@ -134,6 +134,17 @@ check_privileges(const Target *target)
 	}
 }
 
+/* A target is one role's, and a change to its table or schema discards it. */
+static void
+check_privileges_once(Target *target)
+{
+	uint64 stamp = cache_role_stamp;
+
+	if (target->role_stamp != stamp)
+		check_privileges(target);
+	target->role_stamp = stamp;
+}
+
 Target *
 target_open(Oid relid)
 {
@@ -159,9 +170,7 @@ target_open(Oid relid)
 		if (stamp == cache_stamp)
 		{
 			target->stamp = stamp;
-			if (!target->may_read)
-				check_privileges(target);
-			target->may_read = true;
+			check_privileges_once(target);
 			return target;
 		}
 		CHECK_FOR_INTERRUPTS();

@@ -22,11 +22,8 @@ typedef struct Target
 	Inspection *inspection;
 	PlannedQuery *query;
 
-	/* Whatever could change these also discards the target, which is one
-	 * role's. */
-	bool may_read;
-	bool may_differ; /* false rules out row security and an index that is too
-						new */
+	uint64 role_stamp; /* when its role was last found to have the privileges */
+	bool may_differ;   /* false rules out row security and a too new index */
 
 	bool has_filter; /* attached, and the library is preloaded */
 	Filter filter;
