@@ -21,6 +21,7 @@
 
 #define RATE 0.01
 #define BATCH_KEYS 1000
+#define READ_AHEAD 24
 #define BATCHES_PER_ROUND 1000
 #define ROUND_KEYS ((uint64_t) BATCH_KEYS * BATCHES_PER_ROUND)
 
@@ -98,9 +99,47 @@ passed_by_libbloom(const Batch *batch)
 	return passed;
 }
 
+static inline const uint64_t *
+random_block(uint64_t nth)
+{
+	uint64_t block =
+		(uint64_t) (((__uint128_t) scramble(nth) * core.size.blocks) >> 64);
+
+	return core.words + block * (BLOOM_BLOCK_BYTES / sizeof(uint64_t));
+}
+
+/* The limit of any filter of this size: one prefetched read for each key */
+static size_t
+read_alone(const Batch *batch)
+{
+	static uint64_t reads;
+	const uint64_t *blocks[BATCH_KEYS];
+	size_t odd = 0;
+
+	for (size_t i = 0; i < batch->count; i++)
+		blocks[i] = random_block(reads++);
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		if (i + READ_AHEAD < batch->count)
+			__builtin_prefetch(blocks[i + READ_AHEAD]);
+		odd += *blocks[i] & 1;
+	}
+	return odd;
+}
+
+static size_t
+hash_alone(const Batch *batch)
+{
+	return hash_batch(batch)[0] & 1;
+}
+
+/* The first FILTERS of these give real answers. */
+#define FILTERS 3
 static const Contender contenders[] = {{"single", passed_singly},
 									   {"batch", passed_in_batch},
-									   {"libbloom", passed_by_libbloom}};
+									   {"libbloom", passed_by_libbloom},
+									   {"read alone", read_alone},
+									   {"hash alone", hash_alone}};
 
 /* Ordinary pages, as libbloom gets from calloc */
 static void
@@ -174,7 +213,7 @@ race(uint64_t keys, uint64_t rounds)
 
 	fill_core(keys);
 	fill_libbloom(keys);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < FILTERS; i++)
 		if (count_false_negatives(&contenders[i],
 								  keys < ROUND_KEYS ? keys : ROUND_KEYS) != 0)
 			errx(EXIT_FAILURE, "%s lost a key", contenders[i].name);
