@@ -59,9 +59,10 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE PROCEDURE bench.load(first bigint, count int) LANGUAGE sql AS $$
-    SELECT bench.copy_by_turns('{signups}', first, count, count)
-$$;
+CREATE PROCEDURE bench.load(first bigint, count int) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM bench.copy_by_turns('{signups}', first, count, count);
+END $$;
 
 CREATE PROCEDURE bench.poll(condition text) LANGUAGE plpgsql AS $$
 DECLARE
