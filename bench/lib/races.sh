@@ -61,31 +61,35 @@ pgbench_rate() {
 		END { print (NR - warm) / (now - start) }'
 }
 
-# pgbench_by_turns PROTOCOL COUNT AT_A_TIME TABLES NUMBER STATEMENT...: prints
-# each statement's transactions a second, on a line of its own.
+# The machine's speed drifts by more than a few percent within a second.  Where
+# that matters, one session changes statements every few milliseconds.
 #
-# The machine's speed drifts by more than a few percent within a second, so one
-# session changes statements every few milliseconds.  A tenth of the COUNT warms
-# it up.  In a statement, :n is NUMBER, an expression of :nth, which counts from 0.
+# rates_by_turns COUNT AT_A_TIME STATEMENTS: reads each transaction's seconds,
+# and prints each statement's rate on a line.  A tenth of COUNT is the warm-up.
+rates_by_turns() {
+	awk -v warm=$(($1 * $3 / 10)) -v size="$2" -v total="$3" '
+		NR > warm { turn = int((NR - 1) / size) % total; count[turn]++; spent[turn] += $1 }
+		END { for (turn = 0; turn < total; turn++) print count[turn] / spent[turn] }'
+}
+
+# pgbench_by_turns COUNT AT_A_TIME TABLES NUMBER STATEMENT...: the rates of
+# prepared statements.  In them :n is NUMBER, an expression that may use :done,
+# the count of transactions so far.
 pgbench_by_turns() {
-	local protocol=$1 count=$2 length=$3 number=$5 statements=("${@:6}") tables turn
+	local count=$1 size=$2 number=$4 statements=("${@:5}") tables turn
 	local total=${#statements[@]}
 
-	read -ra tables <<<"$4"
+	read -ra tables <<<"$3"
 	{
 		echo '\if :done = 0'
 		printf "CALL bench.map_memory('%s');\n" "${tables[@]}"
-		printf '%s\n' '\endif' "\set turn :done / $length % $total" \
-			"\set nth :done / $((total * length)) * $length + :done % $length" \
-			"\set n $number" '\set done :done + 1'
+		printf '%s\n' '\endif' "\set n $number" "\set turn :done / $size % $total" '\set done :done + 1'
 		for turn in "${!statements[@]}"; do
 			printf '%s\n' "\if :turn = $turn" "${statements[turn]};" '\endif'
 		done
 	} >"$WORK/script"
-	pgbench_log $((total * count)) -M "$protocol" -D done=0 -f "$WORK/script" |
-		awk -v warm=$((total * count / 10)) -v total="$total" -v size="$length" '
-			NR > warm { turn = int((NR - 1) / size) % total; count[turn]++; spent[turn] += $3 / 1e6 }
-			END { for (turn = 0; turn < total; turn++) print count[turn] / spent[turn] }'
+	pgbench_log $((total * count)) -M prepared -D done=0 -f "$WORK/script" |
+		awk '{ print $3 / 1e6 }' | rates_by_turns "$count" "$size" "$total"
 }
 
 # sample_each RACE VALUES CONTENDER...: the values are one to a line

@@ -19,7 +19,8 @@ writes_turn() {
 		"CALL bench.await('$ours')"
 	[[ $1 != feed ]] || sql "CALL bench.start_feed('$ours', $((first - 1)))"
 
-	rates=$(pgbench_by_turns prepared "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" "$first + :nth" \
+	rates=$(pgbench_by_turns "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" \
+		"$first + :done / $((2 * INSERTS_AT_A_TIME)) * $INSERTS_AT_A_TIME + :done % $INSERTS_AT_A_TIME" \
 		"INSERT INTO $ours $values" "INSERT INTO $other $values")
 	sample_each "insert $1" "$rates" "$1" 'no filter'
 	rates=$(sql "CALL bench.map_memory('$ours')" "CALL bench.map_memory('$other')" \
