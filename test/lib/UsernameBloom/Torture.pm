@@ -15,7 +15,7 @@ use Time::HiRes qw(time);
 use UsernameBloom::Torture::Actor;
 use UsernameBloom::Torture::Migrations;
 use UsernameBloom::Torture::Workload
-  qw(create_tables session_prelude reader lone_reader writer housekeeper);
+  qw(%TABLES create_tables session_prelude reader lone_reader writer housekeeper);
 
 my $WRITERS = 3;
 my $SECONDS_BETWEEN_REPORTS = 60;
@@ -178,10 +178,29 @@ sub total
 	  map { values %{ $self->{tallies}{$_} } } @servers;
 }
 
+# Readers pick tables at random, so a short run may not have reached them all.
+sub _has_read_every_table
+{
+	my ($self) = @_;
+
+	for my $table (keys %TABLES)
+	{
+		for
+		  my $server ('primary', $TABLES{$table}{primary_only} ? () : 'standby')
+		{
+			return 0 unless $self->{tallies}{$server}{$table};
+		}
+	}
+	return 1;
+}
+
 sub _has_covered_everything
 {
 	my ($self) = @_;
-	return $self->{migrations}->all_were_dealt && $self->{outages} >= @OUTAGES;
+	return
+		 $self->{migrations}->all_were_dealt
+	  && $self->{outages} >= @OUTAGES
+	  && $self->_has_read_every_table;
 }
 
 # Runs for the seconds, and until the answers have been compared, and until
