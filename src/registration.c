@@ -19,7 +19,6 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -225,32 +224,6 @@ compose_name(const Registration *registration, uint32 mark, long number)
 	return psprintf("%.*s%s", length, stem, suffix);
 }
 
-/* The table is not locked, so an index may be gone by the time it is named. */
-static List *
-index_names(Oid table)
-{
-	Relation catalog = table_open(IndexRelationId, AccessShareLock);
-	List *names = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(table));
-	scan =
-		systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		char *name = get_rel_name(((Form_pg_index) GETSTRUCT(row))->indexrelid);
-
-		if (name != NULL)
-			names = lappend(names, name);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return names;
-}
-
 /*
  * Finds the index for which we would have composed the trigger's name.  The
  * mark is taken as it stands, since the table may have changed schemas.
@@ -262,7 +235,7 @@ read_name(Registration *registration, bool numbered)
 	const char *end = numbered ? strrchr(name, '_') : name + strlen(name);
 	long number = numbered ? strtol(end + 1, NULL, 10) : 0;
 	uint32 mark = (uint32) strtoul(end - MARK_DIGITS, NULL, 16);
-	List *indexes = index_names(registration->table);
+	List *indexes = shape_index_names(registration->table);
 	ListCell *cell;
 
 	for (int claims = 1; claims >= 0; claims--)

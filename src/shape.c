@@ -266,17 +266,12 @@ compare_ages(const ListCell *a, const ListCell *b)
 				   &((IndexShape *) lfirst(b))->index);
 }
 
-/*
- * The table's indexes that can be looked up, oldest first.
- *
- * REINDEX CONCURRENTLY makes one index valid and another invalid under our
- * lock.  One scan sees exactly one of them; the syscache might see neither.
- */
-List *
-shape_of_valid_indexes(Oid table)
+/* Copies of the table's rows in pg_index, all from one scan */
+static List *
+index_rows(Oid table)
 {
 	Relation catalog = table_open(IndexRelationId, AccessShareLock);
-	List *shapes = NIL;
+	List *rows = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -286,7 +281,45 @@ shape_of_valid_indexes(Oid table)
 	scan =
 		systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
+		rows = lappend(rows, heap_copytuple(row));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return rows;
+}
+
+/* Without a lock on the table, an index may be gone by the time it is named. */
+List *
+shape_index_names(Oid table)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, index_rows(table))
 	{
+		HeapTuple row = lfirst(cell);
+		char *name = get_rel_name(((Form_pg_index) GETSTRUCT(row))->indexrelid);
+
+		if (name != NULL)
+			names = lappend(names, name);
+	}
+	return names;
+}
+
+/*
+ * The table's indexes that can be looked up, oldest first.
+ *
+ * REINDEX CONCURRENTLY makes one index valid and another invalid under our
+ * lock.  One scan sees exactly one of them; the syscache might see neither.
+ */
+List *
+shape_of_valid_indexes(Oid table)
+{
+	List *shapes = NIL;
+	ListCell *cell;
+
+	foreach (cell, index_rows(table))
+	{
+		HeapTuple row = lfirst(cell);
 		IndexShape *shape = ((Form_pg_index) GETSTRUCT(row))->indisvalid
 								? shape_of_row(row)
 								: NULL;
@@ -294,9 +327,6 @@ shape_of_valid_indexes(Oid table)
 		if (shape != NULL && shape->unsupported == NULL)
 			shapes = lappend(shapes, shape);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
 	list_sort(shapes, compare_ages);
 	return shapes;
 }

@@ -71,6 +71,9 @@ extern char *shape_qualified_name(Oid relation);
 extern char *shape_list_key_columns(const IndexShape *shape);
 extern char *shape_signature(const IndexShape *shape);
 
+/* As C strings, of all the table's indexes; needs no lock */
+extern List *shape_index_names(Oid table);
+
 extern void shape_compile(IndexShape *shape);
 
 #endif /* SHAPE_H */
