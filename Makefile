@@ -1,15 +1,21 @@
 EXTENSION = username_bloom
 
 MODULE_big = $(EXTENSION)
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c)))
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 SHLIB_LINK = -lm
+PG_CPPFLAGS = -iquote src
 
 REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8
 REGRESS_PREP = check-preloaded
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = $(REGRESS_OPTS) --inputdir=test
+
+# Assertions work on any server, whether or not it was built with its own.
+ifdef TEST_BUILD
+PG_CPPFLAGS += -DUSE_ASSERT_CHECKING=1
+endif
 
 ifdef WERROR
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Werror -isystem $(includedir_server)
@@ -36,7 +42,7 @@ SHLIB_LINK += -Wl,--version-script=src/exports.map
 $(shlib): src/exports.map
 endif
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
+$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h)
 
 check-preloaded:
 	@'$(bindir)/psql' -Xq -d postgres -c "DO \$$\$$ BEGIN \

@@ -3,7 +3,7 @@
 here := $(dir $(firstword $(MAKEFILE_LIST)))
 PG_CONFIG ?= pg_config
 CFLAGS ?= -O2 -g -Wall -Wextra
-core_sources := $(wildcard $(here)../src/bloom*.c)
+core_sources := $(wildcard $(here)../src/bloom/bloom*.c)
 common := $(here)src/names.c $(wildcard $(here)src/*.h)
 link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
 
@@ -20,5 +20,5 @@ callers: $(here)src/callers.c $(common)
 bench_support.so: $(here)src/support.c $(common)
 	$(link) -shared -fPIC -D_GNU_SOURCE -isystem $(shell $(PG_CONFIG) --includedir-server)
 
-core: $(here)src/core.c $(common) $(core_sources) $(here)../src/bloom.h
-	$(link) -Dbloom_add=core_bloom_add -lbloom -lm
+core: $(here)src/core.c $(common) $(core_sources) $(here)../src/bloom/bloom.h
+	$(link) -iquote $(here)../src -Dbloom_add=core_bloom_add -lbloom -lm

@@ -13,7 +13,7 @@
 #undef bloom_add
 #include <bloom.h>
 #define bloom_add core_bloom_add
-#include "../../src/bloom.h"
+#include "bloom/bloom.h"
 #undef bloom_add
 
 #include "names.h"

@@ -1,5 +1,5 @@
 /*
- * cache.c
+ * backend_cache.c
  *		A backend's cache of what it has worked out from the catalogs.
  *
  * An invalidation can arrive during any catalog access, when a value is in use
@@ -18,7 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "cache.h"
+#include "base/backend_cache.h"
 
 #define MAX_ROLES_PER_KEY 16
 

@@ -1,9 +1,9 @@
 /*
- * cache.h
+ * backend_cache.h
  *		A backend's cache of what it has worked out from the catalogs.
  */
-#ifndef CACHE_H
-#define CACHE_H
+#ifndef BACKEND_CACHE_H
+#define BACKEND_CACHE_H
 
 #include "nodes/pg_list.h"
 
@@ -35,4 +35,4 @@ extern void cache_discard_all(void);
 extern MemoryContext cache_renew_context(MemoryContext used,
 										 MemoryContext parent);
 
-#endif /* CACHE_H */
+#endif /* BACKEND_CACHE_H */

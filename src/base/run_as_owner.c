@@ -1,5 +1,5 @@
 /*
- * owner.c
+ * run_as_owner.c
  *		Running a table's functions with its owner's rights, as VACUUM does.
  *
  * Only a superuser steps down like this.  For anybody else it could be a step
@@ -14,7 +14,7 @@
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
-#include "owner.h"
+#include "base/run_as_owner.h"
 
 Oid
 owner_of(Oid table)

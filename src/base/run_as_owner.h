@@ -1,9 +1,9 @@
 /*
- * owner.h
+ * run_as_owner.h
  *		Running a table's functions with its owner's rights, as VACUUM does.
  */
-#ifndef OWNER_H
-#define OWNER_H
+#ifndef RUN_AS_OWNER_H
+#define RUN_AS_OWNER_H
 
 typedef struct OwnRights
 {
@@ -19,4 +19,4 @@ extern void owner_end(OwnRights own);
 /* InvalidOid if the table is gone */
 extern Oid owner_of(Oid table);
 
-#endif /* OWNER_H */
+#endif /* RUN_AS_OWNER_H */

@@ -9,7 +9,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "settings.h"
+#include "base/settings.h"
 
 bool setting_enabled = true;
 int setting_max_memory_kb = 128 * 1024;

@@ -6,7 +6,7 @@
  * by one salt per bit, pick the bits within the block.  Saved and exported
  * filters depend on this layout: a change needs new format versions.
  */
-#include "bloom.h"
+#include "bloom/bloom.h"
 
 #include <math.h>
 

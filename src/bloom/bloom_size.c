@@ -6,7 +6,7 @@
  * they fall into blocks, and crowded blocks cause most of the false positives,
  * so the rate is averaged over the Poisson distribution of keys per block.
  */
-#include "bloom.h"
+#include "bloom/bloom.h"
 
 #include <math.h>
 

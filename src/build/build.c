@@ -14,10 +14,10 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "build.h"
-#include "counters.h"
-#include "standby.h"
-#include "step.h"
+#include "build/build.h"
+#include "shmem/counters.h"
+#include "write/redo_hook.h"
+#include "build/worker_xact.h"
 
 /* How long to wait for DDL before throwing away the work done so far */
 #define PATIENCE_MS 5000

@@ -5,8 +5,8 @@
 #ifndef BUILD_H
 #define BUILD_H
 
-#include "inspection.h"
-#include "sizing.h"
+#include "metadata/eligibility.h"
+#include "build/policy.h"
 
 typedef struct Build
 {

@@ -26,10 +26,10 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "launcher.h"
-#include "registry.h"
-#include "settings.h"
-#include "visits.h"
+#include "build/launcher.h"
+#include "shmem/registry.h"
+#include "base/settings.h"
+#include "shmem/worker_queue.h"
 
 #define NAP_MS 1000
 

@@ -1,5 +1,5 @@
 /*
- * scan.c
+ * leaf_scan.c
  *		Reading every key of a B-tree from its leaf pages.
  *
  * The scan goes in key order, along the right links, as an index scan does.
@@ -22,8 +22,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "compat.h"
-#include "scan.h"
+#include "base/compat.h"
+#include "build/leaf_scan.h"
 
 #define PAGES_PER_STEP 256
 #define SAMPLED_PAGES 512

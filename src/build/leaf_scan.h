@@ -1,16 +1,16 @@
 /*
- * scan.h
+ * leaf_scan.h
  *		Reading every key of a B-tree from its leaf pages.
  */
-#ifndef SCAN_H
-#define SCAN_H
+#ifndef LEAF_SCAN_H
+#define LEAF_SCAN_H
 
 #include "nodes/pg_list.h"
 #include "storage/bufmgr.h"
 #include "utils/relcache.h"
 
-#include "bloom.h"
-#include "encoding.h"
+#include "bloom/bloom.h"
+#include "key/encoding.h"
 
 /* Of a scan, or estimated from a sample */
 typedef struct Census
@@ -44,4 +44,4 @@ extern void scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom);
 extern bool scan_advance(LeafScan *scan, Relation index);
 extern void scan_sample(LeafScan *scan, Relation index);
 
-#endif /* SCAN_H */
+#endif /* LEAF_SCAN_H */

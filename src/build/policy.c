@@ -1,12 +1,12 @@
 /*
- * sizing.c
+ * policy.c
  *		When a filter is due to be built, and how big it should be.
  *
  * Every rule here is made so that a build removes its own cause.
  */
 #include "postgres.h"
 
-#include "sizing.h"
+#include "build/policy.h"
 
 /* Smaller filters would save little memory, and be outgrown in a moment. */
 #define MIN_CAPACITY 100000

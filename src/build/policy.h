@@ -1,12 +1,12 @@
 /*
- * sizing.h
+ * policy.h
  *		When a filter is due to be built, and how big it should be.
  */
-#ifndef SIZING_H
-#define SIZING_H
+#ifndef POLICY_H
+#define POLICY_H
 
-#include "registry.h"
-#include "scan.h"
+#include "shmem/registry.h"
+#include "build/leaf_scan.h"
 
 typedef enum BuildCause
 {
@@ -32,4 +32,4 @@ extern int64 sizing_capacity(const Filter *filter, FilterOptions options,
 							 BuildCause cause, Census sample);
 extern int64 sizing_growth_point(const BuildRecord *record);
 
-#endif /* SIZING_H */
+#endif /* POLICY_H */

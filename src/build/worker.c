@@ -18,11 +18,11 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "build.h"
-#include "counters.h"
-#include "step.h"
-#include "succession.h"
-#include "visits.h"
+#include "build/build.h"
+#include "shmem/counters.h"
+#include "build/worker_xact.h"
+#include "metadata/index_match.h"
+#include "shmem/worker_queue.h"
 
 /* Enough for the transaction that asked for the visit to drop its locks */
 #define PATIENCE_MS 100

@@ -1,5 +1,5 @@
 /*
- * step.c
+ * worker_xact.c
  *		A worker's short transactions, which never keep anybody waiting.
  *
  * A worker holds its locks and its snapshot for milliseconds at a time, and
@@ -17,9 +17,9 @@
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
-#include "owner.h"
-#include "step.h"
-#include "visits.h"
+#include "base/run_as_owner.h"
+#include "build/worker_xact.h"
+#include "shmem/worker_queue.h"
 
 static bool acting_as_owner;
 static OwnRights own_rights;

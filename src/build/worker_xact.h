@@ -1,9 +1,9 @@
 /*
- * step.h
+ * worker_xact.h
  *		A worker's short transactions, which never keep anybody waiting.
  */
-#ifndef STEP_H
-#define STEP_H
+#ifndef WORKER_XACT_H
+#define WORKER_XACT_H
 
 #include "storage/lockdefs.h"
 
@@ -19,4 +19,4 @@ extern bool step_lock_table(Oid table, LOCKMODE mode);
 /* Between steps */
 extern void step_pause(void);
 
-#endif /* STEP_H */
+#endif /* WORKER_XACT_H */

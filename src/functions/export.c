@@ -1,5 +1,5 @@
 /*
- * sql_export.c
+ * export.c
  *		Local copies of a filter: the export, and the changes since.
  *
  * An export first has writers journal their hashes, then notes the journal's
@@ -15,9 +15,9 @@
 #include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 
-#include "filter.h"
-#include "journal.h"
-#include "target.h"
+#include "shmem/filter_access.h"
+#include "shmem/journal.h"
+#include "lookup/target.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_export);
 PG_FUNCTION_INFO_V1(username_bloom_changes);

@@ -1,5 +1,5 @@
 /*
- * sql_lookup.c
+ * lookup.c
  *		The SQL functions that look names up, and their arguments.
  */
 #include "postgres.h"
@@ -10,8 +10,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "conversion.h"
-#include "lookup.h"
+#include "key/arg_cast.h"
+#include "lookup/lookup.h"
 
 PG_FUNCTION_INFO_V1(username_maybe_taken);
 PG_FUNCTION_INFO_V1(username_maybe_taken_in);

@@ -1,5 +1,5 @@
 /*
- * sql_manage.c
+ * manage.c
  *		The SQL functions that set filters up and take them down.
  */
 #include "postgres.h"
@@ -9,12 +9,12 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
-#include "choice.h"
-#include "counters.h"
-#include "default.h"
-#include "inspection.h"
-#include "succession.h"
-#include "visits.h"
+#include "metadata/resolve_target.h"
+#include "shmem/counters.h"
+#include "metadata/default_filter.h"
+#include "metadata/eligibility.h"
+#include "metadata/index_match.h"
+#include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_attach);
 PG_FUNCTION_INFO_V1(username_bloom_detach);

@@ -1,5 +1,5 @@
 /*
- * sql_monitor.c
+ * monitor.c
  *		The SQL functions that report on filters.
  */
 #include "postgres.h"
@@ -15,14 +15,14 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "choice.h"
-#include "counters.h"
-#include "default.h"
-#include "pool.h"
-#include "settings.h"
-#include "status.h"
-#include "succession.h"
-#include "visits.h"
+#include "metadata/resolve_target.h"
+#include "shmem/counters.h"
+#include "metadata/default_filter.h"
+#include "shmem/pool.h"
+#include "base/settings.h"
+#include "functions/status.h"
+#include "metadata/index_match.h"
+#include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_filter_status);
 PG_FUNCTION_INFO_V1(username_bloom_pool_status);

@@ -8,11 +8,11 @@
 #include "catalog/pg_authid.h"
 #include "utils/lsyscache.h"
 
-#include "filter.h"
-#include "settings.h"
-#include "sizing.h"
-#include "status.h"
-#include "visits.h"
+#include "shmem/filter_access.h"
+#include "base/settings.h"
+#include "build/policy.h"
+#include "functions/status.h"
+#include "shmem/worker_queue.h"
 
 /* What is holding up a build that is due, or NULL */
 static const char *

@@ -7,7 +7,7 @@
 
 #include "utils/resowner.h"
 
-#include "inspection.h"
+#include "metadata/eligibility.h"
 
 typedef enum FilterState
 {

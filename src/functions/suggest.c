@@ -1,5 +1,5 @@
 /*
- * sql_suggest.c
+ * suggest.c
  *		Free variations of a name.
  *
  * A variation is the name and a number, perhaps with a separator between.  They
@@ -23,8 +23,8 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
-#include "conversion.h"
-#include "lookup.h"
+#include "key/arg_cast.h"
+#include "lookup/lookup.h"
 
 PG_FUNCTION_INFO_V1(username_suggest);
 

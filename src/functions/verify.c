@@ -1,5 +1,5 @@
 /*
- * sql_verify.c
+ * verify.c
  *		Checking a filter against its table.
  *
  * This reads the table and not the index, so it shares no scan with a build,
@@ -11,10 +11,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "filter.h"
-#include "key.h"
-#include "owner.h"
-#include "target.h"
+#include "shmem/filter_access.h"
+#include "key/key_eval.h"
+#include "base/run_as_owner.h"
+#include "lookup/target.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_verify);
 

@@ -1,5 +1,5 @@
 /*
- * conversion.c
+ * arg_cast.c
  *		From a caller's argument to a value of a column's type.
  *
  * A name is to be compared, not stored.  So it takes the column's base type
@@ -19,7 +19,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "conversion.h"
+#include "key/arg_cast.h"
 
 static inline bool
 is_plain_string(Oid type)

@@ -1,13 +1,13 @@
 /*
- * conversion.h
+ * arg_cast.h
  *		From a caller's argument to a value of a column's type.
  */
-#ifndef CONVERSION_H
-#define CONVERSION_H
+#ifndef ARG_CAST_H
+#define ARG_CAST_H
 
 #include "nodes/execnodes.h"
 
-#include "shape.h"
+#include "key/index_def.h"
 
 typedef struct Conversion
 {
@@ -33,4 +33,4 @@ conversion_apply(const Conversion *conversion, NullableDatum *value)
 		   conversion_apply_slowly(conversion, value);
 }
 
-#endif /* CONVERSION_H */
+#endif /* ARG_CAST_H */

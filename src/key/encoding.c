@@ -11,7 +11,7 @@
 #include "access/tupmacs.h"
 #include "utils/builtins.h"
 
-#include "encoding.h"
+#include "key/encoding.h"
 
 bool
 encoding_is_bytewise(const KeyLayout *layout)

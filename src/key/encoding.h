@@ -9,7 +9,7 @@
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 
-#include "compat.h"
+#include "base/compat.h"
 
 /* The values of an index's key columns, after its expressions */
 typedef struct Key

@@ -1,5 +1,5 @@
 /*
- * shape.c
+ * index_def.c
  *		What an index's key is made of, and what "equal" means for it.
  *
  * All of it is read from the catalogs, without opening the index: that needs
@@ -26,8 +26,8 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
-#include "shape.h"
+#include "base/compat.h"
+#include "key/index_def.h"
 
 /* Returns the column's place in the shape, adding it if it is new. */
 static int

@@ -1,13 +1,13 @@
 /*
- * shape.h
+ * index_def.h
  *		What an index's key is made of, and what "equal" means for it.
  */
-#ifndef SHAPE_H
-#define SHAPE_H
+#ifndef INDEX_DEF_H
+#define INDEX_DEF_H
 
 #include "nodes/primnodes.h"
 
-#include "encoding.h"
+#include "key/encoding.h"
 
 /* A table column that the index reads */
 typedef struct ShapeColumn
@@ -76,4 +76,4 @@ extern List *shape_index_names(Oid table);
 
 extern void shape_compile(IndexShape *shape);
 
-#endif /* SHAPE_H */
+#endif /* INDEX_DEF_H */

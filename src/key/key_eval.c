@@ -1,5 +1,5 @@
 /*
- * key.c
+ * key_eval.c
  *		From raw column values to an index key.
  */
 #include "postgres.h"
@@ -8,8 +8,8 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "compat.h"
-#include "key.h"
+#include "base/compat.h"
+#include "key/key_eval.h"
 
 void
 key_init(KeyMaker *maker, const IndexShape *shape, MemoryContext context)

@@ -1,13 +1,13 @@
 /*
- * key.h
+ * key_eval.h
  *		From raw column values to an index key.
  */
-#ifndef KEY_H
-#define KEY_H
+#ifndef KEY_EVAL_H
+#define KEY_EVAL_H
 
 #include "nodes/execnodes.h"
 
-#include "shape.h"
+#include "key/index_def.h"
 
 /* Lasts for one statement, as the executor's state for an expression does. */
 typedef struct KeyMaker
@@ -58,4 +58,4 @@ key_make(KeyMaker *maker, Key *key)
 	return !key->isnull[0];
 }
 
-#endif /* KEY_H */
+#endif /* KEY_EVAL_H */

@@ -12,8 +12,8 @@
 #include "pgstat.h"
 #include "utils/rel.h"
 
-#include "compat.h"
-#include "descent.h"
+#include "base/compat.h"
+#include "lookup/descent.h"
 
 #define CACHE_LINE_BYTES 64
 

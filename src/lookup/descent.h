@@ -8,7 +8,7 @@
 #include "storage/buf.h"
 #include "utils/relcache.h"
 
-#include "encoding.h"
+#include "key/encoding.h"
 
 typedef enum DescentResult
 {

@@ -1,5 +1,5 @@
 /*
- * probe.c
+ * index_probe.c
  *		Asking a B-tree for a key directly, without the planner or executor.
  */
 #include "postgres.h"
@@ -12,9 +12,9 @@
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
-#include "compat.h"
-#include "descent.h"
-#include "probe.h"
+#include "base/compat.h"
+#include "lookup/descent.h"
+#include "lookup/index_probe.h"
 
 void
 probe_begin(Probe *probe, const IndexShape *shape)

@@ -1,14 +1,14 @@
 /*
- * probe.h
+ * index_probe.h
  *		Asking a B-tree for a key directly, without the planner or executor.
  */
-#ifndef PROBE_H
-#define PROBE_H
+#ifndef INDEX_PROBE_H
+#define INDEX_PROBE_H
 
 #include "access/genam.h"
 #include "executor/tuptable.h"
 
-#include "shape.h"
+#include "key/index_def.h"
 
 /* Holds pins and relations, so it may not outlast the SQL function's call. */
 typedef struct Probe
@@ -26,4 +26,4 @@ extern void probe_begin(Probe *probe, const IndexShape *shape);
 extern bool probe_finds(Probe *probe, const Key *key);
 extern void probe_end(Probe *probe);
 
-#endif /* PROBE_H */
+#endif /* INDEX_PROBE_H */

@@ -11,11 +11,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "counters.h"
-#include "filter.h"
-#include "lookup.h"
-#include "probe.h"
-#include "settings.h"
+#include "shmem/counters.h"
+#include "shmem/filter_access.h"
+#include "lookup/lookup.h"
+#include "lookup/index_probe.h"
+#include "base/settings.h"
 
 /* Names hashed before their cache lines are read, all at once */
 #define BATCH_SIZE 512

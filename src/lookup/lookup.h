@@ -8,9 +8,9 @@
 #include "miscadmin.h"
 #include "utils/inval.h"
 
-#include "cache.h"
-#include "key.h"
-#include "target.h"
+#include "base/backend_cache.h"
+#include "key/key_eval.h"
+#include "lookup/target.h"
 
 /* What a call site keeps from one row to the next; it starts out zeroed. */
 typedef struct Lookup

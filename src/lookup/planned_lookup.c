@@ -1,5 +1,5 @@
 /*
- * query.c
+ * planned_lookup.c
  *		Asking for a key with a planned query.
  *
  * This is for what a bare index probe cannot do: partitions, inheritance,
@@ -17,7 +17,7 @@
 #include "parser/parse_node.h"
 #include "utils/lsyscache.h"
 
-#include "query.h"
+#include "lookup/planned_lookup.h"
 
 /* "= $n" and "IS NULL" need different plans. */
 typedef struct Variant

@@ -1,11 +1,11 @@
 /*
- * query.h
+ * planned_lookup.h
  *		Asking for a key with a planned query.
  */
-#ifndef QUERY_H
-#define QUERY_H
+#ifndef PLANNED_LOOKUP_H
+#define PLANNED_LOOKUP_H
 
-#include "shape.h"
+#include "key/index_def.h"
 
 typedef struct PlannedQuery PlannedQuery;
 
@@ -14,4 +14,4 @@ extern PlannedQuery *query_create(const IndexShape *shape);
 
 extern bool query_finds(PlannedQuery *query, const Key *key);
 
-#endif /* QUERY_H */
+#endif /* PLANNED_LOOKUP_H */

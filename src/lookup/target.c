@@ -12,12 +12,12 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "cache.h"
-#include "default.h"
-#include "filter.h"
-#include "owner.h"
-#include "succession.h"
-#include "target.h"
+#include "base/backend_cache.h"
+#include "metadata/default_filter.h"
+#include "shmem/filter_access.h"
+#include "base/run_as_owner.h"
+#include "metadata/index_match.h"
+#include "lookup/target.h"
 
 static void
 choose_default(Target *target)

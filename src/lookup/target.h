@@ -5,9 +5,9 @@
 #ifndef TARGET_H
 #define TARGET_H
 
-#include "choice.h"
-#include "inspection.h"
-#include "query.h"
+#include "metadata/resolve_target.h"
+#include "metadata/eligibility.h"
+#include "lookup/planned_lookup.h"
 
 #define DEFAULT_TARGET InvalidOid
 

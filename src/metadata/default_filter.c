@@ -1,5 +1,5 @@
 /*
- * default.c
+ * default_filter.c
  *		Which filter the one-argument functions mean.
  *
  * attach keeps the claims to one.  But restoring a table can bring in another,
@@ -18,10 +18,10 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "choice.h"
-#include "compat.h"
-#include "default.h"
-#include "owner.h"
+#include "metadata/resolve_target.h"
+#include "base/compat.h"
+#include "metadata/default_filter.h"
+#include "base/run_as_owner.h"
 
 typedef enum Standing
 {

@@ -1,11 +1,11 @@
 /*
- * default.h
+ * default_filter.h
  *		Which filter the one-argument functions mean.
  */
-#ifndef DEFAULT_H
-#define DEFAULT_H
+#ifndef DEFAULT_FILTER_H
+#define DEFAULT_FILTER_H
 
-#include "registration.h"
+#include "metadata/registration.h"
 
 /* NULL if there is none.  A tie is an error, or "quietly" NULL. */
 extern Registration *default_find(bool quietly);
@@ -14,4 +14,4 @@ extern Registration *default_find(bool quietly);
 extern bool default_is_to_be_claimed(bool make_default);
 extern void default_withdraw_others(const Registration *successor);
 
-#endif /* DEFAULT_H */
+#endif /* DEFAULT_FILTER_H */

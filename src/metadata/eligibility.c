@@ -1,5 +1,5 @@
 /*
- * inspection.c
+ * eligibility.c
  *		Whether the catalog, as it stands, lets a filter be kept.
  *
  * Lookups, workers and the view all ask here, so that they cannot disagree.
@@ -13,9 +13,9 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "clause.h"
-#include "inspection.h"
-#include "settings.h"
+#include "write/when_clause.h"
+#include "metadata/eligibility.h"
+#include "base/settings.h"
 
 static const char *
 trigger_fault(const Registration *registration, Oid table)

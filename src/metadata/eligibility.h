@@ -1,14 +1,14 @@
 /*
- * inspection.h
+ * eligibility.h
  *		Whether the catalog, as it stands, lets a filter be kept.
  */
-#ifndef INSPECTION_H
-#define INSPECTION_H
+#ifndef ELIGIBILITY_H
+#define ELIGIBILITY_H
 
 #include "miscadmin.h"
 
-#include "coverage.h"
-#include "registration.h"
+#include "metadata/index_tree.h"
+#include "metadata/registration.h"
 
 typedef struct Inspection
 {
@@ -36,4 +36,4 @@ filter_id_of(const Registration *registration)
 	return (FilterId){MyDatabaseId, registration->trigger};
 }
 
-#endif /* INSPECTION_H */
+#endif /* ELIGIBILITY_H */

@@ -1,5 +1,5 @@
 /*
- * succession.c
+ * index_match.c
  *		Which index a registration means today.
  *
  * Migrations rebuild, rename and swap indexes, and neither an index's OID nor
@@ -12,7 +12,7 @@
 #include "nodes/value.h"
 #include "utils/lsyscache.h"
 
-#include "succession.h"
+#include "metadata/index_match.h"
 
 typedef bool (*Rule)(const Registration *registration, const IndexShape *shape);
 

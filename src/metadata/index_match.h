@@ -1,11 +1,11 @@
 /*
- * succession.h
+ * index_match.h
  *		Which index a registration means today.
  */
-#ifndef SUCCESSION_H
-#define SUCCESSION_H
+#ifndef INDEX_MATCH_H
+#define INDEX_MATCH_H
 
-#include "registration.h"
+#include "metadata/registration.h"
 
 /* The registrations of a locked table, each with its shape set */
 extern List *succession_resolve(Oid table);
@@ -14,4 +14,4 @@ extern Registration *succession_find_orphan(List *registrations,
 											const IndexShape *shape);
 extern void succession_record(Registration *registration, IndexShape *shape);
 
-#endif /* SUCCESSION_H */
+#endif /* INDEX_MATCH_H */

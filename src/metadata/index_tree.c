@@ -1,5 +1,5 @@
 /*
- * coverage.c
+ * index_tree.c
  *		The tables and physical indexes behind an index, partitioned or not.
  *
  * Entries reach an index without a trigger only when it is built, and then it
@@ -22,7 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "coverage.h"
+#include "metadata/index_tree.h"
 
 static void
 fingerprint(Coverage *coverage, const void *data, size_t length)

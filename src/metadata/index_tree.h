@@ -1,14 +1,14 @@
 /*
- * coverage.h
+ * index_tree.h
  *		The tables and physical indexes behind an index, partitioned or not.
  */
-#ifndef COVERAGE_H
-#define COVERAGE_H
+#ifndef INDEX_TREE_H
+#define INDEX_TREE_H
 
 #include "storage/lockdefs.h"
 
-#include "compat.h"
-#include "shape.h"
+#include "base/compat.h"
+#include "key/index_def.h"
 
 typedef struct Leaf
 {
@@ -46,4 +46,4 @@ typedef struct Coverage
  */
 extern Coverage *coverage_of(const IndexShape *shape, LOCKMODE mode, bool wait);
 
-#endif /* COVERAGE_H */
+#endif /* INDEX_TREE_H */

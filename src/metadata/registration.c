@@ -38,8 +38,8 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "compat.h"
-#include "registration.h"
+#include "base/compat.h"
+#include "metadata/registration.h"
 
 #define EXTENSION_NAME "username_bloom"
 #define NAME_PREFIX "username_bloom_"

@@ -7,8 +7,8 @@
 
 #include "utils/snapshot.h"
 
-#include "registry.h"
-#include "shape.h"
+#include "shmem/registry.h"
+#include "key/index_def.h"
 
 #define DEFAULT_RATE 0.01
 #define MIN_RATE 0.000001

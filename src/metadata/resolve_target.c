@@ -1,5 +1,5 @@
 /*
- * choice.c
+ * resolve_target.c
  *		What a "target" argument means.
  */
 #include "postgres.h"
@@ -14,9 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "choice.h"
-#include "compat.h"
-#include "succession.h"
+#include "metadata/resolve_target.h"
+#include "base/compat.h"
+#include "metadata/index_match.h"
 
 NamedRelation
 choice_name(Oid relid)

@@ -1,13 +1,13 @@
 /*
- * choice.h
+ * resolve_target.h
  *		What a "target" argument means.
  */
-#ifndef CHOICE_H
-#define CHOICE_H
+#ifndef RESOLVE_TARGET_H
+#define RESOLVE_TARGET_H
 
 #include "storage/lockdefs.h"
 
-#include "registration.h"
+#include "metadata/registration.h"
 
 /* A relation that a statement has named, but has not locked */
 typedef struct NamedRelation
@@ -37,4 +37,4 @@ extern void choice_require_index(const Choice *choice);
 extern void choice_require_filter(const Choice *choice);
 extern void choice_require_owner(Oid table);
 
-#endif /* CHOICE_H */
+#endif /* RESOLVE_TARGET_H */

@@ -13,9 +13,9 @@
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
-#include "counters.h"
-#include "settings.h"
-#include "visits.h"
+#include "shmem/counters.h"
+#include "base/settings.h"
+#include "shmem/worker_queue.h"
 
 #define STRIPES 64
 

@@ -1,5 +1,5 @@
 /*
- * filter.c
+ * filter_access.c
  *		Adding to and asking a shared filter without taking a lock.
  *
  * Both sides refresh their copy of the slot, touch the bits, and then check
@@ -17,10 +17,10 @@
 
 #include "utils/timestamp.h"
 
-#include "filter.h"
-#include "journal.h"
-#include "settings.h"
-#include "visits.h"
+#include "shmem/filter_access.h"
+#include "shmem/journal.h"
+#include "base/settings.h"
+#include "shmem/worker_queue.h"
 
 #define ASK_INTERVAL_MS 1000
 

@@ -1,14 +1,14 @@
 /*
- * filter.h
+ * filter_access.h
  *		Adding to and asking a shared filter without taking a lock.
  */
-#ifndef FILTER_H
-#define FILTER_H
+#ifndef FILTER_ACCESS_H
+#define FILTER_ACCESS_H
 
 #include "access/xlog.h"
 
-#include "encoding.h"
-#include "registry.h"
+#include "key/encoding.h"
+#include "shmem/registry.h"
 
 static inline void
 filter_refresh(Filter *filter)
@@ -67,4 +67,4 @@ extern bool filter_add(const Filter *filter, KeyBytes key, bool *is_new);
 extern bool filter_lacks_slot(const Filter *filter);
 extern void filter_ask_for_build(const Filter *filter);
 
-#endif /* FILTER_H */
+#endif /* FILTER_ACCESS_H */

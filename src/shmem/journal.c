@@ -12,8 +12,8 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 
-#include "journal.h"
-#include "settings.h"
+#include "shmem/journal.h"
+#include "base/settings.h"
 
 typedef struct Journal
 {

@@ -23,8 +23,8 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
-#include "persist.h"
-#include "registry.h"
+#include "shmem/persist.h"
+#include "shmem/registry.h"
 
 #define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/username_bloom.filters"
 #define TEMPORARY_FILE SAVED_FILE ".tmp"

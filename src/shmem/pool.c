@@ -10,9 +10,9 @@
 
 #include "storage/shmem.h"
 
-#include "bloom.h"
-#include "pool.h"
-#include "settings.h"
+#include "bloom/bloom.h"
+#include "shmem/pool.h"
+#include "base/settings.h"
 
 static char *pool;
 

@@ -18,10 +18,10 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
-#include "counters.h"
-#include "pool.h"
-#include "registry.h"
-#include "settings.h"
+#include "shmem/counters.h"
+#include "shmem/pool.h"
+#include "shmem/registry.h"
+#include "base/settings.h"
 
 #define LOCK_NAME "username_bloom"
 #define WATCH_BITS 4096

@@ -9,7 +9,7 @@
 #include "nodes/pg_list.h"
 #include "port/atomics.h"
 
-#include "bloom.h"
+#include "bloom/bloom.h"
 
 #define NO_SLOT (-1)
 #define FAILURE_MESSAGE_SIZE 256

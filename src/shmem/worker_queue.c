@@ -1,5 +1,5 @@
 /*
- * visits.c
+ * worker_queue.c
  *		Messages between backends, the launcher and its workers.
  *
  * A request says only "look at this database".  The worker finds out from the
@@ -14,7 +14,7 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 
-#include "visits.h"
+#include "shmem/worker_queue.h"
 
 #define MAX_REQUESTS 64
 

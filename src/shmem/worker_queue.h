@@ -1,9 +1,9 @@
 /*
- * visits.h
+ * worker_queue.h
  *		Messages between backends, the launcher and its workers.
  */
-#ifndef VISITS_H
-#define VISITS_H
+#ifndef WORKER_QUEUE_H
+#define WORKER_QUEUE_H
 
 #include "nodes/pg_list.h"
 
@@ -37,4 +37,4 @@ extern VisitOutcome visits_outcome(int desk);
 extern Oid visits_take_desk(int desk);
 extern void visits_report(VisitOutcome outcome);
 
-#endif /* VISITS_H */
+#endif /* WORKER_QUEUE_H */

@@ -1,5 +1,5 @@
 /*
- * feed.c
+ * add_row.c
  *		The trigger's work: adding each new row's key to its table's filters.
  *
  * Every writer needs the right to call feed(), so anyone can, with any
@@ -22,13 +22,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "cache.h"
-#include "compat.h"
-#include "counters.h"
-#include "feed.h"
-#include "filter.h"
-#include "key.h"
-#include "registration.h"
+#include "base/backend_cache.h"
+#include "base/compat.h"
+#include "shmem/counters.h"
+#include "write/add_row.h"
+#include "shmem/filter_access.h"
+#include "key/key_eval.h"
+#include "metadata/registration.h"
 
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader

@@ -1,9 +1,9 @@
 /*
- * feed.h
+ * add_row.h
  *		The trigger's work: adding each new row's key to its table's filters.
  */
-#ifndef FEED_H
-#define FEED_H
+#ifndef ADD_ROW_H
+#define ADD_ROW_H
 
 #include "executor/tuptable.h"
 
@@ -18,4 +18,4 @@ extern void feed_row_at(FeedSite *site, Oid table, ItemPointer place);
 /* For the slot that the executor has just written and indexed */
 extern void feed_slot(FeedSite *site, TupleTableSlot *slot);
 
-#endif /* FEED_H */
+#endif /* ADD_ROW_H */

@@ -1,5 +1,5 @@
 /*
- * guard.c
+ * ddl_hook.c
  *		Distrusting a filter before DDL can let a name past its trigger.
  *
  * A trigger can be disabled and enabled again within one transaction, and
@@ -17,10 +17,10 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "counters.h"
-#include "guard.h"
-#include "registration.h"
-#include "visits.h"
+#include "shmem/counters.h"
+#include "write/ddl_hook.h"
+#include "metadata/registration.h"
+#include "shmem/worker_queue.h"
 
 static object_access_hook_type next_object_access_hook;
 

@@ -1,10 +1,10 @@
 /*
- * guard.h
+ * ddl_hook.h
  *		Distrusting a filter before DDL can let a name past its trigger.
  */
-#ifndef GUARD_H
-#define GUARD_H
+#ifndef DDL_HOOK_H
+#define DDL_HOOK_H
 
 extern void guard_init(void);
 
-#endif /* GUARD_H */
+#endif /* DDL_HOOK_H */

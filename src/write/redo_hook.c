@@ -1,5 +1,5 @@
 /*
- * standby.c
+ * redo_hook.c
  *		Feeding filters from WAL replay, where no trigger fires.
  *
  * PostgreSQL has no hook for this, so we wrap the redo functions in RmgrTable.
@@ -23,12 +23,12 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "counters.h"
-#include "coverage.h"
-#include "filter.h"
-#include "settings.h"
-#include "standby.h"
-#include "visits.h"
+#include "shmem/counters.h"
+#include "metadata/index_tree.h"
+#include "shmem/filter_access.h"
+#include "base/settings.h"
+#include "write/redo_hook.h"
+#include "shmem/worker_queue.h"
 
 #define LOCK_NAME "username_bloom_standby"
 #define MAX_FILES 8192

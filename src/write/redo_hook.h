@@ -1,12 +1,12 @@
 /*
- * standby.h
+ * redo_hook.h
  *		Feeding filters from WAL replay, where no trigger fires.
  */
-#ifndef STANDBY_H
-#define STANDBY_H
+#ifndef REDO_HOOK_H
+#define REDO_HOOK_H
 
-#include "encoding.h"
-#include "registry.h"
+#include "key/encoding.h"
+#include "shmem/registry.h"
 
 extern void standby_init(void);
 extern void standby_shmem_request(void);
@@ -16,4 +16,4 @@ extern void standby_shmem_init(void);
 extern void standby_follow(const Filter *filter, const KeyLayout *layout,
 						   List *leaves);
 
-#endif /* STANDBY_H */
+#endif /* REDO_HOOK_H */

@@ -1,5 +1,5 @@
 /*
- * rename.c
+ * rename_hook.c
  *		Keeping the names in registrations up to date.
  *
  * A registration survives one rename without this (see succession.c), but not
@@ -17,9 +17,9 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
-#include "compat.h"
-#include "registration.h"
-#include "rename.h"
+#include "base/compat.h"
+#include "metadata/registration.h"
+#include "write/rename_hook.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 

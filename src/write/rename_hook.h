@@ -1,10 +1,10 @@
 /*
- * rename.h
+ * rename_hook.h
  *		Keeping the names in registrations up to date.
  */
-#ifndef RENAME_H
-#define RENAME_H
+#ifndef RENAME_HOOK_H
+#define RENAME_HOOK_H
 
 extern void rename_init(void);
 
-#endif /* RENAME_H */
+#endif /* RENAME_HOOK_H */

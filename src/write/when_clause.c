@@ -1,5 +1,5 @@
 /*
- * clause.c
+ * when_clause.c
  *		The trigger's WHEN clause: recognising it, and running it.
  *
  * PostgreSQL parses, plans and compiles a WHEN clause anew for each statement,
@@ -19,10 +19,10 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 
-#include "cache.h"
-#include "clause.h"
-#include "feed.h"
-#include "registration.h"
+#include "base/backend_cache.h"
+#include "write/when_clause.h"
+#include "write/add_row.h"
+#include "metadata/registration.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_feed);
 PG_FUNCTION_INFO_V1(username_bloom_registration);

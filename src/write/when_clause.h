@@ -1,9 +1,9 @@
 /*
- * clause.h
+ * when_clause.h
  *		The trigger's WHEN clause: recognising it, and running it.
  */
-#ifndef CLAUSE_H
-#define CLAUSE_H
+#ifndef WHEN_CLAUSE_H
+#define WHEN_CLAUSE_H
 
 #include "utils/reltrigger.h"
 
@@ -12,4 +12,4 @@ extern bool clause_feeds_every_row(const Trigger *trigger);
 
 extern void clause_init(void);
 
-#endif /* CLAUSE_H */
+#endif /* WHEN_CLAUSE_H */

@@ -46,7 +46,7 @@ is( join("\n",
 		  WHERE name LIKE 'username_bloom.%' ORDER BY name COLLATE "C"}),
 	'every setting is listed, with its default');
 
-my $sources = join '', map { slurp_file($_) } glob 'src/*.c';
+my $sources = join '', map { slurp_file($_) } glob 'src/*/*.c';
 my @reasons = map { (split /\|/)[0] =~ /`(.*?)`/g }
   grep { !/^`reason`/ } table_rows(guide('Reasons'));
 cmp_ok(scalar @reasons, '>', 20, 'the guide lists reasons');

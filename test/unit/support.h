@@ -5,7 +5,7 @@
 #ifndef SUPPORT_H
 #define SUPPORT_H
 
-#include "bloom.h"
+#include "bloom/bloom.h"
 
 #define MILLION UINT64_C(1000000)
 #define lengthof(array) (sizeof(array) / sizeof((array)[0]))
