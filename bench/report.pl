@@ -2,7 +2,8 @@
 # Usage: report.pl [--chart SVG] [--update PAGE] RESULTS...
 #
 # Prints the tables for bench/run's results files.  --update puts them into a
-# Markdown page instead, each between <!-- TITLE --> and <!-- end -->.
+# Markdown page instead, each between <!-- TITLE --> and <!-- end -->.  The
+# page and the chart get the figures alone, without the targets of rows.txt.
 use v5.26;
 use warnings;
 use autodie;
@@ -51,7 +52,8 @@ die "usage: $0 [--chart SVG] [--update PAGE] RESULTS...\n"
 
 my $results = read_results(@ARGV);
 my @tables = tables_of("$Bin/rows.txt", $results);
-my %blocks = map { $_->{title} => markdown_table($_) } @tables;
+my %blocks =
+  map { $_->{title} => markdown_table($_, targets => !$page_path) } @tables;
 $blocks{Conditions} = join q{}, map { "- $_\n" } $results->{conditions}->@*;
 
 if ($chart_path)

@@ -8,7 +8,7 @@ readonly INSERTS=4000 INSERTS_AT_A_TIME=40 COPIED=24000 COPIED_AT_A_TIME=3000
 next_newcomer=0
 
 # The control has no filter on either table, and shows the method's own error.
-# A renamed trigger gets no short cut from the executor, as on a partition.
+# A renamed trigger does not get the executor's fast path, as on a partition.
 writes_turn() {
 	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]}
 	local first=$((next_newcomer + 1)) values='(username) VALUES (bench.newcomer(:n))' rates

@@ -92,7 +92,7 @@ BEGIN
 END $$;
 
 -- Round 0 warms up, and gives all contenders the same names.  After it each
--- turn draws its own, or it would find its rival's pages in the CPU's cache.
+-- turn draws its own, or it would find another's pages in the CPU's cache.
 CREATE FUNCTION bench.race(race text, contenders text[], population bigint,
     rounds int, calls int, per_call int, free_percent int,
     capitalised boolean DEFAULT false, evict regclass DEFAULT NULL, seed int DEFAULT 0)

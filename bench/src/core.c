@@ -42,7 +42,7 @@ typedef struct Contender
 } Contender;
 
 static Bloom core;
-static struct bloom rival;
+static struct bloom baseline;
 
 static const Batch *
 make_batch(uint64_t first, uint64_t end, bool taken)
@@ -94,7 +94,7 @@ passed_by_libbloom(const Batch *batch)
 	size_t passed = 0;
 
 	for (size_t i = 0; i < batch->count; i++)
-		passed += (size_t) bloom_check(&rival, batch->names[i],
+		passed += (size_t) bloom_check(&baseline, batch->names[i],
 									   (int) batch->lengths[i]);
 	return passed;
 }
@@ -162,14 +162,15 @@ fill_core(uint64_t keys)
 static void
 fill_libbloom(uint64_t keys)
 {
-	if (keys > LIBBLOOM_MAX_KEYS || bloom_init(&rival, (int) keys, RATE) != 0)
+	if (keys > LIBBLOOM_MAX_KEYS ||
+		bloom_init(&baseline, (int) keys, RATE) != 0)
 		errx(EXIT_FAILURE, "libbloom cannot hold this number of keys");
 	for (uint64_t first = 0; first < keys; first += BATCH_KEYS)
 	{
 		const Batch *batch = make_batch(first, keys, true);
 
 		for (size_t i = 0; i < batch->count; i++)
-			bloom_add(&rival, batch->names[i], (int) batch->lengths[i]);
+			bloom_add(&baseline, batch->names[i], (int) batch->lengths[i]);
 	}
 }
 
@@ -232,7 +233,7 @@ race(uint64_t keys, uint64_t rounds)
 			errx(EXIT_FAILURE, "the single and the batch probe disagree");
 	}
 	print_sample("core size", "single", 1, (double) bloom_bytes(core.size));
-	print_sample("core size", "libbloom", 1, rival.bytes);
+	print_sample("core size", "libbloom", 1, baseline.bytes);
 }
 
 static void

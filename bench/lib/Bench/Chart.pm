@@ -35,8 +35,7 @@ sub line
 sub axis
 {
 	my (@rows) = @_;
-	my @ratios =
-	  map { ($_->{ratio}->@{qw(low high)}, $_->{bound} // ()) } @rows;
+	my @ratios = map { $_->{ratio}->@{qw(low high)} } @rows;
 	my ($least, $most) = (min(0.5, @ratios), max(2, @ratios));
 	my $scale = ($PLOT_RIGHT - $PLOT_LEFT) / log($most / $least);
 	return sub {
@@ -50,16 +49,13 @@ sub bar
 	my ($row, $y, $x_of) = @_;
 	my ($low, $median, $high) =
 	  map { $x_of->($_) } $row->{ratio}->@{qw(low median high)};
-	my $class = $row->{relation} && !$row->{met} ? 'missed' : 'bar';
-	my @target = $row->{bound} ? $x_of->($row->{bound}) : ();
 	return (
 		text(
 			$PLOT_LEFT - 10, $y + 4, 'end', "$row->{title} ($row->{baseline})"),
-		line($class, $x_of->(1), $y, $median, $y),
+		line('bar', $x_of->(1), $y, $median, $y),
 		line('spread', $low, $y, $high, $y),
-		(map { line('target', $_, $y - 9, $_, $y + 9) } @target),
 		text(
-			max($high, $x_of->(1), @target) + 6,
+			max($high, $x_of->(1)) + 6,
 			$y + 4, 'start', three_digits($row->{ratio}{median}) . '×'),);
 }
 
@@ -71,9 +67,8 @@ sub chart
 	my $height = $bottom + 30;
 	my $title =
 	  'Speed relative to the baseline in brackets, on a logarithmic axis';
-	my $key =
-	  'Bar: median, orange if it misses its target. Thin line: quartiles. Tick: target.';
-	my $shapes = join "\n", text($WIDTH / 2, 24, 'middle', $title),
+	my $key = 'Bar: median. Thin line: quartiles.';
+	my $elements = join "\n", text($WIDTH / 2, 24, 'middle', $title),
 	  text($WIDTH / 2, 44, 'middle', $key),
 	  (map { line('grid', $x_of->($_), $PLOT_TOP, $x_of->($_), $bottom) }
 		  @ticks),
@@ -88,12 +83,10 @@ sub chart
         text { font: 12px sans-serif; fill: #222 }
         .grid { stroke: #ddd }
         .bar { stroke: #6aa5d8; stroke-width: 14 }
-        .missed { stroke: #ec9a3c; stroke-width: 14 }
         .spread { stroke: #222 }
-        .target { stroke: #222; stroke-width: 2 }
         </style>
         <rect width="100%" height="100%" fill="#fff"/>
-        $shapes
+        $elements
         </svg>
         SVG
 }

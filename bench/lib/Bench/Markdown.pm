@@ -79,10 +79,13 @@ sub cells
 	];
 }
 
+# The Target column is written only with the option "targets".
 sub markdown_table
 {
-	my ($table) = @_;
-	my @heading = qw(Work username_bloom Against Ratio Target);
+	my ($table, %options) = @_;
+	my @heading = (
+		qw(Work username_bloom Against Ratio),
+		$options{targets} ? 'Target' : ());
 	my @body = map { cells($_) } $table->{rows}->@*;
 	my @lines = (q{|}) x (@body + 2);
 
