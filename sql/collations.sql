@@ -12,32 +12,32 @@ CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', determini
 CREATE COLLATION any_accent (provider = icu, locale = 'und-u-ks-level1-ka-shifted', deterministic = false);
 RESET client_min_messages;
 
-CALL check_shape('username text COLLATE english', '(username)');
-CALL check_shape('username text COLLATE any_case', '(username)');
-CALL check_shape('username varchar(30) COLLATE any_case', '(username)');
-CALL check_shape('username char(12) COLLATE any_case', '(username)', 'username = asked::bpchar');
-CALL check_shape('realm int, username text COLLATE any_case', '(realm, username)',
+CALL check_index('username text COLLATE english', '(username)');
+CALL check_index('username text COLLATE any_case', '(username)');
+CALL check_index('username varchar(30) COLLATE any_case', '(username)');
+CALL check_index('username char(12) COLLATE any_case', '(username)', 'username = asked::bpchar');
+CALL check_index('realm int, username text COLLATE any_case', '(realm, username)',
                  key => '7, asked', stored => '7, asked');
-CALL check_shape('username text COLLATE any_case', '(username)', stored => 'repeat(asked, 500)',
+CALL check_index('username text COLLATE any_case', '(username)', stored => 'repeat(asked, 500)',
                  names => 'SELECT repeat(asked, 500) FROM probes');
 
 -- The index's collation decides, not the column's.
-CALL check_shape('username text', '(username COLLATE any_case)', 'username = asked COLLATE any_case');
-CALL check_shape('username text COLLATE any_case', '(username COLLATE "C")', 'username = asked COLLATE "C"');
+CALL check_index('username text', '(username COLLATE any_case)', 'username = asked COLLATE any_case');
+CALL check_index('username text COLLATE any_case', '(username COLLATE "C")', 'username = asked COLLATE "C"');
 
 -- Accents, composed or not, and punctuation
-CALL check_shape('username text COLLATE any_accent', '(username)',
+CALL check_index('username text COLLATE any_accent', '(username)',
                  stored => $$replace(asked, 'e', U&'\00E9')$$,
                  names => $$SELECT replace(asked, 'e', U&'-e\0301') FROM probes$$);
 
 -- In Turkish, "I" is not the capital of "i".
-CALL check_shape('username text COLLATE turkish', '(lower(username))',
+CALL check_index('username text COLLATE turkish', '(lower(username))',
                  'lower(username) = lower(asked COLLATE turkish)', stored => $$'I' || asked$$,
                  names => $$SELECT letter || asked FROM probes, unnest(ARRAY['I', 'i', U&'\0131']) letter$$);
 SELECT username_maybe_taken_each(ARRAY['Iuser1', 'iuser1', U&'\0131user1']);
 
 -- A final sigma, and a letter whose lower case is ASCII
-CALL check_shape('username text COLLATE english', '(lower(username))', 'lower(username) = lower(asked)');
+CALL check_index('username text COLLATE english', '(lower(username))', 'lower(username) = lower(asked)');
 INSERT INTO users VALUES (U&'\0391\03A3'), (U&'\212A');
 SELECT asked = ANY (ARRAY['k', U&'\03B1\03C2']) AS expected, username_maybe_taken(asked)
 FROM unnest(ARRAY[U&'\03B1\03C2', U&'\03B1\03C3', 'k']) asked;

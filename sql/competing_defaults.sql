@@ -1,10 +1,10 @@
--- A claim to the default filter that is written by hand diverts no lookup.
+-- A trigger that is marked as the default by hand diverts no lookup.
 \i sql/support/begin.sql
 
 CREATE ROLE regress_app;
 CREATE ROLE regress_rival;
 
--- The rival's claim is the older, as a restore can make it.
+-- The competing default is the older, as a restore can make it.
 SET ROLE regress_rival;
 CREATE TABLE rivals (username text UNIQUE);
 CREATE TRIGGER claim AFTER INSERT ON rivals FOR EACH ROW
@@ -17,7 +17,7 @@ EXECUTE FUNCTION username_bloom.registration('index=users_username_key', 'column
 RESET ROLE;
 CREATE VIEW defaults AS SELECT table_name FROM username_bloom.filters WHERE is_default;
 
--- Between owners of equal standing, neither claim holds.
+-- Between owners of equal rank, neither filter is the default.
 CALL refused($$SELECT username_maybe_taken('user1')$$);
 TABLE defaults;
 
@@ -35,7 +35,7 @@ SELECT username_maybe_taken('user1');
 TABLE defaults;
 ROLLBACK;
 
--- The owner who comes first needs no rights on the rival's table.
+-- The owner who comes first needs no rights on the other table.
 BEGIN;
 GRANT CREATE ON SCHEMA public TO regress_app;
 SET ROLE regress_app;

@@ -3,29 +3,29 @@
 
 -- Names that end in 0 are in realm 8, and the others in realm 7.
 \set in_realms 'CASE WHEN asked LIKE ''%0'' THEN 8 ELSE 7 END, asked'
-CALL check_shape('realm int, username text', '(realm, username)',
+CALL check_index('realm int, username text', '(realm, username)',
                  'realm = 7 AND username = asked', '7, asked', :'in_realms');
 CALL check_settled('users', 'realm = 8 AND username = asked', '8, asked');
 CALL check_settled('users', $$realm = asked AND username = 'user1'$$, $$asked, 'user1'$$,
                    'SELECT generate_series(1, 300)');
-CALL check_shape('realm bigint, email text', '(realm, upper(email))',
+CALL check_index('realm bigint, email text', '(realm, upper(email))',
                  'realm = 7 AND upper(email) = upper(asked)', '7, asked', :'in_realms');
 
 -- Arguments come in the order in which the key first reads the columns, once each.
-CALL check_shape('realm int, username text', '(lower(username) DESC, realm, username)',
+CALL check_index('realm int, username text', '(lower(username) DESC, realm, username)',
                  'realm = 7 AND username = asked', 'asked, 7', :'in_realms');
-CALL check_shape('realm int, username text', $$((username || '@' || realm::text))$$,
+CALL check_index('realm int, username text', $$((username || '@' || realm::text))$$,
                  'realm = 7 AND username = asked', 'asked, 7', :'in_realms');
 
 -- Names that end in 0 are remote, and the others have no domain.
 \set in_domains 'asked, CASE WHEN asked LIKE ''%0'' THEN ''Remote'' END'
-CALL check_shape('username text, domain text', $$(lower(username), COALESCE(lower(domain), ''))$$,
+CALL check_index('username text, domain text', $$(lower(username), COALESCE(lower(domain), ''))$$,
                  'lower(username) = lower(asked) AND domain IS NULL', 'asked, NULL', :'in_domains');
 CALL check_settled('users', 'lower(username) = lower(asked) AND domain IS NULL', $$asked, ''$$);
 CALL check_settled('users', $$lower(username) = lower(asked) AND domain = 'Remote'$$, $$asked, 'REMOTE'$$);
 
 -- Among several arguments, NULL means IS NULL.
-CALL check_shape('username text, domain text', '(username, domain)',
+CALL check_index('username text, domain text', '(username, domain)',
                  'username = asked AND domain IS NULL', 'asked, NULL', :'in_domains');
 CALL check_settled('users', $$username = asked AND domain = ''$$, $$asked, ''$$);
 SELECT username_maybe_taken('users', NULL, NULL) AS before;
@@ -35,31 +35,31 @@ CALL check_settled('users', 'username IS NULL AND domain = asked', 'NULL, asked'
 SELECT username_maybe_taken_each('users', ARRAY['user1', NULL, 'user10'], NULL);
 
 -- With one argument, a key that comes out NULL equals nothing.
-CALL check_shape('username text', $$(nullif(username, 'user1'))$$,
+CALL check_index('username text', $$(nullif(username, 'user1'))$$,
                  $$nullif(username, 'user1') = nullif(asked, 'user1')$$);
 
 -- Integers, uuids and others whose equal values have equal bytes
 \set number 'substr(asked, 4 + (asked LIKE ''user%'')::int)::int + 50 * (asked LIKE ''new%'')::int'
 \set numbers 'SELECT generate_series(-200, 200)'
-CALL check_shape('id smallint', '(id)', 'id = asked', stored => '-(' || :'number' || ')', names => :'numbers');
-CALL check_shape('id int', '(id)', 'id = asked', stored => '-(' || :'number' || ')', names => :'numbers');
-CALL check_shape('id bigint', '(id)', 'id = asked', stored => :'number', names => :'numbers');
-CALL check_shape('id uuid', '(id)', 'id = asked', stored => 'md5(asked)::uuid',
+CALL check_index('id smallint', '(id)', 'id = asked', stored => '-(' || :'number' || ')', names => :'numbers');
+CALL check_index('id int', '(id)', 'id = asked', stored => '-(' || :'number' || ')', names => :'numbers');
+CALL check_index('id bigint', '(id)', 'id = asked', stored => :'number', names => :'numbers');
+CALL check_index('id uuid', '(id)', 'id = asked', stored => 'md5(asked)::uuid',
                  names => 'SELECT md5(asked)::uuid FROM probes');
-CALL check_shape('id bytea', '(id)', 'id = asked', stored => 'asked::bytea',
+CALL check_index('id bytea', '(id)', 'id = asked', stored => 'asked::bytea',
                  names => 'SELECT asked::bytea FROM probes');
 CREATE TYPE kind AS ENUM ('person', 'robot');
-CALL check_shape('kind kind, active boolean, since date, username text', '(kind, active, since, username)',
+CALL check_index('kind kind, active boolean, since date, username text', '(kind, active, since, username)',
                  key => $$'robot', true, '2001-02-03', asked$$, stored => $$'robot', true, '2001-02-03', asked$$);
 
 -- Types whose equal values have different bytes
-CALL check_shape('id numeric', '(id)', 'id = asked', stored => '1.000 * (' || :'number' || ')',
+CALL check_index('id numeric', '(id)', 'id = asked', stored => '1.000 * (' || :'number' || ')',
                  names => 'SELECT generate_series(-200.0, 200.0)');
-CALL check_shape('id float8', '(id)', 'id = asked', stored => :'number' || ' - 1',
+CALL check_index('id float8', '(id)', 'id = asked', stored => :'number' || ' - 1',
                  names => $$SELECT generate_series(1, 200)::float8 UNION ALL VALUES ('-0'::float8)$$);
-CALL check_shape('span interval', '(span)', 'span = asked', stored => '(' || :'number' || ') * interval ''1 day''',
+CALL check_index('span interval', '(span)', 'span = asked', stored => '(' || :'number' || ') * interval ''1 day''',
                  names => $$SELECT generate_series(1, 300) * interval '24 hours'$$);
-CALL check_shape('document jsonb', '(document)', 'document = asked',
+CALL check_index('document jsonb', '(document)', 'document = asked',
                  stored => 'jsonb_build_array(asked, 1.0)', names => 'SELECT jsonb_build_array(asked, 1) FROM probes');
 
 -- More types, each with a stored value and another way to write it

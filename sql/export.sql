@@ -93,7 +93,7 @@ BEGIN
 END $$;
 SELECT * FROM catch_up();
 
--- An export whose filter is withdrawn ends in an error, not in stale bits.
+-- An export whose filter is invalidated ends in an error, not in stale bits.
 BEGIN;
 DECLARE export CURSOR FOR SELECT length(username_bloom.export('users'));
 FETCH export;
@@ -101,7 +101,7 @@ SELECT username_bloom.detach('users');
 FETCH ALL FROM export;
 ROLLBACK;
 
--- A rebuild, a loss of trust and an overrun each ask for a reload.
+-- A rebuild, an invalidation and too many changes each ask for a reload.
 SELECT username_bloom.attach('users');
 CALL settle('users');
 CALL load(chunks());

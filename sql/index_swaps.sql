@@ -45,7 +45,7 @@ CALL fresh_users($$CREATE TABLE users (username text);
 CALL migrate('CREATE UNIQUE INDEX users_all ON users (username); DROP INDEX users_key',
              matched_before => $$username = asked AND username LIKE '%0'$$);
 
--- Django keeps a second index for LIKE.  Having been there all along, it is no successor.
+-- Django keeps a second index for LIKE.  Having been there all along, it does not replace the filter's index.
 CALL fresh_users(:'plain_index' || '; CREATE INDEX users_like ON users (username text_pattern_ops)');
 DROP INDEX users_key;
 INSERT INTO users VALUES ('new1');
@@ -65,7 +65,7 @@ INSERT INTO users VALUES (0, 'new1');
 CALL migrate('DROP TRIGGER fill_shadow ON users; ALTER TABLE users DROP username;
               ALTER TABLE users RENAME shadow TO username');
 
--- With no successor, writes go on, and lookups say what is missing.
+-- With no matching index, writes go on, and lookups say what is missing.
 CALL fresh_users(:'plain_index');
 DROP INDEX users_key;
 INSERT INTO users VALUES ('new1');
@@ -74,7 +74,7 @@ CALL refused($$SELECT username_maybe_taken('new1')$$);
 CALL refused($$SELECT username_maybe_taken('users', 'new1')$$);
 SELECT index_name, state, reason FROM username_bloom.filters;
 
--- Nor is an index on other columns, of another kind, or invalid a successor.
+-- An index on other columns, of another kind, or invalid does not match either.
 ALTER TABLE users ADD email text UNIQUE;
 CREATE INDEX ON users USING hash (username);
 \set VERBOSITY sqlstate

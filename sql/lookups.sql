@@ -33,7 +33,7 @@ SELECT username_bloom.might_contain(NULL) AS name, username_bloom.might_contain(
 SELECT username_maybe_taken_each(NULL) AS names, username_maybe_taken_each('users', NULL::text[]) AS key,
        username_maybe_taken_each(NULL, ARRAY['user1']) AS target;
 
--- A batch has the shape of its argument.
+-- A batch has the dimensions of its argument.
 SELECT names, username_maybe_taken_each(names) AS answers,
        username_maybe_taken_each('users', names) = username_maybe_taken_each(names) AS same_by_target
 FROM (VALUES ('{}'::text[]), ('{NULL}'), ('{user1,free1,NULL,user2,user1,free1}'),
@@ -79,7 +79,7 @@ UPDATE users SET username = 'new1' WHERE username = 'user2';
 SELECT asked, username_maybe_taken(asked), username_bloom.might_contain(asked)
 FROM unnest(ARRAY['user1', 'user2', 'new1']) asked;
 
--- Switched off, lookups use the index alone, and writes still feed the filter.
+-- Switched off, lookups use the index alone, and writes still add their keys.
 SET username_bloom.enabled = off;
 INSERT INTO users (username) VALUES ('new2');
 CALL check_settled();

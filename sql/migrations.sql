@@ -87,7 +87,7 @@ CALL migrate($$TRUNCATE users; INSERT INTO users VALUES (0, 'new8')$$);
 CALL migrate($$DROP TABLE users; CREATE TABLE users (username text UNIQUE); INSERT INTO users VALUES ('new9');
                SELECT username_bloom.attach('users')$$);
 
--- Another access method is a reason to step aside, until it is undone.
+-- Another access method leaves the filter bypassed, until it is undone.
 CREATE ACCESS METHOD regress_other TYPE TABLE HANDLER heap_tableam_handler;
 CALL migrate($$ALTER TABLE users SET ACCESS METHOD regress_other; INSERT INTO users VALUES ('new1')$$);
 ALTER TABLE users SET ACCESS METHOD heap;

@@ -78,7 +78,7 @@ INSERT INTO users VALUES (5, 'new8');
 CALL check_settled();
 CALL check_settled('realm_5_username_key');
 
--- The usual conversion: the old table steps aside, and becomes a partition of its namesake.
+-- The usual conversion: the old table is renamed, and becomes a partition of a new one with its name.
 CREATE TABLE teams (realm int, slug text);
 CREATE INDEX teams_key ON teams (slug);
 INSERT INTO teams VALUES (1, 'new1');
@@ -145,7 +145,7 @@ CALL migrate($$CREATE TABLE children () INHERITS (users); INSERT INTO children V
 DROP TABLE children;
 CALL check_settled();
 
--- A child's own filter is fed by writes through its parent.
+-- A child's own filter gets the keys of writes through its parent.
 CREATE TABLE ancestors (username text);
 ALTER TABLE users INHERIT ancestors;
 UPDATE ancestors SET username = replace(username, 'user', 'new');

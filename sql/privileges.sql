@@ -111,7 +111,7 @@ SELECT ask_as_owner('user1');
 CALL refused($$SELECT ask_as_owner('user1'), ask('free1')$$);
 COMMIT;
 
--- A role that may only insert feeds the filter all the same.
+-- A role that may only insert adds its keys to the filter all the same.
 GRANT INSERT ON users TO regress_app;
 SET ROLE regress_app;
 INSERT INTO users VALUES ('new1');

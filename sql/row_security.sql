@@ -53,7 +53,7 @@ ALTER ROLE regress_tenant NOBYPASSRLS;
 SET ROLE regress_tenant;
 CALL check_now();
 
--- The query that applies the policy keeps the index's rule: expression, NULL part, predicate.
+-- The query that applies the policy keeps the index's rule: expression, NULL column, predicate.
 SET ROLE regress_owner;
 CALL fresh_users($$CREATE TABLE users (id serial, username text, domain text);
                    CREATE UNIQUE INDEX ON users (lower(username), domain) WHERE id > 5$$);

@@ -62,7 +62,7 @@ TABLE defaults;
 CALL check_settled('users_email_key', 'email = asked');
 CALL check_settled('teams', 'slug = asked');
 
--- No other filter steps into the place of a default that is gone.
+-- No other filter replaces a default that is gone.
 DROP TABLE teams;
 CALL refused('EXECUTE ask');
 SELECT username_bloom.attach('users_lower');

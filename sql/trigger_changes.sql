@@ -1,4 +1,4 @@
--- A filter whose trigger is tampered with steps aside, and attach repairs it.
+-- A filter whose trigger is changed is bypassed, and attach repairs it.
 \i sql/support/begin.sql
 
 \set trigger username_bloom_default_users_username_key
@@ -21,7 +21,7 @@ CALL repair_and_check();
 CALL migrate(format($$ALTER TABLE users ENABLE REPLICA TRIGGER %I; INSERT INTO users VALUES (0, 'new3')$$, :'trigger'));
 CALL repair_and_check();
 
--- Put back as it was, it needs nobody, and has missed nothing.
+-- Put back as it was, it needs no repair, and has missed nothing.
 CALL migrate(format($$ALTER TABLE users DISABLE TRIGGER %1$I; INSERT INTO users VALUES (0, 'new4');
                       ALTER TABLE users ENABLE ALWAYS TRIGGER %1$I$$, :'trigger'));
 

@@ -5,7 +5,7 @@
 CREATE SCHEMA regress_a;
 CREATE SCHEMA regress_b;
 CREATE SCHEMA regress_c;
-CREATE PROCEDURE fresh_namesakes() LANGUAGE plpgsql AS $$
+CREATE PROCEDURE fresh_hierarchy() LANGUAGE plpgsql AS $$
 BEGIN
     SET LOCAL client_min_messages = warning;
     DROP TABLE IF EXISTS regress_a.m, regress_b.m, regress_c.m;
@@ -24,21 +24,21 @@ END $$;
 CALL fresh_users();
 
 -- The filters come first, and then the tree.
-CALL fresh_namesakes();
+CALL fresh_hierarchy();
 SELECT username_bloom.attach(m) FROM unnest('{regress_a.m,regress_b.m,regress_c.m}'::regclass[]) m;
 ALTER TABLE regress_b.m ATTACH PARTITION regress_c.m DEFAULT;
 ALTER TABLE regress_a.m ATTACH PARTITION regress_b.m DEFAULT;
 CALL write_and_check('new1');
 
 -- The tree comes first, and then the filters from the leaf up.
-CALL fresh_namesakes();
+CALL fresh_hierarchy();
 ALTER TABLE regress_b.m ATTACH PARTITION regress_c.m DEFAULT;
 ALTER TABLE regress_a.m ATTACH PARTITION regress_b.m DEFAULT;
 SELECT username_bloom.attach(m) FROM unnest('{regress_c.m,regress_b.m,regress_a.m}'::regclass[]) m;
 CALL write_and_check('new1');
 
 -- A partition is created under a filter, and each in turn is the default.
-CALL fresh_namesakes();
+CALL fresh_hierarchy();
 DROP TABLE regress_b.m, regress_c.m;
 SELECT username_bloom.attach('regress_a.m', make_default => true);
 CREATE TABLE regress_b.m PARTITION OF regress_a.m DEFAULT PARTITION BY LIST (username);
@@ -49,8 +49,8 @@ SELECT username_bloom.attach(m, make_default => true)
 FROM unnest('{users,regress_c.m,regress_b.m,regress_a.m,users}'::regclass[]) m;
 CALL write_and_check('new1');
 
--- A partitioned table steps aside with its trigger's name, and becomes a partition of its successor.
-CALL fresh_namesakes();
+-- A partitioned table is renamed, keeps its trigger's name, and becomes a partition of its replacement.
+CALL fresh_hierarchy();
 DROP TABLE regress_b.m;
 ALTER TABLE regress_a.m ATTACH PARTITION regress_c.m DEFAULT;
 SELECT username_bloom.attach('regress_a.m'), username_bloom.attach('regress_c.m');

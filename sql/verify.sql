@@ -10,7 +10,7 @@ CALL settle('users');
 INSERT INTO users VALUES ('New1', false), ('new2', true), (NULL, false);
 SELECT username_bloom.verify('users');
 
--- A superuser's edit of the catalog is the one road that the extension cannot see.
+-- A superuser's edit of the catalog is the one change that the extension cannot see.
 CREATE PROCEDURE write_unseen(target regclass, statement text) LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE pg_trigger SET tgenabled = 'D' WHERE tgrelid = target;
@@ -43,7 +43,7 @@ CALL write_unseen('chosen', $$INSERT INTO chosen VALUES ('new1')$$);
 CALL write_unseen('rest', $$INSERT INTO rest VALUES ('new2')$$);
 SELECT username_bloom.verify('users');
 
--- A filter that is not in use calls nothing free.
+-- A filter that is not in use is not verified.
 ALTER TABLE users DISABLE TRIGGER USER;
 SELECT username_bloom.verify('users');
 

@@ -1,4 +1,4 @@
--- The executor's short cut through the WHEN clause is taken where it should be,
+-- The executor's fast path for the WHEN clause is taken where it should be,
 -- does what the clause would have done, and leaves other triggers alone.
 \i sql/support/begin.sql
 
@@ -52,7 +52,7 @@ FROM username_bloom.filters f JOIN before USING (index_name) ORDER BY index_name
 CALL check_settled('users_lower', 'lower(username) = lower(asked)');
 DROP TABLE before;
 
--- A trigger that has lost its name goes the long way, and so does a partition's.
+-- A trigger that has lost its name does not get the fast path, nor does a partition's.
 CALL fresh_users();
 ALTER TRIGGER username_bloom_default_users_username_key ON users RENAME TO renamed;
 CALL settle('users');

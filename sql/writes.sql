@@ -1,4 +1,4 @@
--- Every way of writing a name feeds the filter, with no rebuild and no window.
+-- Every way of writing a name adds it to the filter, with no rebuild and no window.
 \i sql/support/begin.sql
 
 CALL fresh_users($$CREATE TABLE users (id serial PRIMARY KEY, username text UNIQUE, note text)

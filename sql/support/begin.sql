@@ -88,7 +88,7 @@ BEGIN
     RAISE NOTICE 'exact, % taken', (compare(target, matches, key, names)).taken;
 END $$;
 
--- Waits until the filter is ready, or needs a person.
+-- Waits until the filter is ready or bypassed.
 CREATE PROCEDURE settle(target regclass) LANGUAGE plpgsql AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + '1 min';
@@ -160,10 +160,10 @@ BEGIN
     CALL settle(target::regclass);
 END $$;
 
--- Makes a table "users" of some shape, and compares when its names have come
+-- Makes a table "users" and its index, and compares when the names have come
 -- from the build, and again after the trigger has added new1..new10.  "stored"
 -- lists a row's values, and calls the name "asked".  The index is "users_key".
-CREATE PROCEDURE check_shape(
+CREATE PROCEDURE check_index(
     columns text, index text, matches text DEFAULT 'username = asked',
     key text DEFAULT 'asked', stored text DEFAULT 'asked',
     names text DEFAULT 'TABLE probes', is_unique boolean DEFAULT true)

@@ -1,5 +1,5 @@
-# A build cannot see what is uncommitted.  It keeps such names, waits while a
-# road around the trigger may be open, and is not used for a partition that it
+# A build cannot see what is uncommitted.  It keeps such names, waits while
+# writes may be bypassing the trigger, and is not used for a partition that it
 # did not see.
 
 setup
