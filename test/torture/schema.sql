@@ -6,8 +6,8 @@ CREATE SCHEMA elsewhere;
 -- Every name is written once, so no leftover bit can hide one that was lost.
 CREATE SEQUENCE numbers;
 
--- Sixteen fronts move through the index: pages split at their heads, and
--- empty at their tails, to be deleted and recycled.
+-- Names ascend within each of sixteen prefixes.  So pages split at the high end
+-- of each range, and empty at its low end, to be deleted and recycled.
 CREATE FUNCTION name_of(number bigint) RETURNS text IMMUTABLE
 RETURN 'User' || (number % 16)::text || '_' || number::text;
 
@@ -36,12 +36,12 @@ RETURN pg_sequence_last_value((tab || '_epoch')::regclass);
 -- overlaps it: on the rows of a partition that comes or goes, and on a standby
 -- on rows deleted since, which a new index lacks.  Returns the other names.
 -- A partition's row is excused only if two plain queries really do disagree on
--- it: one planned before the lookups, which found early_guests, and one after.
-CREATE FUNCTION inexcusable(names text[], tab text, first_epoch bigint,
-    early_guests text[])
+-- it: one planned before the lookups, which found realm_3_before, and one after.
+CREATE FUNCTION unexplained(names text[], tab text, first_epoch bigint,
+    realm_3_before text[])
 RETURNS text[] LANGUAGE plpgsql STABLE STRICT AS $$
 DECLARE
-    late_guests text[] := ARRAY(SELECT names_in(tab, 'realm = 3'));
+    realm_3_after text[] := ARRAY(SELECT names_in(tab, 'realm = 3'));
 BEGIN
     IF first_epoch < 0 OR (first_epoch % 2 = 0 AND first_epoch = epoch(tab)) THEN
         RETURN names;
@@ -50,12 +50,12 @@ BEGIN
         SELECT unnest(names)
         EXCEPT SELECT name FROM unnest(names) name
                WHERE tab = 'partitioned'
-                 AND (name = ANY (early_guests)) <> (name = ANY (late_guests))
+                 AND (name = ANY (realm_3_before)) <> (name = ANY (realm_3_after))
         EXCEPT SELECT names_in(tab, $c$ xmax <> '0' AND pg_is_in_recovery() $c$));
 END $$;
 
 -- Finishes a migration that a crash may have cut short anywhere.
-CREATE PROCEDURE tidy(tab text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE finish_migration(tab text) LANGUAGE plpgsql AS $$
 DECLARE
     key text := tab || '_key';
     indexes regclass[] := ARRAY(
@@ -74,11 +74,11 @@ BEGIN
 
     IF tab = 'partitioned' THEN
         IF EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending) THEN
-            ALTER TABLE partitioned DETACH PARTITION guests FINALIZE;
+            ALTER TABLE partitioned DETACH PARTITION realm_3 FINALIZE;
             COMMIT;
         END IF;
-        IF pg_partition_root('guests') IS NULL THEN
-            ALTER TABLE partitioned ATTACH PARTITION guests FOR VALUES IN (3);
+        IF pg_partition_root('realm_3') IS NULL THEN
+            ALTER TABLE partitioned ATTACH PARTITION realm_3 FOR VALUES IN (3);
             COMMIT;
         END IF;
     END IF;

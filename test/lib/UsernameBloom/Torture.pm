@@ -15,7 +15,7 @@ use Time::HiRes qw(time);
 use UsernameBloom::Torture::Actor;
 use UsernameBloom::Torture::Migrations;
 use UsernameBloom::Torture::Workload
-  qw(%TABLES create_tables session_prelude reader lone_reader writer housekeeper);
+  qw(%TABLES create_tables session_prelude reader bare_lookup writer maintenance);
 
 my $WRITERS = 3;
 my $SECONDS_BETWEEN_REPORTS = 60;
@@ -45,11 +45,11 @@ sub new
 		transaction_id => 'migrator',
 		repack => $primary->sql(
 			q{SELECT 1 FROM pg_available_extensions WHERE name = 'pg_repack'}));
-	$self->_hire_actors;
+	$self->_add_actors;
 	return $self;
 }
 
-sub _hire
+sub _add_actor
 {
 	my ($self, $server, $name, $pause, $script, $prelude) = @_;
 
@@ -65,25 +65,28 @@ sub _hire
 	return;
 }
 
-sub _hire_actors
+sub _add_actors
 {
 	my ($self) = @_;
 	my $migrations = $self->{migrations};
 
 	for my $server (qw(primary standby))
 	{
-		$self->_hire($server, 'reader', 0, sub { reader(0) });
-		$self->_hire($server, 'late reader', 0, sub { reader(1) });
-		$self->_hire($server, 'lone reader', 0.005, \&lone_reader);
+		$self->_add_actor($server, 'reader', 0, sub { reader(0) });
+		$self->_add_actor($server, 'old-snapshot reader', 0, sub { reader(1) });
+		$self->_add_actor($server, 'bare lookup', 0.005, \&bare_lookup);
 	}
 	for my $number (1 .. $WRITERS)
 	{
 		my $name = "writer $number";
-		$self->_hire('primary', $name, 0.01, sub { writer($number, $name) });
+		$self->_add_actor('primary', $name, 0.01,
+			sub { writer($number, $name) });
 	}
-	$self->_hire('primary', 'housekeeper', 0.1, \&housekeeper);
-	$self->_hire('primary', 'migrator', 0.15, sub { $migrations->next_script },
-		$migrations->tidy_script);
+	$self->_add_actor('primary', 'maintenance', 0.1, \&maintenance);
+	$self->_add_actor(
+		'primary', 'migrator', 0.15,
+		sub { $migrations->next_script },
+		$migrations->recovery_script);
 	return;
 }
 
@@ -100,10 +103,10 @@ sub _add_tally
 	return @wrong ? "$table: " . substr("@wrong", 0, 200) : ();
 }
 
-# $excuse matches the errors that are expected right now.
+# $expected_errors matches the errors that are expected right now.
 sub _collect
 {
-	my ($self, $actor, $excuse) = @_;
+	my ($self, $actor, $expected_errors) = @_;
 	my ($script, $output) = $actor->read_output or return;
 	my $where = "$actor->{name} on the $actor->{server}, in:\n$script";
 
@@ -112,7 +115,7 @@ sub _collect
 
 	my ($error) = $output =~ /^(.*\b(?:WARNING|ERROR|FATAL|PANIC|error):.*)/m
 	  or return;
-	return if $excuse && $error =~ $excuse;
+	return if $expected_errors && $error =~ $expected_errors;
 	return if $actor->{server} eq 'standby' && $error =~ $RECOVERY_CONFLICT;
 	push @{ $self->{errors} }, "$output\n$where";
 	return;
@@ -120,12 +123,12 @@ sub _collect
 
 sub _collect_from
 {
-	my ($self, $actors, $excuse) = @_;
+	my ($self, $actors, $expected_errors) = @_;
 	my $pipes = IO::Select->new(
 		map { [ $_->{from_psql}, $_ ] }
 		grep { $_->is_busy } @$actors);
 
-	$self->_collect($_->[1], $excuse) for $pipes->can_read(0.01);
+	$self->_collect($_->[1], $expected_errors) for $pipes->can_read(0.01);
 	for my $actor (grep { $_->is_stuck } @$actors)
 	{
 		BAIL_OUT("$actor->{name} is stuck in:\n$actor->{running}");
@@ -133,11 +136,12 @@ sub _collect_from
 	return;
 }
 
-sub _dismiss
+sub _stop_actors
 {
-	my ($self, $actors, $excuse) = @_;
+	my ($self, $actors, $expected_errors) = @_;
 
-	$self->_collect_from($actors, $excuse) while grep { $_->is_busy } @$actors;
+	$self->_collect_from($actors, $expected_errors)
+	  while grep { $_->is_busy } @$actors;
 	$_->disconnect for @$actors;
 	return;
 }
@@ -162,7 +166,8 @@ sub _cause_outage
 	my $node = $self->{$server};
 
 	$how eq 'kill' ? _kill_a_backend($node) : $node->stop($how);
-	$self->_dismiss([ grep { $_->{server} eq $server } @{ $self->{actors} } ],
+	$self->_stop_actors(
+		[ grep { $_->{server} eq $server } @{ $self->{actors} } ],
 		qr/connection|server|administrator command/);
 	$how eq 'kill' ? $node->wait_until('SELECT true') : $node->start;
 	return;
@@ -198,7 +203,7 @@ sub _has_covered_everything
 {
 	my ($self) = @_;
 	return
-		 $self->{migrations}->all_were_dealt
+		 $self->{migrations}->all_have_started
 	  && $self->{outages} >= @OUTAGES
 	  && $self->_has_read_every_table;
 }
@@ -230,7 +235,7 @@ sub run
 			$next_report += $SECONDS_BETWEEN_REPORTS;
 		}
 	}
-	$self->_dismiss($self->{actors});
+	$self->_stop_actors($self->{actors});
 	return;
 }
 
@@ -248,7 +253,7 @@ sub summary
 	  $self->{seed}, $self->total('compared'),
 	  $self->total('compared', 'standby'),
 	  $self->total('compared') - $self->total('free'), $self->total('wrong'),
-	  $self->total('excused'), @shares, $self->{migrations}->dealt,
+	  $self->total('excused'), @shares, $self->{migrations}->started,
 	  $self->{outages};
 }
 

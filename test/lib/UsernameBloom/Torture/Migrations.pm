@@ -1,5 +1,5 @@
-# The DDL of the torture test.  Where a migration opens a road around the
-# trigger, it also sends names down that road.
+# The DDL of the torture test.  Where a migration lets writes bypass the
+# trigger, it also writes names in that way.
 package UsernameBloom::Torture::Migrations;
 
 use strict;
@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(shuffle);
 use UsernameBloom::Torture::Workload
-  qw(%TABLES pick create_index attach sign_up founders compare prepared);
+  qw(%TABLES pick create_index attach sign_up permanent_rows compare prepared);
 
 # In the scripts, <t> is a table and the other <words> are filled in by _fill.
 my %FOR_ANY_TABLE = (
@@ -30,13 +30,13 @@ my %FOR_ANY_TABLE = (
 	'REINDEX CONCURRENTLY' => 'REINDEX INDEX CONCURRENTLY <t>_key;',
 	'VACUUM FULL' => 'VACUUM FULL <t>;',
 	'CLUSTER' => 'CLUSTER <t> USING <t>_pkey;',
-	'TRUNCATE' => 'BEGIN; TRUNCATE <t>; <founders> <write> <check> <end>',
+	'TRUNCATE' => 'BEGIN; TRUNCATE <t>; <permanent_rows> <write> <check> <end>',
 	'disable the trigger for a transaction' => 'BEGIN;
-		ALTER TABLE <t> DISABLE TRIGGER ALL; <write> <check> <nap>
+		ALTER TABLE <t> DISABLE TRIGGER ALL; <write> <check> <sleep>
 		ALTER TABLE <t> ENABLE ALWAYS TRIGGER :trigger; <end>',
 	'disable the trigger for a while' =>
-	  'ALTER TABLE <t> DISABLE TRIGGER ALL; <write> <nap> <check> <attach>',
-	'lower the trigger' => 'ALTER TABLE <t> ENABLE TRIGGER ALL;
+	  'ALTER TABLE <t> DISABLE TRIGGER ALL; <write> <sleep> <check> <attach>',
+	'enable the trigger without ALWAYS' => 'ALTER TABLE <t> ENABLE TRIGGER ALL;
 		BEGIN; SET LOCAL session_replication_role = replica; <write> COMMIT;
 		<check> <attach>',
 	'replace the trigger' => 'BEGIN;
@@ -57,19 +57,19 @@ my %FOR_PLAIN_TABLES = (
 	'swap indexes under one name' => 'ALTER INDEX <t>_key RENAME TO <t>_old;
 		<index key CONCURRENTLY> <check> DROP INDEX CONCURRENTLY <t>_old;',);
 
-my $RETURN_OF_GUESTS = '<write guests> BEGIN;
-	ALTER TABLE <t> ATTACH PARTITION guests FOR VALUES IN (3);
-	<check> <nap> <end>';
+my $REATTACH_PARTITION = '<write realm_3> BEGIN;
+	ALTER TABLE <t> ATTACH PARTITION realm_3 FOR VALUES IN (3);
+	<check> <sleep> <end>';
 
 my %FOR_PARTITIONED_TABLES = (
 	'detach and attach a partition' =>
-	  "ALTER TABLE <t> DETACH PARTITION guests; <check> $RETURN_OF_GUESTS",
+	  "ALTER TABLE <t> DETACH PARTITION realm_3; <check> $REATTACH_PARTITION",
 	'detach a partition concurrently' =>
-	  "ALTER TABLE <t> DETACH PARTITION guests CONCURRENTLY; <check>
-		$RETURN_OF_GUESTS",
+	  "ALTER TABLE <t> DETACH PARTITION realm_3 CONCURRENTLY; <check>
+		$REATTACH_PARTITION",
 	"disable one partition's trigger" => 'BEGIN;
-		ALTER TABLE guests DISABLE TRIGGER ALL; <write guests> <nap>
-		ALTER TABLE guests ENABLE ALWAYS TRIGGER :trigger; <end>',);
+		ALTER TABLE realm_3 DISABLE TRIGGER ALL; <write realm_3> <sleep>
+		ALTER TABLE realm_3 ENABLE ALWAYS TRIGGER :trigger; <end>',);
 
 my $REPACK = "CREATE EXTENSION IF NOT EXISTS pg_repack;
 	\\setenv PGPORT :PORT
@@ -92,7 +92,7 @@ sub new
 		push @migrations, map { [ $_, $scripts->{$_}, @suited ] }
 		  sort keys %$scripts;
 	}
-	return bless { %options, all => \@migrations, deck => [], dealt => 0 },
+	return bless { %options, all => \@migrations, pending => [], started => 0 },
 	  $class;
 }
 
@@ -101,17 +101,17 @@ sub _fill
 	my ($self, $table, $word, $argument, $how) = @_;
 	my %into = (
 		moved => [ 'elsewhere.moved', 0, 50 ],
-		guests => [ 'guests', 0, 50, 3 ]);
+		realm_3 => [ 'realm_3', 0, 50, 3 ]);
 	my %fillers = (
 		t => sub { $table },
 		type => sub { $TABLES{$table}{type} =~ s/\d+/40 + int rand 40/er },
 		write =>
 		  sub { sign_up($argument ? @{ $into{$argument} } : ($table, 0, 50)) },
 		index => sub { create_index($table, "${table}_$argument", $how) },
-		founders => sub { founders($table) },
+		permanent_rows => sub { permanent_rows($table) },
 		attach => sub { attach($table) },
 		check => sub { compare($table, -1) },
-		nap => sub { 'SELECT pg_sleep(0.1);' },
+		sleep => sub { 'SELECT pg_sleep(0.1);' },
 		end => sub {
 			pick('COMMIT;', 'COMMIT;', 'ROLLBACK;',
 				prepared($self->{transaction_id}, 'COMMIT'));
@@ -125,41 +125,42 @@ sub next_script
 {
 	my ($self) = @_;
 
-	$self->{deck} = [ shuffle @{ $self->{all} } ] unless @{ $self->{deck} };
-	my ($name, $script, @suited) = @{ pop @{ $self->{deck} } };
+	$self->{pending} = [ shuffle @{ $self->{all} } ]
+	  unless @{ $self->{pending} };
+	my ($name, $script, @suited) = @{ pop @{ $self->{pending} } };
 	my $table = pick(@suited);
 
-	$self->{dealt}++;
+	$self->{started}++;
 	return "-- $name
 		SELECT setval('<t>_epoch', epoch('<t>') | 1);
 		SELECT quote_ident(tgname) AS trigger FROM pg_trigger
 		WHERE tgrelid = '<t>'::regclass AND tgname ~ '^username_bloom' \\gset
-		$script <check> CALL tidy('<t>');"
+		$script <check> CALL finish_migration('<t>');"
 	  =~ s/<([a-z][\w ]*)>/$self->_fill($table, split ' ', $1)/ger;
 }
 
 # Dropping pg_repack clears what an interrupted run of it has left.  Without the
 # locks, that can deadlock with writers.
-sub tidy_script
+sub recovery_script
 {
 	my @tables = sort keys %TABLES;
 	my $locks = join ', ', grep { !$TABLES{$_}{partitioned} } @tables;
 
 	return join '',
 	  "BEGIN; LOCK $locks; DROP EXTENSION IF EXISTS pg_repack CASCADE; COMMIT;\n",
-	  map { "CALL tidy('$_');\n" } @tables;
+	  map { "CALL finish_migration('$_');\n" } @tables;
 }
 
-sub dealt
+sub started
 {
 	my ($self) = @_;
-	return $self->{dealt};
+	return $self->{started};
 }
 
-sub all_were_dealt
+sub all_have_started
 {
 	my ($self) = @_;
-	return $self->{dealt} >= @{ $self->{all} };
+	return $self->{started} >= @{ $self->{all} };
 }
 
 1;

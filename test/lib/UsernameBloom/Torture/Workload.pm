@@ -6,8 +6,8 @@ use warnings;
 use Exporter qw(import);
 
 our @EXPORT_OK = qw(%TABLES pick create_tables create_index attach sign_up
-  founders compare prepared session_prelude reader lone_reader writer
-  housekeeper);
+  permanent_rows compare prepared session_prelude reader bare_lookup writer
+  maintenance);
 
 # The tables hold what was written under the last so many numbers.
 my $WINDOW = 16_000;
@@ -79,18 +79,18 @@ sub attach
 sub _create_table
 {
 	my ($table) = @_;
-	my $shape = $TABLES{$table};
+	my $definition = $TABLES{$table};
 	my $sql = "CREATE SEQUENCE ${table}_epoch;
 		SELECT setval('${table}_epoch', 2);
-		CREATE TABLE $table (id bigint, username $shape->{type}, realm int,
-			deleted boolean, writer int, note text DEFAULT '$shape->{note}',
+		CREATE TABLE $table (id bigint, username $definition->{type}, realm int,
+			deleted boolean, writer int, note text DEFAULT '$definition->{note}',
 			PRIMARY KEY (id, realm))";
 
 	$sql .= " PARTITION BY LIST (realm);
 		CREATE TABLE realm_0 PARTITION OF $table FOR VALUES IN (0);
 		CREATE TABLE realms_1_2 PARTITION OF $table FOR VALUES IN (1, 2);
-		CREATE TABLE guests PARTITION OF $table FOR VALUES IN (3)"
-	  if $shape->{partitioned};
+		CREATE TABLE realm_3 PARTITION OF $table FOR VALUES IN (3)"
+	  if $definition->{partitioned};
 	return "$sql;\n" . create_index($table, "${table}_key");
 }
 
@@ -98,7 +98,8 @@ sub create_tables
 {
 	my @tables = sort keys %TABLES;
 	return join '',
-	  (map { _create_table($_) . founders($_) . sign_up($_, 0, 2000) } @tables),
+	  (map { _create_table($_) . permanent_rows($_) . sign_up($_, 0, 2000) }
+		  @tables),
 	  map { attach($_) } 'plain', @tables;
 }
 
@@ -113,10 +114,10 @@ sub sign_up
 }
 
 # Rows that no writer touches and every migration keeps
-sub founders
+sub permanent_rows
 {
 	my ($table) = @_;
-	return "INSERT INTO $table SELECT -n, 'Founder' || n, 1, false, -1
+	return "INSERT INTO $table SELECT -n, 'Permanent' || n, 1, false, -1
 		FROM generate_series(1, 20) n;\n";
 }
 
@@ -151,7 +152,7 @@ sub _comparison
 {
 	my ($table, $form) = @_;
 	my $differs = 'answer IS DISTINCT FROM taken OR (taken AND NOT maybe)';
-	my $early_guests =
+	my $realm_3_before =
 	  $TABLES{$table}{partitioned}
 	  ? "ARRAY(SELECT username::text FROM $table WHERE realm = 3)"
 	  : "'{}'";
@@ -159,12 +160,12 @@ sub _comparison
 	return
 	  "SELECT 'tally', '$table', count(*), count(*) FILTER (WHERE NOT taken),
 			count(*) FILTER (WHERE NOT maybe), count(*) FILTER (WHERE $differs),
-			array_to_string(inexcusable(array_agg(name) FILTER (WHERE $differs),
-				'$table', \$2, $early_guests), ' ')
+			array_to_string(unexplained(array_agg(name) FILTER (WHERE $differs),
+				'$table', \$2, $realm_3_before), ' ')
 		FROM (@{[ _answers($table, $form) ]} OFFSET 0) answers";
 }
 
-# Also settles what the session's forerunner left prepared, once the builds
+# Also commits what the actor's previous session left prepared, once the builds
 # that follow a crash have had time to meet it.
 sub session_prelude
 {
@@ -203,7 +204,7 @@ sub _on_some_table
 	return "SELECT epoch('$table') \\gset\n" . $script->($table);
 }
 
-sub _nap
+sub _sleep
 {
 	my ($longest) = @_;
 	return sprintf "SELECT pg_sleep(%.3f);\n", rand $longest;
@@ -232,7 +233,7 @@ sub _read_under_old_snapshot
 {
 	my ($table) = @_;
 	return join '', "BEGIN ISOLATION LEVEL REPEATABLE READ;\n",
-	  _nap(0.6), _read($table), _nap(0.05), _read($table), 'COMMIT';
+	  _sleep(0.6), _read($table), _sleep(0.05), _read($table), 'COMMIT';
 }
 
 sub reader
@@ -244,29 +245,29 @@ sub reader
 
 # A lookup alone in its statement, as applications send it, locks the table only
 # after its snapshot is taken.  It has no oracle beside it: the name is taken.
-sub lone_reader
+sub bare_lookup
 {
 	my $table = pick(sort keys %TABLES);
-	my $founder = 'Founder' . pick(1 .. 20);
-	my $asked = sprintf $TABLES{$table}{spelling}, "'$founder'::text";
+	my $name = 'Permanent' . pick(1 .. 20);
+	my $asked = sprintf $TABLES{$table}{spelling}, "'$name'::text";
 	my $lookup = sprintf pick(
 		'username_maybe_taken(%s %s)',
 		'(username_maybe_taken_each(%s ARRAY[%s]))[1]'),
 	  $TABLES{$table}{target}, $asked;
 
 	return "SELECT 'tally', '$table', 1, 0, 0, (NOT taken)::int,
-			CASE WHEN NOT taken THEN '$founder' END
+			CASE WHEN NOT taken THEN '$name' END
 		FROM (SELECT $lookup IS TRUE OFFSET 0) answer(taken)";
 }
 
 # Ends a transaction in two phases.
 sub prepared
 {
-	my ($transaction_id, $verdict) = @_;
+	my ($transaction_id, $ending) = @_;
 	return
 		"PREPARE TRANSACTION '$transaction_id';\n"
-	  . _nap(0.1)
-	  . "$verdict PREPARED '$transaction_id';\n";
+	  . _sleep(0.1)
+	  . "$ending PREPARED '$transaction_id';\n";
 }
 
 # A writer keeps to its own rows, so it has no reason to meet any error.
@@ -284,7 +285,7 @@ sub _write
 		'SAVEPOINT s;' . sign_up($table, $writer) . "ROLLBACK TO s;\n",
 		"SET LOCAL session_replication_role = replica;\n",
 		_delete_old($table, $writer),
-		_nap(0.03));
+		_sleep(0.03));
 }
 
 sub _delete_old
@@ -311,7 +312,7 @@ sub writer
 }
 
 # Writer 0 stands for the migrations.
-sub housekeeper
+sub maintenance
 {
 	my $table = pick(sort keys %TABLES);
 	return pick(
