@@ -43,7 +43,7 @@ request_shmem(void)
 	RequestAddinShmemSpace(pool_shmem_size());
 	RequestAddinShmemSpace(counters_shmem_size());
 	RequestAddinShmemSpace(journal_shmem_size());
-	RequestAddinShmemSpace(visits_shmem_size());
+	RequestAddinShmemSpace(worker_queue_shmem_size());
 	registry_shmem_request();
 	standby_shmem_request();
 }
@@ -58,7 +58,7 @@ start_shmem(void)
 	pool_shmem_init();
 	counters_shmem_init();
 	journal_shmem_init();
-	visits_shmem_init();
+	worker_queue_shmem_init();
 	registry_shmem_init();
 	standby_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
@@ -80,10 +80,10 @@ _PG_init(void)
 	next_shmem_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = start_shmem;
 
-	clause_init();
-	guard_init();
-	rename_init();
-	standby_init();
+	when_clause_init();
+	ddl_hook_init();
+	rename_hook_init();
+	redo_hook_init();
 
 	/* pg_upgrade must have the databases to itself. */
 	if (!IsBinaryUpgrade)

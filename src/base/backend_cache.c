@@ -37,8 +37,8 @@ typedef struct CacheEntry
 	void *value;
 } CacheEntry;
 
-uint64 cache_stamp = 1;
-uint64 cache_role_stamp = 1;
+uint64 cache_invalidation_counter = 1;
+uint64 cache_role_invalidation_counter = 1;
 
 static dlist_head entries = DLIST_STATIC_INIT(entries);
 static dlist_head discarded = DLIST_STATIC_INIT(discarded);
@@ -50,7 +50,7 @@ discard(CacheEntry *entry)
 	entry->stale = true;
 	dlist_delete(&entry->node);
 	dlist_push_head(&discarded, &entry->node);
-	cache_stamp++;
+	cache_invalidation_counter++;
 }
 
 /* InvalidOid means every relation. */
@@ -110,7 +110,7 @@ static void
 privileges_changed(Datum arg, int cache, uint32 hash)
 {
 	if (!is_debug_reset(hash))
-		cache_role_stamp = ++cache_stamp;
+		cache_role_invalidation_counter = ++cache_invalidation_counter;
 }
 
 static void
@@ -118,7 +118,7 @@ transaction_event(XactEvent event, void *arg)
 {
 	dlist_mutable_iter iter;
 
-	cache_stamp++;
+	cache_invalidation_counter++;
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
 		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;
@@ -140,7 +140,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 					 SubTransactionId parent, void *arg)
 {
 	if (event == SUBXACT_EVENT_ABORT_SUB)
-		cache_stamp++;
+		cache_invalidation_counter++;
 }
 
 void

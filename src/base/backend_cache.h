@@ -17,10 +17,10 @@ typedef void *(*CacheLoader)(Oid key1, Oid key2, List **relations);
  * Moves whenever a value goes out of date or locks are released.  While it
  * stands still, whatever was fetched, locked and checked still holds.
  */
-extern uint64 cache_stamp;
+extern uint64 cache_invalidation_counter;
 
 /* Moves when a role may have lost a right with no value going out of date */
-extern uint64 cache_role_stamp;
+extern uint64 cache_role_invalidation_counter;
 
 extern void cache_init(void);
 

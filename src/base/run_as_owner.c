@@ -17,7 +17,7 @@
 #include "base/run_as_owner.h"
 
 Oid
-owner_of(Oid table)
+relation_owner(Oid table)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	Oid owner;
@@ -29,24 +29,24 @@ owner_of(Oid table)
 	return owner;
 }
 
-OwnRights
-owner_begin(Oid table)
+SavedUser
+run_as_owner_begin(Oid table)
 {
-	Oid owner = owner_of(table);
-	OwnRights own;
+	Oid owner = relation_owner(table);
+	SavedUser saved;
 
-	GetUserIdAndSecContext(&own.role, &own.security);
+	GetUserIdAndSecContext(&saved.role, &saved.security);
 	if (OidIsValid(owner) && superuser())
 		SetUserIdAndSecContext(owner,
-							   own.security | SECURITY_RESTRICTED_OPERATION);
-	own.settings_level = NewGUCNestLevel();
-	return own;
+							   saved.security | SECURITY_RESTRICTED_OPERATION);
+	saved.settings_level = NewGUCNestLevel();
+	return saved;
 }
 
 /* Also undoes any setting that the functions changed. */
 void
-owner_end(OwnRights own)
+run_as_owner_end(SavedUser saved)
 {
-	AtEOXact_GUC(false, own.settings_level);
-	SetUserIdAndSecContext(own.role, own.security);
+	AtEOXact_GUC(false, saved.settings_level);
+	SetUserIdAndSecContext(saved.role, saved.security);
 }

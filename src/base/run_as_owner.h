@@ -5,18 +5,18 @@
 #ifndef RUN_AS_OWNER_H
 #define RUN_AS_OWNER_H
 
-typedef struct OwnRights
+typedef struct SavedUser
 {
 	Oid role;
 	int security;
 	int settings_level;
-} OwnRights;
+} SavedUser;
 
 /* An error ends this too.  A table that is gone has no functions to run. */
-extern OwnRights owner_begin(Oid table);
-extern void owner_end(OwnRights own);
+extern SavedUser run_as_owner_begin(Oid table);
+extern void run_as_owner_end(SavedUser saved);
 
 /* InvalidOid if the table is gone */
-extern Oid owner_of(Oid table);
+extern Oid relation_owner(Oid table);
 
 #endif /* RUN_AS_OWNER_H */

@@ -20,26 +20,26 @@
 #include "build/worker_xact.h"
 
 /* How long to wait for DDL before throwing away the work done so far */
-#define PATIENCE_MS 5000
+#define LOCK_TIMEOUT_MS 5000
 
 #define BLOCKS_ZEROED_PER_STEP (UINT64CONST(1) << 20)
 
 static const char *const cause_names[] = {
-	[BUILD_MISSING] = "there was none",	 [BUILD_REQUESTED] = "requested",
-	[BUILD_NEW_OPTIONS] = "new options", [BUILD_GROWTH] = "growth",
-	[BUILD_SHEDDING] = "deleted names",
+	[BUILD_MISSING] = "there was none",		 [BUILD_REQUESTED] = "requested",
+	[BUILD_NEW_OPTIONS] = "new options",	 [BUILD_GROWTH] = "growth",
+	[BUILD_DELETED_NAMES] = "deleted names",
 };
 
 /* Begins a step with the index open.  NULL, and no step, if it has changed. */
 static Relation
-open_leaf(const Build *build, const Leaf *leaf, double progress)
+open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 {
-	for (int waited = 0; waited < PATIENCE_MS; waited += STEP_PAUSE_MS)
+	for (int waited = 0; waited < LOCK_TIMEOUT_MS; waited += LOCK_RETRY_MS)
 	{
 		if (!registry_note_progress(&build->start, progress))
 			break;
-		step_begin();
-		if (step_lock_table(leaf->table, AccessShareLock) &&
+		worker_xact_begin();
+		if (worker_xact_try_lock(leaf->table, AccessShareLock) &&
 			ConditionalLockRelationOid(leaf->index, AccessShareLock))
 		{
 			Relation index = try_relation_open(leaf->index, NoLock);
@@ -49,40 +49,40 @@ open_leaf(const Build *build, const Leaf *leaf, double progress)
 				return index;
 			if (index != NULL)
 				relation_close(index, NoLock);
-			step_end();
+			worker_xact_commit();
 			break;
 		}
-		step_end();
-		step_pause();
+		worker_xact_commit();
+		worker_xact_sleep();
 	}
 	return NULL;
 }
 
 static void
-close_leaf(Relation index)
+close_leaf_index(Relation index)
 {
 	relation_close(index, NoLock);
-	step_end();
+	worker_xact_commit();
 }
 
-FilterTrouble
+BuildResult
 build_take_sample(Build *build)
 {
 	LeafScan scan;
 	ListCell *cell;
 
-	scan_init(&scan, &build->inspection->shape->layout, (Bloom){0});
-	foreach (cell, build->inspection->coverage->leaves)
+	leaf_scan_init(&scan, &build->eligibility->def->layout, (Bloom){0});
+	foreach (cell, build->eligibility->tree->leaves)
 	{
-		Relation index = open_leaf(build, lfirst(cell), 0);
+		Relation index = open_leaf_index(build, lfirst(cell), 0);
 
 		if (index == NULL)
-			return TROUBLE_LOCKED;
-		scan_sample(&scan, index);
-		close_leaf(index);
+			return BUILD_RESULT_LOCKED;
+		leaf_scan_sample(&scan, index);
+		close_leaf_index(index);
 	}
-	build->sample = scan.census;
-	return TROUBLE_NONE;
+	build->sample = scan.counts;
+	return BUILD_RESULT_OK;
 }
 
 static bool
@@ -90,20 +90,21 @@ scan_leaves(const Build *build, LeafScan *scan)
 {
 	ListCell *cell;
 
-	foreach (cell, build->inspection->coverage->leaves)
+	foreach (cell, build->eligibility->tree->leaves)
 	{
 		bool more = true;
 
 		while (more)
 		{
 			double progress =
-				(double) scan->census.pages / (double) build->sample.pages;
-			Relation index = open_leaf(build, lfirst(cell), Min(progress, 1));
+				(double) scan->counts.pages / (double) build->sample.pages;
+			Relation index =
+				open_leaf_index(build, lfirst(cell), Min(progress, 1));
 
 			if (index == NULL)
 				return false;
-			more = scan_advance(scan, index);
-			close_leaf(index);
+			more = leaf_scan_advance(scan, index);
+			close_leaf_index(index);
 		}
 	}
 	return true;
@@ -139,11 +140,11 @@ zero_bits(Bloom bits)
 	for (uint64 block = 0; block < bits.size.blocks;
 		 block += BLOCKS_ZEROED_PER_STEP)
 	{
-		step_begin();
+		worker_xact_begin();
 		memset((char *) bits.words + block * BLOOM_BLOCK_BYTES, 0,
 			   Min(BLOCKS_ZEROED_PER_STEP, bits.size.blocks - block) *
 				   BLOOM_BLOCK_BYTES);
-		step_end();
+		worker_xact_commit();
 	}
 }
 
@@ -154,7 +155,7 @@ log_build(const Build *build, const BuildRecord *record, Bloom bits)
 		LOG,
 		errmsg(
 			"username_bloom built the filter of index \"%s\" in database \"%s\" (%s): %lld names, %llu bytes, %lld ms",
-			build->inspection->shape->name, build->database_name,
+			build->eligibility->def->name, build->database_name,
 			cause_names[build->cause], (long long) record->names,
 			(unsigned long long) bloom_bytes(bits.size),
 			(long long) record->duration_us / 1000),
@@ -162,43 +163,43 @@ log_build(const Build *build, const BuildRecord *record, Bloom bits)
 }
 
 /* The caller abandons the reservation, whatever the outcome. */
-FilterTrouble
+BuildResult
 build_run(const Build *build, const Filter *filter)
 {
-	const Inspection *inspection = build->inspection;
-	FilterOptions options = inspection->registration->options;
+	const Eligibility *eligibility = build->eligibility;
+	FilterOptions options = eligibility->registration->options;
 	TimestampTz started_at = GetCurrentTimestamp();
 	BuildRecord record = {.options = options,
-						  .capacity = sizing_capacity(
+						  .capacity = policy_capacity(
 							  filter, options, build->cause, build->sample)};
 	Bloom bits = reserve_bits(build, &record);
 	LeafScan scan;
 	int64 counted;
 
 	if (bits.words == NULL)
-		return TROUBLE_NO_MEMORY;
+		return BUILD_RESULT_OUT_OF_MEMORY;
 	pgstat_report_activity(STATE_RUNNING,
 						   psprintf("building the filter of index \"%s\"",
-									inspection->shape->name));
+									eligibility->def->name));
 	zero_bits(bits);
-	if (inspection->source.from_replay)
-		standby_follow(filter, &inspection->shape->layout,
-					   inspection->coverage->leaves);
+	if (eligibility->source.from_replay)
+		standby_follow(filter, &eligibility->def->layout,
+					   eligibility->tree->leaves);
 	registry_publish(filter->id, bits);
 
 	/* Names that are added during the scan may be counted twice. */
 	counted = counters_read_names(filter->slot);
-	scan_init(&scan, &inspection->shape->layout, bits);
+	leaf_scan_init(&scan, &eligibility->def->layout, bits);
 	if (!scan_leaves(build, &scan))
-		return TROUBLE_LOCKED;
+		return BUILD_RESULT_LOCKED;
 
-	record.names = scan.census.names;
-	record.rows = scan.census.rows;
-	record.grow_at = sizing_growth_point(&record);
+	record.names = scan.counts.names;
+	record.rows = scan.counts.rows;
+	record.grow_at = policy_grow_at(&record);
 	record.finished_at = GetCurrentTimestamp();
 	record.duration_us = record.finished_at - started_at;
 	if (!registry_trust(&build->start, &record, counted))
-		return TROUBLE_LOCKED;
+		return BUILD_RESULT_LOCKED;
 	log_build(build, &record, bits);
-	return TROUBLE_NONE;
+	return BUILD_RESULT_OK;
 }

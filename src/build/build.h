@@ -12,13 +12,13 @@ typedef struct Build
 {
 	Filter start; /* as it was before the inspection */
 	const char *database_name;
-	const Inspection *inspection;
+	const Eligibility *eligibility;
 	BuildCause cause;
-	Census sample;
+	ScanCounts sample;
 } Build;
 
-/* Both return TROUBLE_LOCKED if DDL got in the way. */
-extern FilterTrouble build_take_sample(Build *build);
-extern FilterTrouble build_run(const Build *build, const Filter *filter);
+/* Both return BUILD_RESULT_LOCKED if DDL got in the way. */
+extern BuildResult build_take_sample(Build *build);
+extern BuildResult build_run(const Build *build, const Filter *filter);
 
 #endif /* BUILD_H */

@@ -31,7 +31,7 @@
 #include "base/settings.h"
 #include "shmem/worker_queue.h"
 
-#define NAP_MS 1000
+#define NAPTIME_MS 1000
 
 /* Pauses after a visit.  They double while visits keep ending badly. */
 #define SHORTEST_PAUSE_MS 10
@@ -39,23 +39,23 @@
 #define FIRST_PAUSE_FOR_FAILURE_MS 1000
 #define LONGEST_PAUSE_FOR_FAILURE_MS 60000
 
-typedef struct Appointment
+typedef struct DatabaseEntry
 {
 	Oid database;
 	bool requested;
-	VisitOutcome outcome; /* of the last visit */
+	WorkerOutcome outcome; /* of the last visit */
 	TimestampTz ended_at;
 	long pause_ms;
 	uint64 releases; /* the registry's count when the last visit began */
 
 	BackgroundWorkerHandle *worker; /* or NULL */
-} Appointment;
+} DatabaseEntry;
 
 PGDLLEXPORT void username_bloom_launcher_main(Datum arg);
 
 /* These live in TopMemoryContext; all else lasts for one round. */
-static List *appointments;
-static Appointment *at_desk[VISIT_DESKS];
+static List *entries;
+static DatabaseEntry *running[WORKER_SLOTS];
 
 static BackgroundWorker
 describe_worker(const char *name, const char *function)
@@ -86,36 +86,36 @@ launcher_register(void)
 }
 
 static void
-request_visit(Oid database)
+request_run(Oid database)
 {
 	MemoryContext caller;
-	Appointment *appointment;
+	DatabaseEntry *entry;
 	ListCell *cell;
 
-	foreach (cell, appointments)
+	foreach (cell, entries)
 	{
-		appointment = lfirst(cell);
-		if (appointment->database == database)
+		entry = lfirst(cell);
+		if (entry->database == database)
 		{
-			appointment->requested = true;
+			entry->requested = true;
 			return;
 		}
 	}
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	appointment = palloc0(sizeof(Appointment));
-	appointment->database = database;
-	appointment->requested = true;
-	appointments = lappend(appointments, appointment);
+	entry = palloc0(sizeof(DatabaseEntry));
+	entry->database = database;
+	entry->requested = true;
+	entries = lappend(entries, entry);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-request_visits_to_filters(void)
+request_runs_for_all_filters(void)
 {
 	ListCell *cell;
 
 	foreach (cell, registry_list(InvalidOid))
-		request_visit(((Filter *) lfirst(cell))->id.database);
+		request_run(((Filter *) lfirst(cell))->id.database);
 }
 
 static void
@@ -123,14 +123,14 @@ on_invalidation(SharedInvalidationMessage *message)
 {
 	if (message->id == SHAREDINVALRELCACHE_ID &&
 		registry_watches(message->rc.dbId, message->rc.relId))
-		request_visit(message->rc.dbId);
+		request_run(message->rc.dbId);
 	LocalExecuteInvalidationMessage(message);
 }
 
 static void
 on_lost_invalidations(void)
 {
-	request_visits_to_filters();
+	request_runs_for_all_filters();
 	InvalidateSystemCaches();
 }
 
@@ -143,13 +143,13 @@ list_databases(bool templates)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	List *databases = NIL;
-	uint64 messages_heard;
+	uint64 messages_received;
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple row;
 
 	ReceiveSharedInvalidMessages(on_invalidation, on_lost_invalidations);
-	messages_heard = SharedInvalidMessageCounter;
+	messages_received = SharedInvalidMessageCounter;
 
 	StartTransactionCommand();
 	(void) GetTransactionSnapshot();
@@ -172,8 +172,8 @@ list_databases(bool templates)
 	MemoryContextSwitchTo(caller);
 
 	/* A transaction takes in invalidations without telling us. */
-	if (SharedInvalidMessageCounter != messages_heard)
-		request_visits_to_filters();
+	if (SharedInvalidMessageCounter != messages_received)
+		request_runs_for_all_filters();
 	return databases;
 }
 
@@ -181,82 +181,80 @@ static void
 gather_requests(bool everywhere)
 {
 	bool overflowed;
-	List *databases = visits_take_requests(&overflowed);
+	List *databases = worker_queue_take_requests(&overflowed);
 	ListCell *cell;
 
 	if (everywhere || overflowed)
 		databases = list_concat(databases, list_databases(overflowed));
 	foreach (cell, databases)
-		request_visit(lfirst_oid(cell));
+		request_run(lfirst_oid(cell));
 	ReceiveSharedInvalidMessages(on_invalidation, on_lost_invalidations);
 }
 
 static void
-end_visit(Appointment *appointment, VisitOutcome outcome)
+end_run(DatabaseEntry *entry, WorkerOutcome outcome)
 {
-	long doubled =
-		outcome == appointment->outcome ? 2 * appointment->pause_ms : 0;
+	long doubled = outcome == entry->outcome ? 2 * entry->pause_ms : 0;
 
-	if (outcome == VISIT_FAILED)
-		appointment->pause_ms = Min(Max(doubled, FIRST_PAUSE_FOR_FAILURE_MS),
-									LONGEST_PAUSE_FOR_FAILURE_MS);
-	else if (outcome == VISIT_POSTPONED)
-		appointment->pause_ms =
+	if (outcome == WORKER_FAILED)
+		entry->pause_ms = Min(Max(doubled, FIRST_PAUSE_FOR_FAILURE_MS),
+							  LONGEST_PAUSE_FOR_FAILURE_MS);
+	else if (outcome == WORKER_POSTPONED)
+		entry->pause_ms =
 			Min(Max(doubled, SHORTEST_PAUSE_MS), LONGEST_PAUSE_FOR_LOCK_MS);
 	else
-		appointment->pause_ms = SHORTEST_PAUSE_MS;
-	appointment->outcome = outcome;
-	appointment->ended_at = GetCurrentTimestamp();
+		entry->pause_ms = SHORTEST_PAUSE_MS;
+	entry->outcome = outcome;
+	entry->ended_at = GetCurrentTimestamp();
 }
 
 static void
 reap_workers(void)
 {
-	for (int desk = 0; desk < VISIT_DESKS; desk++)
+	for (int slot = 0; slot < WORKER_SLOTS; slot++)
 	{
-		Appointment *appointment = at_desk[desk];
+		DatabaseEntry *entry = running[slot];
 		pid_t pid;
 
-		if (appointment == NULL ||
-			GetBackgroundWorkerPid(appointment->worker, &pid) != BGWH_STOPPED)
+		if (entry == NULL ||
+			GetBackgroundWorkerPid(entry->worker, &pid) != BGWH_STOPPED)
 			continue;
-		pfree(appointment->worker);
-		appointment->worker = NULL;
-		at_desk[desk] = NULL;
-		end_visit(appointment, visits_outcome(desk));
+		pfree(entry->worker);
+		entry->worker = NULL;
+		running[slot] = NULL;
+		end_run(entry, worker_queue_outcome(slot));
 	}
 }
 
 /* Returns false if the server has no worker to spare. */
 static bool
-start_visit(Appointment *appointment)
+start_worker(DatabaseEntry *entry)
 {
 	BackgroundWorker worker =
 		describe_worker("username_bloom worker", "username_bloom_worker_main");
 	MemoryContext caller;
 	bool started;
-	int desk = 0;
+	int slot = 0;
 
-	while (desk < VISIT_DESKS &&
-		   (at_desk[desk] != NULL ||
-			!visits_assign_desk(desk, appointment->database)))
-		desk++;
-	if (desk == VISIT_DESKS)
+	while (slot < WORKER_SLOTS &&
+		   (running[slot] != NULL ||
+			!worker_queue_assign_slot(slot, entry->database)))
+		slot++;
+	if (slot == WORKER_SLOTS)
 		return true;
 
-	appointment->releases = registry_releases();
-	worker.bgw_main_arg = Int32GetDatum(desk);
+	entry->releases = registry_releases();
+	worker.bgw_main_arg = Int32GetDatum(slot);
 	worker.bgw_notify_pid = MyProcPid;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	started = RegisterDynamicBackgroundWorker(&worker, &appointment->worker);
+	started = RegisterDynamicBackgroundWorker(&worker, &entry->worker);
 	if (started)
 	{
-		appointment->requested = false;
-		at_desk[desk] = appointment;
+		entry->requested = false;
+		running[slot] = entry;
 
 		/* To the back of the queue, so that no database can hog the desks */
-		appointments =
-			lappend(list_delete_ptr(appointments, appointment), appointment);
+		entries = lappend(list_delete_ptr(entries, entry), entry);
 	}
 	MemoryContextSwitchTo(caller);
 	return started;
@@ -264,18 +262,16 @@ start_visit(Appointment *appointment)
 
 /* Milliseconds until its next visit is due, or -1 if none is in sight */
 static long
-time_to_visit(const Appointment *appointment, TimestampTz now)
+time_to_next_run(const DatabaseEntry *entry, TimestampTz now)
 {
-	long pause_ms =
-		appointment->requested ? SHORTEST_PAUSE_MS : appointment->pause_ms;
+	long pause_ms = entry->requested ? SHORTEST_PAUSE_MS : entry->pause_ms;
 	long remaining = TimestampDifferenceMilliseconds(
-		now, TimestampTzPlusMilliseconds(appointment->ended_at, pause_ms));
+		now, TimestampTzPlusMilliseconds(entry->ended_at, pause_ms));
 
-	if (appointment->worker != NULL ||
-		(!appointment->requested &&
-		 (appointment->outcome == VISIT_DONE ||
-		  (appointment->outcome == VISIT_STARVED &&
-		   appointment->releases == registry_releases()))))
+	if (entry->worker != NULL ||
+		(!entry->requested && (entry->outcome == WORKER_DONE ||
+							   (entry->outcome == WORKER_OUT_OF_MEMORY &&
+								entry->releases == registry_releases()))))
 		return -1;
 
 	/* More than the whole pause means that the clock was set back. */
@@ -284,36 +280,36 @@ time_to_visit(const Appointment *appointment, TimestampTz now)
 
 /* Starts the visits that are due, and returns how long we may then sleep. */
 static long
-keep_appointments(void)
+start_due_workers(void)
 {
 	static bool was_short_of_workers;
 	bool short_of_workers = false;
 	TimestampTz now = GetCurrentTimestamp();
 	List *databases = NIL;
-	long nap_ms = NAP_MS;
+	long naptime_ms = NAPTIME_MS;
 	ListCell *cell;
 
-	foreach (cell, list_copy(appointments))
+	foreach (cell, list_copy(entries))
 	{
-		Appointment *appointment = lfirst(cell);
-		long wait_ms = time_to_visit(appointment, now);
+		DatabaseEntry *entry = lfirst(cell);
+		long wait_ms = time_to_next_run(entry, now);
 		bool finished =
-			wait_ms < 0 && appointment->worker == NULL &&
-			appointment->outcome == VISIT_DONE &&
-			TimestampDifferenceExceeds(appointment->ended_at, now, NAP_MS);
+			wait_ms < 0 && entry->worker == NULL &&
+			entry->outcome == WORKER_DONE &&
+			TimestampDifferenceExceeds(entry->ended_at, now, NAPTIME_MS);
 
 		if (wait_ms == 0 && databases == NIL)
 			databases = list_databases(true);
-		if (finished || (wait_ms == 0 &&
-						 !list_member_oid(databases, appointment->database)))
+		if (finished ||
+			(wait_ms == 0 && !list_member_oid(databases, entry->database)))
 		{
-			appointments = list_delete_ptr(appointments, appointment);
-			pfree(appointment);
+			entries = list_delete_ptr(entries, entry);
+			pfree(entry);
 		}
 		else if (wait_ms == 0)
-			short_of_workers |= !start_visit(appointment);
+			short_of_workers |= !start_worker(entry);
 		else if (wait_ms > 0)
-			nap_ms = Min(nap_ms, wait_ms);
+			naptime_ms = Min(naptime_ms, wait_ms);
 	}
 
 	if (short_of_workers && !was_short_of_workers)
@@ -323,17 +319,17 @@ keep_appointments(void)
 				"username_bloom could not start a worker, and will keep trying"),
 			errhint("You might need to increase max_worker_processes."));
 	was_short_of_workers = short_of_workers;
-	visits_note_worker_shortage(short_of_workers);
-	return nap_ms;
+	worker_queue_set_shortage(short_of_workers);
+	return naptime_ms;
 }
 
 void
 username_bloom_launcher_main(Datum arg)
 {
-	MemoryContext round = AllocSetContextCreate(
+	MemoryContext loop_context = AllocSetContextCreate(
 		TopMemoryContext, "username_bloom launcher", ALLOCSET_DEFAULT_SIZES);
 	bool was_in_recovery = RecoveryInProgress();
-	bool first_round = true;
+	bool first_iteration = true;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
@@ -341,13 +337,13 @@ username_bloom_launcher_main(Datum arg)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	SetConfigOption("default_transaction_isolation", "read committed",
 					PGC_SUSET, PGC_S_OVERRIDE);
-	visits_become_launcher();
+	worker_queue_attach_launcher();
 
 	while (!ShutdownRequestPending)
 	{
 		bool promoted = was_in_recovery && !RecoveryInProgress();
 
-		MemoryContextSwitchTo(round);
+		MemoryContextSwitchTo(loop_context);
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
 		{
@@ -355,15 +351,15 @@ username_bloom_launcher_main(Datum arg)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		reap_workers();
-		gather_requests(first_round || promoted);
+		gather_requests(first_iteration || promoted);
 		was_in_recovery &= !promoted;
-		first_round = false;
+		first_iteration = false;
 
 		(void) WaitLatch(MyLatch,
 						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 keep_appointments(), PG_WAIT_EXTENSION);
+						 start_due_workers(), PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
-		MemoryContextReset(round);
+		MemoryContextReset(loop_context);
 	}
 
 	/* With exit code 0 we would not be restarted after pg_terminate_backend. */

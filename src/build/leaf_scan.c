@@ -25,19 +25,19 @@
 #include "base/compat.h"
 #include "build/leaf_scan.h"
 
-#define PAGES_PER_STEP 256
+#define PAGES_PER_TRANSACTION 256
 #define SAMPLED_PAGES 512
 
-typedef struct Bookmark
+typedef struct ResumePoint
 {
 	BlockNumber block; /* P_NONE stands for the start of the index */
 	IndexTuple high_key;
-	Census census;
+	ScanCounts counts;
 	uint64 last_hash;
-} Bookmark;
+} ResumePoint;
 
 void
-scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
+leaf_scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
 {
 	*scan = (LeafScan){.bloom = bloom, .context = CurrentMemoryContext};
 	scan->page_context = AllocSetContextCreate(
@@ -90,15 +90,15 @@ read_leaf(LeafScan *scan, Page page)
 		uint64 hash = bloom_hash(&scan->bloom, key.data, key.length);
 
 		/* Equal keys are neighbours. */
-		if (hash != scan->last_hash || scan->census.rows == 0)
+		if (hash != scan->last_hash || scan->counts.rows == 0)
 			hashes[count++] = hash;
 		scan->last_hash = hash;
-		scan->census.rows +=
+		scan->counts.rows +=
 			BTreeTupleIsPosting(entry) ? BTreeTupleGetNPosting(entry) : 1;
 	}
 	if (scan->bloom.words != NULL)
 		bloom_add_batch(&scan->bloom, hashes, count);
-	scan->census.names += count;
+	scan->counts.names += count;
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(scan->page_context);
@@ -147,35 +147,35 @@ prefetch_leaves(LeafScan *scan, Relation index)
 
 /* "page" is the last one read, or NULL at the start. */
 static void
-add_bookmark(LeafScan *scan, BlockNumber block, Page page)
+add_resume_point(LeafScan *scan, BlockNumber block, Page page)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	Bookmark *bookmark = palloc(sizeof(Bookmark));
+	ResumePoint *point = palloc(sizeof(ResumePoint));
 
-	*bookmark = (Bookmark){
+	*point = (ResumePoint){
 		block, page != NULL ? CopyIndexTuple(entry_at(page, P_HIKEY)) : NULL,
-		scan->census, scan->last_hash};
-	scan->bookmarks = lappend(scan->bookmarks, bookmark);
+		scan->counts, scan->last_hash};
+	scan->resume_points = lappend(scan->resume_points, point);
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
-is_bookmarked_page(const Bookmark *bookmark, Page page)
+is_resume_page(const ResumePoint *point, Page page)
 {
-	size_t size = IndexTupleSize(bookmark->high_key);
+	size_t size = IndexTupleSize(point->high_key);
 
 	return is_live_at_level(page, 0) && !P_RIGHTMOST(BTPageGetOpaque(page)) &&
 		   IndexTupleSize(entry_at(page, P_HIKEY)) == size &&
-		   memcmp(entry_at(page, P_HIKEY), bookmark->high_key, size) == 0;
+		   memcmp(entry_at(page, P_HIKEY), point->high_key, size) == 0;
 }
 
 /* The first block that is still to be read */
 static BlockNumber
 resume(LeafScan *scan, Relation index, Page page)
 {
-	if (scan->bookmarks == NIL)
+	if (scan->resume_points == NIL)
 	{
-		add_bookmark(scan, P_NONE, NULL);
+		add_resume_point(scan, P_NONE, NULL);
 		scan->leaves_prefetched = 0;
 		scan->parent_to_prefetch =
 			maintenance_io_concurrency > 0 && _bt_getrootheight(index) > 0
@@ -183,23 +183,23 @@ resume(LeafScan *scan, Relation index, Page page)
 				: P_NONE;
 	}
 
-	for (;; scan->bookmarks = list_delete_last(scan->bookmarks))
+	for (;; scan->resume_points = list_delete_last(scan->resume_points))
 	{
-		const Bookmark *bookmark = llast(scan->bookmarks);
+		const ResumePoint *point = llast(scan->resume_points);
 
-		scan->census = bookmark->census;
-		scan->last_hash = bookmark->last_hash;
-		if (bookmark->block == P_NONE)
+		scan->counts = point->counts;
+		scan->last_hash = point->last_hash;
+		if (point->block == P_NONE)
 			return leftmost_block(index, 0);
-		copy_page(scan, index, bookmark->block, page);
-		if (is_bookmarked_page(bookmark, page))
+		copy_page(scan, index, point->block, page);
+		if (is_resume_page(point, page))
 			return BTPageGetOpaque(page)->btpo_next;
 	}
 }
 
 /* Reads the next few leaves.  False means that the index is done with. */
 bool
-scan_advance(LeafScan *scan, Relation index)
+leaf_scan_advance(LeafScan *scan, Relation index)
 {
 	PGAlignedBlock copy;
 	Page page = copy.data;
@@ -210,7 +210,7 @@ scan_advance(LeafScan *scan, Relation index)
 		CHECK_FOR_INTERRUPTS();
 		prefetch_leaves(scan, index);
 		copy_page(scan, index, block, page);
-		scan->census.pages++;
+		scan->counts.pages++;
 		if (PageIsNew(page) ||
 			!(P_IGNORE(BTPageGetOpaque(page)) || is_live_at_level(page, 0)))
 			ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
@@ -221,28 +221,29 @@ scan_advance(LeafScan *scan, Relation index)
 		if (!P_IGNORE(BTPageGetOpaque(page)))
 		{
 			read_leaf(scan, page);
-			if (pages >= PAGES_PER_STEP && !P_RIGHTMOST(BTPageGetOpaque(page)))
+			if (pages >= PAGES_PER_TRANSACTION &&
+				!P_RIGHTMOST(BTPageGetOpaque(page)))
 			{
-				add_bookmark(scan, block, page);
+				add_resume_point(scan, block, page);
 				return true;
 			}
 		}
 		block = BTPageGetOpaque(page)->btpo_next;
 	}
-	scan->bookmarks = NIL;
+	scan->resume_points = NIL;
 	return false;
 }
 
 /* Adds an estimate for the index to the census.  Statistics may be far out. */
 void
-scan_sample(LeafScan *scan, Relation index)
+leaf_scan_sample(LeafScan *scan, Relation index)
 {
 	BlockNumber blocks = RelationGetNumberOfBlocks(index);
 	BlockNumber sampled = Min(blocks, SAMPLED_PAGES);
-	Census total = scan->census;
+	ScanCounts total = scan->counts;
 	PGAlignedBlock copy;
 
-	scan->census = (Census){0};
+	scan->counts = (ScanCounts){0};
 	for (BlockNumber i = 0; i < sampled; i++)
 	{
 		/* One block from each equal stretch, at no regular place within it */
@@ -255,8 +256,8 @@ scan_sample(LeafScan *scan, Relation index)
 			read_leaf(scan, copy.data);
 	}
 	if (sampled > 0)
-		total.names += scan->census.names * blocks / sampled;
+		total.names += scan->counts.names * blocks / sampled;
 	total.pages += blocks;
 	total.estimated |= sampled < blocks;
-	scan->census = total;
+	scan->counts = total;
 }

@@ -13,13 +13,13 @@
 #include "key/encoding.h"
 
 /* Of a scan, or estimated from a sample */
-typedef struct Census
+typedef struct ScanCounts
 {
 	int64 names; /* distinct keys */
 	int64 rows;
 	int64 pages;
 	bool estimated;
-} Census;
+} ScanCounts;
 
 typedef struct LeafScan
 {
@@ -29,19 +29,20 @@ typedef struct LeafScan
 	MemoryContext context;
 	MemoryContext page_context;
 
-	Census census; /* over all the indexes scanned */
+	ScanCounts counts; /* over all the indexes scanned */
 	uint64 last_hash;
 
-	List *bookmarks;
+	List *resume_points;
 	BlockNumber parent_to_prefetch;
 	int leaves_prefetched;
 } LeafScan;
 
 /* The scan adds what it finds to "bloom".  It lives in the current context. */
-extern void scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom);
+extern void leaf_scan_init(LeafScan *scan, const KeyLayout *layout,
+						   Bloom bloom);
 
 /* These need an active snapshot, and a lock on the index and its table. */
-extern bool scan_advance(LeafScan *scan, Relation index);
-extern void scan_sample(LeafScan *scan, Relation index);
+extern bool leaf_scan_advance(LeafScan *scan, Relation index);
+extern void leaf_scan_sample(LeafScan *scan, Relation index);
 
 #endif /* LEAF_SCAN_H */

@@ -23,30 +23,30 @@
 #define SAMPLING_ERROR 1.1
 
 /* Shed when no more than this share of the names is left in the index. */
-#define SHEDDING_POINT 0.75
+#define MIN_LIVE_SHARE 0.75
 #define MIN_DEAD_NAMES 100
 
 bool
-sizing_wants_more_room(const Filter *filter)
+policy_needs_more_memory(const Filter *filter)
 {
 	return registry_names(filter) >= filter->record.grow_at ||
 		   filter->record.options.capacity > filter->record.capacity;
 }
 
 static bool
-can_get_more_room(const Filter *filter)
+can_get_more_memory(const Filter *filter)
 {
-	return (double) registry_room_for(filter) >
+	return (double) registry_available_blocks(filter) >
 		   WORTHWHILE_GAIN * (double) filter->current.size.blocks;
 }
 
 /* Does lack of memory keep it from what was asked for? */
 bool
-sizing_is_squeezed(const Filter *filter)
+policy_is_memory_limited(const Filter *filter)
 {
 	return Max(registry_names(filter), filter->record.options.capacity) >
 			   filter->record.capacity &&
-		   !can_get_more_room(filter);
+		   !can_get_more_memory(filter);
 }
 
 /* With no more room, a build can still shed names and use fewer hashes. */
@@ -59,7 +59,7 @@ doubling_point(const Filter *filter)
 
 /* The number of names at which a worker should look again */
 int64
-sizing_next_review(const Filter *filter)
+policy_growth_threshold(const Filter *filter)
 {
 	return registry_names(filter) < filter->record.grow_at
 			   ? filter->record.grow_at
@@ -67,7 +67,7 @@ sizing_next_review(const Filter *filter)
 }
 
 BuildCause
-sizing_cause(const Filter *filter, FilterOptions options)
+policy_build_cause(const Filter *filter, FilterOptions options)
 {
 	if (filter->current.words == NULL)
 		return BUILD_MISSING;
@@ -76,8 +76,8 @@ sizing_cause(const Filter *filter, FilterOptions options)
 	if (filter->record.options.rate != options.rate ||
 		filter->record.options.capacity != options.capacity)
 		return BUILD_NEW_OPTIONS;
-	if (sizing_wants_more_room(filter) &&
-		(can_get_more_room(filter) ||
+	if (policy_needs_more_memory(filter) &&
+		(can_get_more_memory(filter) ||
 		 registry_names(filter) >= doubling_point(filter)))
 		return BUILD_GROWTH;
 	return BUILD_NOT_DUE;
@@ -88,25 +88,25 @@ sizing_cause(const Filter *filter, FilterOptions options)
  * entries are still in the index, and a build would take those in again.
  */
 bool
-sizing_may_hold_dead_names(const Filter *filter, double index_rows)
+policy_may_hold_dead_names(const Filter *filter, double index_rows)
 {
 	int64 rows =
 		filter->record.rows + registry_names(filter) - filter->record.names;
 
-	return index_rows <= SHEDDING_POINT * (double) rows;
+	return index_rows <= MIN_LIVE_SHARE * (double) rows;
 }
 
 /* "names" must be read before the sample, or new names would look dead. */
 bool
-sizing_holds_dead_names(int64 names, Census sample)
+policy_holds_dead_names(int64 names, ScanCounts sample)
 {
-	return (double) sample.names <= SHEDDING_POINT * (double) names &&
+	return (double) sample.names <= MIN_LIVE_SHARE * (double) names &&
 		   names - sample.names >= MIN_DEAD_NAMES;
 }
 
 int64
-sizing_capacity(const Filter *filter, FilterOptions options, BuildCause cause,
-				Census sample)
+policy_capacity(const Filter *filter, FilterOptions options, BuildCause cause,
+				ScanCounts sample)
 {
 	const BuildRecord *last = &filter->record;
 	double names = (double) sample.names;
@@ -129,7 +129,7 @@ sizing_capacity(const Filter *filter, FilterOptions options, BuildCause cause,
  * table that hovers just below it from being scanned after every few writes.
  */
 int64
-sizing_growth_point(const BuildRecord *record)
+policy_grow_at(const BuildRecord *record)
 {
 	if (record->capacity != record->options.capacity)
 		return (int64) (GROWTH_POINT * (double) record->capacity);

@@ -15,21 +15,22 @@ typedef enum BuildCause
 	BUILD_REQUESTED,
 	BUILD_NEW_OPTIONS,
 	BUILD_GROWTH,
-	BUILD_SHEDDING
+	BUILD_DELETED_NAMES
 } BuildCause;
 
 /* Any cause but shedding, which takes a look at the index */
-extern BuildCause sizing_cause(const Filter *filter, FilterOptions options);
+extern BuildCause policy_build_cause(const Filter *filter,
+									 FilterOptions options);
 
 /* These are for a filter that has current bits. */
-extern bool sizing_wants_more_room(const Filter *filter);
-extern bool sizing_is_squeezed(const Filter *filter);
-extern int64 sizing_next_review(const Filter *filter);
-extern bool sizing_may_hold_dead_names(const Filter *filter, double index_rows);
-extern bool sizing_holds_dead_names(int64 names, Census sample);
+extern bool policy_needs_more_memory(const Filter *filter);
+extern bool policy_is_memory_limited(const Filter *filter);
+extern int64 policy_growth_threshold(const Filter *filter);
+extern bool policy_may_hold_dead_names(const Filter *filter, double index_rows);
+extern bool policy_holds_dead_names(int64 names, ScanCounts sample);
 
-extern int64 sizing_capacity(const Filter *filter, FilterOptions options,
-							 BuildCause cause, Census sample);
-extern int64 sizing_growth_point(const BuildRecord *record);
+extern int64 policy_capacity(const Filter *filter, FilterOptions options,
+							 BuildCause cause, ScanCounts sample);
+extern int64 policy_grow_at(const BuildRecord *record);
 
 #endif /* POLICY_H */

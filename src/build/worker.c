@@ -25,19 +25,19 @@
 #include "shmem/worker_queue.h"
 
 /* Enough for the transaction that asked for the visit to drop its locks */
-#define PATIENCE_MS 100
+#define LOCK_TIMEOUT_MS 100
 
-PGDLLEXPORT void username_bloom_worker_main(Datum desk);
+PGDLLEXPORT void username_bloom_worker_main(Datum worker_slot);
 
 static char *database_name;
-static FilterId filter_in_hand;
+static FilterId current_filter;
 
 static void
 release_reservation(int code, Datum arg)
 {
 	/* Not every minor version has done this by the time that we are called. */
 	LWLockReleaseAll();
-	registry_abandon(filter_in_hand);
+	registry_abandon(current_filter);
 }
 
 /*
@@ -46,135 +46,138 @@ release_reservation(int code, Datum arg)
  *
  * Returns NULL if the locks were not to be had, or the trigger is gone.
  */
-static Inspection *
-inspect_under_lock(const Registration *listed)
+static Eligibility *
+check_under_lock(const Registration *listed)
 {
 	LOCKMODE mode = RecoveryInProgress() ? AccessShareLock : RowExclusiveLock;
-	Inspection *inspection = NULL;
+	Eligibility *eligibility = NULL;
 
-	for (int waited = 0; inspection == NULL && waited < PATIENCE_MS;
-		 waited += STEP_PAUSE_MS)
+	for (int waited = 0; eligibility == NULL && waited < LOCK_TIMEOUT_MS;
+		 waited += LOCK_RETRY_MS)
 	{
 		if (waited > 0)
-			step_pause();
-		step_begin();
-		if (step_lock_table(listed->table, mode))
+			worker_xact_sleep();
+		worker_xact_begin();
+		if (worker_xact_try_lock(listed->table, mode))
 		{
 			Registration *registration = registration_find(
-				succession_resolve(listed->table), listed->trigger);
+				index_match_table(listed->table), listed->trigger);
 
 			if (registration != NULL)
-				inspection =
-					inspect(registration, registration->shape, mode, false);
+				eligibility = eligibility_check(registration, registration->def,
+												mode, false);
 		}
-		step_end();
+		worker_xact_commit();
 	}
 
 	/* If promotion came in between, the locks were too weak. */
-	return inspection != NULL &&
-				   inspection->source.from_replay == (mode == AccessShareLock)
-			   ? inspection
+	return eligibility != NULL &&
+				   eligibility->source.from_replay == (mode == AccessShareLock)
+			   ? eligibility
 			   : NULL;
 }
 
 static double
-index_rows(const Coverage *coverage)
+index_rows(const IndexTree *tree)
 {
 	double rows = 0;
 	ListCell *cell;
 
-	foreach (cell, coverage->leaves)
-		rows += Max(((Leaf *) lfirst(cell))->tuples, 0);
+	foreach (cell, tree->leaves)
+		rows += Max(((LeafIndex *) lfirst(cell))->tuples, 0);
 	return rows;
 }
 
-static FilterTrouble
+static BuildResult
 build_if_due(Build *build)
 {
-	const Inspection *inspection = build->inspection;
-	FilterTrouble trouble;
+	const Eligibility *eligibility = build->eligibility;
+	BuildResult build_result;
 	Filter filter;
 	int64 names;
 
-	registry_set_source(build->start.id, inspection->source);
+	registry_set_source(build->start.id, eligibility->source);
 	registry_read(build->start.id, &filter);
 
 	/* Requests that came in during the inspection are served too. */
 	build->start.requests = filter.requests;
-	build->cause = sizing_cause(&filter, inspection->registration->options);
+	build->cause =
+		policy_build_cause(&filter, eligibility->registration->options);
 	if (build->cause == BUILD_NOT_DUE &&
-		!sizing_may_hold_dead_names(&filter, index_rows(inspection->coverage)))
-		return TROUBLE_NONE;
+		!policy_may_hold_dead_names(&filter, index_rows(eligibility->tree)))
+		return BUILD_RESULT_OK;
 
 	names = registry_names(&filter);
-	trouble = build_take_sample(build);
-	if (trouble != TROUBLE_NONE)
-		return trouble;
+	build_result = build_take_sample(build);
+	if (build_result != BUILD_RESULT_OK)
+		return build_result;
 	if (build->cause == BUILD_NOT_DUE &&
-		sizing_holds_dead_names(names, build->sample))
-		build->cause = BUILD_SHEDDING;
+		policy_holds_dead_names(names, build->sample))
+		build->cause = BUILD_DELETED_NAMES;
 	return build->cause != BUILD_NOT_DUE ? build_run(build, &filter)
-										 : TROUBLE_NONE;
+										 : BUILD_RESULT_OK;
 }
 
 /* Arranges for a visit when the filter next needs one. */
-static VisitOutcome
-plan_next_visit(FilterId id, FilterOptions options)
+static WorkerOutcome
+schedule_next_run(FilterId id, FilterOptions options)
 {
 	Filter filter;
 
 	registry_read(id, &filter);
-	counters_set_alarm(filter.slot,
-					   sizing_next_review(&filter) - filter.names_offset);
-	if (sizing_cause(&filter, options) != BUILD_NOT_DUE)
-		visits_request(MyDatabaseId);
-	return sizing_wants_more_room(&filter) ? VISIT_STARVED : VISIT_DONE;
+	counters_set_growth_threshold(
+		filter.slot, policy_growth_threshold(&filter) - filter.names_offset);
+	if (policy_build_cause(&filter, options) != BUILD_NOT_DUE)
+		worker_queue_request(MyDatabaseId);
+	return policy_needs_more_memory(&filter) ? WORKER_OUT_OF_MEMORY
+											 : WORKER_DONE;
 }
 
-static VisitOutcome
-tend(const Registration *listed)
+static WorkerOutcome
+maintain_filter(const Registration *listed)
 {
 	FilterId id = filter_id_of(listed);
 	Build build = {.database_name = database_name};
-	FilterTrouble trouble = TROUBLE_NONE;
-	const Inspection *inspection;
+	BuildResult build_result = BUILD_RESULT_OK;
+	const Eligibility *eligibility;
 
 	registry_read(id, &build.start);
-	inspection = build.inspection = inspect_under_lock(listed);
-	if (inspection == NULL)
-		trouble = TROUBLE_LOCKED;
+	eligibility = build.eligibility = check_under_lock(listed);
+	if (eligibility == NULL)
+		build_result = BUILD_RESULT_LOCKED;
 	else
 	{
-		registry_watch(id, inspection->coverage != NULL
-							   ? inspection->coverage->relations
+		registry_watch(id, eligibility->tree != NULL
+							   ? eligibility->tree->relations
 							   : list_make1_oid(listed->table));
-		if (inspection->coverage == NULL || inspection->obstacle != NULL)
-			registry_distrust(id);
+		if (eligibility->tree == NULL || eligibility->unusable_reason != NULL)
+			registry_invalidate(id);
 		else
-			trouble = build_if_due(&build);
+			build_result = build_if_due(&build);
 	}
-	registry_set_trouble(id, trouble, "");
+	registry_set_build_result(id, build_result, "");
 
-	if (trouble != TROUBLE_NONE)
-		return trouble == TROUBLE_LOCKED ? VISIT_POSTPONED : VISIT_STARVED;
-	if (inspection->obstacle != NULL)
-		return VISIT_DONE;
-	return plan_next_visit(id, inspection->registration->options);
+	if (build_result != BUILD_RESULT_OK)
+		return build_result == BUILD_RESULT_LOCKED ? WORKER_POSTPONED
+												   : WORKER_OUT_OF_MEMORY;
+	if (eligibility->unusable_reason != NULL)
+		return WORKER_DONE;
+	return schedule_next_run(id, eligibility->registration->options);
 }
 
 /* One filter's error must not keep the others from being built. */
-static VisitOutcome
-tend_or_report(const Registration *listed)
+static WorkerOutcome
+maintain_or_report(const Registration *listed)
 {
 	MemoryContext context = AllocSetContextCreate(
 		TopMemoryContext, "username_bloom build", ALLOCSET_DEFAULT_SIZES);
-	volatile VisitOutcome outcome = VISIT_FAILED;
+	volatile WorkerOutcome outcome = WORKER_FAILED;
 
 	MemoryContextSwitchTo(context);
-	filter_in_hand = filter_id_of(listed);
+	current_filter = filter_id_of(listed);
 	PG_TRY();
 	{
-		outcome = tend(listed);
+		outcome = maintain_filter(listed);
 	}
 	PG_CATCH();
 	{
@@ -187,11 +190,12 @@ tend_or_report(const Registration *listed)
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
 		LWLockReleaseAll();
-		registry_set_trouble(filter_in_hand, TROUBLE_FAILED, error->message);
+		registry_set_build_result(current_filter, BUILD_RESULT_ERROR,
+								  error->message);
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
-	registry_abandon(filter_in_hand);
+	registry_abandon(current_filter);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	MemoryContextDelete(context);
@@ -217,7 +221,7 @@ connect_to(Oid database)
 	pgstat_report_activity(STATE_RUNNING, "checking filters");
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	step_begin();
+	worker_xact_begin();
 	row = (Form_pg_database) GETSTRUCT(
 		SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database)));
 	database_name = NameStr(row->datname);
@@ -226,15 +230,15 @@ connect_to(Oid database)
 	MyProc->roleId = row->datdba;
 
 	registrations = registration_list(InvalidOid);
-	step_end();
+	worker_xact_commit();
 	return registrations;
 }
 
 void
-username_bloom_worker_main(Datum desk)
+username_bloom_worker_main(Datum worker_slot)
 {
-	Oid database = visits_take_desk(DatumGetInt32(desk));
-	VisitOutcome outcome = VISIT_DONE;
+	Oid database = worker_queue_attach_worker(DatumGetInt32(worker_slot));
+	WorkerOutcome outcome = WORKER_DONE;
 	List *registrations;
 	ListCell *cell;
 
@@ -254,11 +258,12 @@ username_bloom_worker_main(Datum desk)
 	}
 	foreach (cell, registrations)
 	{
-		VisitOutcome its_outcome = registry_claim(filter_id_of(lfirst(cell)))
-									   ? tend_or_report(lfirst(cell))
-									   : VISIT_STARVED;
+		WorkerOutcome its_outcome =
+			registry_assign_slot(filter_id_of(lfirst(cell)))
+				? maintain_or_report(lfirst(cell))
+				: WORKER_OUT_OF_MEMORY;
 
 		outcome = Max(outcome, its_outcome);
 	}
-	visits_report(outcome);
+	worker_queue_report(outcome);
 }

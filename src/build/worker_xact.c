@@ -22,14 +22,14 @@
 #include "shmem/worker_queue.h"
 
 static bool acting_as_owner;
-static OwnRights own_rights;
+static SavedUser saved_user;
 
 /*
  * DROP DATABASE, CREATE DATABASE ... TEMPLATE and their like lock the database,
  * and then give its connections five seconds to leave.
  */
 static bool
-database_is_wanted(void)
+database_is_locked(void)
 {
 	LOCKTAG tag;
 
@@ -39,16 +39,16 @@ database_is_wanted(void)
 }
 
 void
-step_begin(void)
+worker_xact_begin(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
 	CHECK_FOR_INTERRUPTS();
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (database_is_wanted())
+	if (database_is_locked())
 	{
-		visits_report(VISIT_POSTPONED);
+		worker_queue_report(WORKER_POSTPONED);
 		proc_exit(0);
 	}
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -58,31 +58,31 @@ step_begin(void)
 
 /* An operator class can name any function, so we go on as the table's owner. */
 bool
-step_lock_table(Oid table, LOCKMODE mode)
+worker_xact_try_lock(Oid table, LOCKMODE mode)
 {
 	if (!ConditionalLockRelationOid(table, mode))
 		return false;
-	own_rights = owner_begin(table);
+	saved_user = run_as_owner_begin(table);
 	acting_as_owner = true;
 	return true;
 }
 
 void
-step_end(void)
+worker_xact_commit(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
 	if (acting_as_owner)
-		owner_end(own_rights);
+		run_as_owner_end(saved_user);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 }
 
 void
-step_pause(void)
+worker_xact_sleep(void)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 STEP_PAUSE_MS, PG_WAIT_EXTENSION);
+					 LOCK_RETRY_MS, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 }

@@ -7,16 +7,16 @@
 
 #include "storage/lockdefs.h"
 
-#define STEP_PAUSE_MS 10
+#define LOCK_RETRY_MS 10
 
 /* Both leave the current memory context as it is. */
-extern void step_begin(void);
-extern void step_end(void);
+extern void worker_xact_begin(void);
+extern void worker_xact_commit(void);
 
 /* Fails rather than wait.  The table may turn out to be gone. */
-extern bool step_lock_table(Oid table, LOCKMODE mode);
+extern bool worker_xact_try_lock(Oid table, LOCKMODE mode);
 
 /* Between steps */
-extern void step_pause(void);
+extern void worker_xact_sleep(void);
 
 #endif /* WORKER_XACT_H */

@@ -64,28 +64,27 @@ open_whole_filter(Oid relid, const char *action)
 {
 	Target *target = target_open(target_argument(relid));
 
-	choice_require_filter(&target->choice);
+	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, action);
 	return target;
 }
 
 static uint32
-key_form(const IndexShape *shape)
+key_form(const IndexDef *def)
 {
-	const ShapePart *part = &shape->parts[0];
-	Oid type = shape->columns[0].base_type;
+	const KeyColumn *key_column = &def->key_columns[0];
+	Oid type = def->columns[0].base_type;
 	uint32 form = KEY_IS_UTF8;
 
-	if (shape->layout.part_count != 1 ||
-		!encoding_is_bytewise(&shape->layout) ||
-		(part->plain_column < 0 && part->lower_column < 0) ||
+	if (def->layout.column_count != 1 || !encoding_is_bytewise(&def->layout) ||
+		(key_column->plain_column < 0 && key_column->lower_column < 0) ||
 		(type != TEXTOID && type != VARCHAROID && type != BPCHAROID))
 		return 0;
-	if (part->lower_column >= 0)
+	if (key_column->lower_column >= 0)
 		form |= KEY_LOWER_CASE | KEY_ONLY_IF_ASCII;
 	if (GetDatabaseEncoding() != PG_UTF8)
 		form |= KEY_ONLY_IF_ASCII;
-	if (shape->layout.parts[0].padded)
+	if (def->layout.columns[0].padded)
 		form |= KEY_TRIM_SPACES;
 	return form;
 }
@@ -144,7 +143,7 @@ begin_export(Oid relid, Filter *exported)
 		if (!target_filter_is_ready(target))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("the filter of index \"%s\" is not ready",
-						   target->shape->name),
+						   target->def->name),
 					errhint("The view username_bloom.filters says why."));
 		if (filter->journal_epoch != 0)
 			break;
@@ -155,7 +154,7 @@ begin_export(Oid relid, Filter *exported)
 	header = (Header){
 		.magic = {'U', 'B', 'L', 'O', 'O', 'M', 'E', 'X'},
 		.version = little_endian32(EXPORT_VERSION),
-		.key_form = little_endian32(key_form(target->shape)),
+		.key_form = little_endian32(key_form(target->def)),
 		.seed = little_endian64(filter->current.seed),
 		.blocks = little_endian64(filter->current.size.blocks),
 		.hashes = little_endian32(filter->current.size.hashes),

@@ -32,8 +32,7 @@ typedef enum Form
 typedef struct CallSite
 {
 	Lookup lookup;
-	Conversion
-		*conversions; /* one for each key column; NULL until all are set */
+	ArgCast *casts; /* one for each key column; NULL until all are set */
 	int array_column;
 	bool argument_is_key; /* it is a string, and hashed as it stands */
 	Bloom last_bits;	  /* set only if so */
@@ -48,8 +47,7 @@ argument_type(FunctionCallInfo fcinfo, Form form, int column, bool each)
 }
 
 static void
-check_argument_count(FunctionCallInfo fcinfo, Form form,
-					 const IndexShape *shape)
+check_argument_count(FunctionCallInfo fcinfo, Form form, const IndexDef *def)
 {
 	int count = PG_NARGS() - (int) form;
 
@@ -58,35 +56,34 @@ check_argument_count(FunctionCallInfo fcinfo, Form form,
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the key must be passed as separate arguments"));
 
-	if (count != shape->key_column_count)
+	if (count != def->key_input_count)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg_plural("index \"%s\" needs %d value, not %d",
 							  "index \"%s\" needs %d values, not %d",
-							  shape->key_column_count, shape->name,
-							  shape->key_column_count, count),
+							  def->key_input_count, def->name,
+							  def->key_input_count, count),
 				errhint("Pass the index, and then a value for each of: %s.",
-						shape_list_key_columns(shape)));
+						index_def_format_inputs(def)));
 }
 
 static void
 prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 {
-	const IndexShape *shape = site->lookup.target->shape;
+	const IndexDef *def = site->lookup.target->def;
 	MemoryContext caller = MemoryContextSwitchTo(site->lookup.context);
-	Conversion *conversions =
-		palloc(shape->key_column_count * sizeof(Conversion));
+	ArgCast *casts = palloc(def->key_input_count * sizeof(ArgCast));
 	int arrays = 0;
 
-	site->conversions = NULL;
+	site->casts = NULL;
 	site->array_column = NO_ARRAY;
-	check_argument_count(fcinfo, form, shape);
-	for (int i = 0; i < shape->key_column_count; i++)
+	check_argument_count(fcinfo, form, def);
+	for (int i = 0; i < def->key_input_count; i++)
 	{
 		Oid type = argument_type(fcinfo, form, i, each);
 		Oid element_type = each ? get_base_element_type(type) : InvalidOid;
 
 		/* A lone literal can only be the array. */
-		if (each && type == UNKNOWNOID && shape->key_column_count == 1)
+		if (each && type == UNKNOWNOID && def->key_input_count == 1)
 			element_type = TEXTOID;
 		if (OidIsValid(element_type))
 		{
@@ -94,7 +91,7 @@ prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 			site->array_column = i;
 			arrays++;
 		}
-		conversion_init(&conversions[i], type, &shape->columns[i]);
+		arg_cast_init(&casts[i], type, &def->columns[i]);
 	}
 	if (each && arrays != 1)
 		ereport(
@@ -102,10 +99,10 @@ prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 			errmsg("exactly one value of the key must be an array"),
 			errhint(
 				"An array that is passed as a string needs a cast, such as ::text[]."));
-	site->conversions = conversions;
-	site->argument_is_key = site->lookup.maker.is_one_column &&
-							site->lookup.maker.encoder.is_plain_string &&
-							!conversions[0].needed;
+	site->casts = casts;
+	site->argument_is_key = site->lookup.evaluator.is_one_column &&
+							site->lookup.evaluator.encoder.is_plain_string &&
+							!casts[0].needed;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -121,7 +118,7 @@ open_site(FunctionCallInfo fcinfo, Form form, bool each)
 		site = function->fn_extra =
 			MemoryContextAllocZero(function->fn_mcxt, sizeof(CallSite));
 	if (lookup_open(&site->lookup, relid, function->fn_mcxt) ||
-		site->conversions == NULL)
+		site->casts == NULL)
 		prepare_arguments(site, fcinfo, form, each);
 	return site;
 }
@@ -138,8 +135,8 @@ set_columns(CallSite *site, FunctionCallInfo fcinfo, Form form)
 
 		if (i == site->array_column)
 			continue;
-		possible &= conversion_apply(&site->conversions[i], &value);
-		key_set_column(&site->lookup.maker, i, value.value, value.isnull);
+		possible &= arg_cast_apply(&site->casts[i], &value);
+		key_set_column(&site->lookup.evaluator, i, value.value, value.isnull);
 	}
 	return possible;
 }
@@ -255,8 +252,7 @@ answer_each(FunctionCallInfo fcinfo, Form form)
 		if (values[i].isnull && PG_NARGS() == (int) form + 1)
 			answers[i] = ANSWER_NULL;
 		else if (possible &&
-				 conversion_apply(&site->conversions[site->array_column],
-								  &values[i]))
+				 arg_cast_apply(&site->casts[site->array_column], &values[i]))
 			answers[i] = ANSWER_PENDING;
 		else
 			answers[i] = ANSWER_FREE;

@@ -46,42 +46,42 @@ checked_count(const char *parameter, int64 count)
 }
 
 /* Returns the coverage of an index that can have a filter. */
-static Coverage *
-check_attachable(const IndexShape *shape)
+static IndexTree *
+check_attachable(const IndexDef *def)
 {
-	Coverage *coverage = coverage_of(shape, ShareRowExclusiveLock, true);
-	const char *objection =
-		shape->unhashable != NULL ? shape->unhashable : coverage->gap;
+	IndexTree *tree = index_tree_load(def, ShareRowExclusiveLock, true);
+	const char *reason =
+		def->unhashable != NULL ? def->unhashable : tree->incomplete_reason;
 
-	if (get_rel_persistence(shape->table) == RELPERSISTENCE_TEMP)
-		objection = "its table is temporary";
-	if (objection != NULL)
+	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
+		reason = "its table is temporary";
+	if (reason != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot keep a filter for index \"%s\": %s", shape->name,
-				   objection),
+			errmsg("cannot keep a filter for index \"%s\": %s", def->name,
+				   reason),
 			errhint(
 				"username_maybe_taken() can still be given this index, and answers without a filter."));
-	return coverage;
+	return tree;
 }
 
 /* The registration to change, or a blank one, and the index to give it */
-static Choice
-choose_for_attach(const NamedRelation *named)
+static ResolvedTarget
+resolve_for_attach(const NamedRelation *named)
 {
-	Choice choice = choice_of(named);
+	ResolvedTarget resolved = resolve_target(named);
 
-	if (choice.shape == NULL)
-		choice.shape = choice_among_indexes(named->table);
-	if (choice.registration == NULL)
-		choice.registration =
-			succession_find_orphan(choice.registrations, choice.shape);
-	if (choice.registration == NULL)
+	if (resolved.def == NULL)
+		resolved.def = resolve_name_index(named->table);
+	if (resolved.registration == NULL)
+		resolved.registration =
+			index_match_find_unmatched(resolved.registrations, resolved.def);
+	if (resolved.registration == NULL)
 	{
-		choice.registration = palloc0(sizeof(Registration));
-		choice.registration->table = named->table;
+		resolved.registration = palloc0(sizeof(Registration));
+		resolved.registration->table = named->table;
 	}
-	return choice;
+	return resolved;
 }
 
 Datum
@@ -89,9 +89,9 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 {
 	FilterOptions options;
 	Registration *registration;
-	const Coverage *coverage;
+	const IndexTree *tree;
 	NamedRelation named;
-	Choice choice;
+	ResolvedTarget resolved;
 	bool is_default;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(3))
@@ -105,29 +105,28 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 		PG_ARGISNULL(2) ? 0 : checked_count("capacity", PG_GETARG_INT64(2));
 	PreventCommandIfReadOnly("username_bloom.attach()");
 
-	choice_require_owner(choice_name(PG_GETARG_OID(0)).table);
-	is_default = default_is_to_be_claimed(PG_GETARG_BOOL(3));
-	named = choice_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
-	choice = choose_for_attach(&named);
-	coverage = check_attachable(choice.shape);
+	resolve_require_owner(resolve_relation(PG_GETARG_OID(0)).table);
+	is_default = default_should_be_marked(PG_GETARG_BOOL(3));
+	named = resolve_and_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
+	resolved = resolve_for_attach(&named);
+	tree = check_attachable(resolved.def);
 
-	registration = choice.registration;
+	registration = resolved.registration;
 	if (is_default)
-		default_withdraw_others(registration);
+		default_unmark_others(registration);
 	registration->options = options;
-	registration->claims_default |= is_default;
-	succession_record(registration, choice.shape);
+	registration->marked_default |= is_default;
+	index_match_record(registration, resolved.def);
 
 	if (!OidIsValid(registration->trigger))
 	{
-		registration->trigger_name = registration_name_trigger(registration);
+		registration->trigger_name = trigger_name_choose(registration);
 		registration_create(registration);
 	}
 	else
 	{
-		registration_update(registration,
-							registration_name_trigger(registration));
-		if (inspect_trigger(registration, coverage) != NULL)
+		registration_update(registration, trigger_name_choose(registration));
+		if (eligibility_check_trigger(registration, tree) != NULL)
 			registration_create(registration);
 	}
 
@@ -138,17 +137,17 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 				"username_bloom is not preloaded, so the index will answer every lookup"),
 			errhint(
 				"Add username_bloom to shared_preload_libraries and restart the server."));
-	PG_RETURN_OID(choice.shape->index);
+	PG_RETURN_OID(resolved.def->index);
 }
 
 static Registration *
 owned_registration(Oid relid, LOCKMODE mode)
 {
-	NamedRelation named = choice_lock(relid, mode, true);
-	Choice choice = choice_of(&named);
+	NamedRelation named = resolve_and_lock(relid, mode, true);
+	ResolvedTarget resolved = resolve_target(&named);
 
-	choice_require_filter(&choice);
-	return choice.registration;
+	resolve_require_filter(&resolved);
+	return resolved.registration;
 }
 
 /* The same as DROP TRIGGER, and under the same lock */
@@ -174,7 +173,7 @@ username_bloom_rebuild(PG_FUNCTION_ARGS)
 	if (registry_exists())
 	{
 		registry_request_build(id);
-		visits_request(MyDatabaseId);
+		worker_queue_request(MyDatabaseId);
 	}
 	PG_RETURN_VOID();
 }

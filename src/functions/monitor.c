@@ -92,23 +92,23 @@ static void
 report_filter(ReturnSetInfo *result, Registration *registration,
 			  bool is_default)
 {
-	Inspection *inspection = NULL;
+	Eligibility *eligibility = NULL;
 	Row row = {0};
 	Status status;
 	Oid index;
 
 	if (ConditionalLockRelationOid(registration->table, AccessShareLock))
 	{
-		registration = registration_find(
-			succession_resolve(registration->table), registration->trigger);
+		registration = registration_find(index_match_table(registration->table),
+										 registration->trigger);
 		if (registration == NULL)
 			return;
-		inspection =
-			inspect(registration, registration->shape, AccessShareLock, false);
+		eligibility = eligibility_check(registration, registration->def,
+										AccessShareLock, false);
 	}
-	status = status_of(registration, inspection);
-	index = inspection != NULL
-				? inspection->source.index
+	status = status_of(registration, eligibility);
+	index = eligibility != NULL
+				? eligibility->source.index
 				: get_relname_relid(registration->index_name,
 									get_rel_namespace(registration->table));
 
@@ -134,13 +134,13 @@ username_bloom_filter_status(PG_FUNCTION_ARGS)
 	foreach (cell, registration_list(InvalidOid))
 	{
 		Registration *registration = lfirst(cell);
-		ResourceOwner outer = status_begin_glance();
+		ResourceOwner outer = begin_temporary_locks();
 
 		if (status_is_visible(registration->table))
 			report_filter((ReturnSetInfo *) fcinfo->resultinfo, registration,
 						  default_filter != NULL &&
 							  default_filter->trigger == registration->trigger);
-		status_end_glance(outer);
+		end_temporary_locks(outer);
 	}
 	PG_RETURN_VOID();
 }
@@ -177,24 +177,25 @@ typedef enum Readiness
 static Readiness
 readiness_of(NamedRelation *named)
 {
-	Inspection *inspection;
-	Choice choice;
+	Eligibility *eligibility;
+	ResolvedTarget resolved;
 	Status status;
 
 	if (!ConditionalLockRelationOid(named->table, AccessShareLock) ||
-		choice_follow_name(named))
+		resolve_recreated_relation(named))
 		return NOT_YET;
-	choice = choice_of(named);
-	choice_require_filter(&choice);
-	inspection =
-		inspect(choice.registration, choice.shape, AccessShareLock, false);
-	if (inspection == NULL)
+	resolved = resolve_target(named);
+	resolve_require_filter(&resolved);
+	eligibility = eligibility_check(resolved.registration, resolved.def,
+									AccessShareLock, false);
+	if (eligibility == NULL)
 		return NOT_YET;
 
-	status = status_of(choice.registration, inspection);
+	status = status_of(resolved.registration, eligibility);
 	if (status.state == FILTER_READY && !status.build_pending)
 		return READY;
-	return TransactionIdIsCurrentTransactionId(choice.registration->written_by)
+	return TransactionIdIsCurrentTransactionId(
+			   resolved.registration->written_by)
 			   ? NOT_BEFORE_COMMIT
 			   : NOT_YET;
 }
@@ -202,7 +203,7 @@ readiness_of(NamedRelation *named)
 Datum
 username_bloom_wait_ready(PG_FUNCTION_ARGS)
 {
-	NamedRelation named = choice_name(PG_GETARG_OID(0));
+	NamedRelation named = resolve_relation(PG_GETARG_OID(0));
 	TimestampTz start = GetCurrentTimestamp();
 	TimestampTz deadline = DatumGetTimestampTz(
 		DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start),
@@ -222,11 +223,11 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 	for (bool first = true;; first = false)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		ResourceOwner outer = status_begin_glance();
+		ResourceOwner outer = begin_temporary_locks();
 
 		AcceptInvalidationMessages();
 		readiness = readiness_of(&named);
-		status_end_glance(outer);
+		end_temporary_locks(outer);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		if (readiness != NOT_YET || GetCurrentTimestamp() >= deadline)
@@ -234,7 +235,7 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 
 		/* Somebody is waiting, so cut the launcher's back-off short. */
 		if (first && registry_exists())
-			visits_request(MyDatabaseId);
+			worker_queue_request(MyDatabaseId);
 		(void) WaitLatch(MyLatch,
 						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 POLL_MS, PG_WAIT_EXTENSION);

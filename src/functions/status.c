@@ -20,12 +20,12 @@ delay_of_build(const Filter *filter)
 {
 	if (filter->next.words != NULL)
 		return NULL;
-	if (filter->trouble == TROUBLE_FAILED)
+	if (filter->build_result == BUILD_RESULT_ERROR)
 		return psprintf("the last build failed, and will be tried again: %s",
 						filter->failure);
-	if (filter->trouble == TROUBLE_LOCKED)
+	if (filter->build_result == BUILD_RESULT_LOCKED)
 		return "the build is waiting for another transaction's lock on the table or index";
-	if (visits_lack_workers())
+	if (worker_queue_lacks_workers())
 		return "no background worker is available for the build; raise max_worker_processes if this lasts";
 	return NULL;
 }
@@ -38,10 +38,10 @@ describe_ready(Status *status, const Registration *registration)
 	status->state = FILTER_READY;
 	status->build_pending =
 		filter->next.words != NULL ||
-		sizing_cause(filter, registration->options) != BUILD_NOT_DUE;
+		policy_build_cause(filter, registration->options) != BUILD_NOT_DUE;
 	if (status->build_pending)
 		status->reason = delay_of_build(filter);
-	else if (sizing_is_squeezed(filter))
+	else if (policy_is_memory_limited(filter))
 		status->reason =
 			"there is too little memory for the target rate, so the filter uses what fits; raise username_bloom.max_memory and restart";
 	if (status->reason == NULL && !setting_enabled)
@@ -57,7 +57,7 @@ describe_missing(Status *status, const Registration *registration)
 	if (filter_lacks_slot(filter))
 		status->reason =
 			"every filter slot is taken; raise username_bloom.max_filters and restart, or detach another filter";
-	else if (filter->trouble == TROUBLE_NO_MEMORY)
+	else if (filter->build_result == BUILD_RESULT_OUT_OF_MEMORY)
 		status->reason =
 			"there is no memory for the filter; raise username_bloom.max_memory and restart, or detach another filter";
 	else
@@ -74,28 +74,28 @@ describe_missing(Status *status, const Registration *registration)
 }
 
 Status
-status_of(const Registration *registration, const Inspection *inspection)
+status_of(const Registration *registration, const Eligibility *eligibility)
 {
 	Status status = {FILTER_BYPASSED, NULL, true, {.slot = NO_SLOT}};
 
 	if (registry_exists())
 		registry_read(filter_id_of(registration), &status.filter);
 
-	status.reason =
-		inspection != NULL ? inspection->obstacle : inspect_server();
+	status.reason = eligibility != NULL ? eligibility->unusable_reason
+										: eligibility_check_server();
 	if (status.reason != NULL)
 		return status;
 
 	/* While the table is locked, we go by what a worker last saw of it. */
-	if (filter_covers(&status.filter, inspection != NULL
-										  ? inspection->source
+	if (filter_covers(&status.filter, eligibility != NULL
+										  ? eligibility->source
 										  : status.filter.source))
 		describe_ready(&status, registration);
 	else
 		describe_missing(&status, registration);
 
 	if (status.build_pending)
-		filter_ask_for_build(&status.filter);
+		filter_request_build(&status.filter);
 	return status;
 }
 
@@ -120,7 +120,7 @@ status_is_visible(Oid table)
 }
 
 ResourceOwner
-status_begin_glance(void)
+begin_temporary_locks(void)
 {
 	ResourceOwner outer = CurrentResourceOwner;
 
@@ -130,7 +130,7 @@ status_begin_glance(void)
 
 /* Released as if by a rollback, since a commit would pass the locks on. */
 void
-status_end_glance(ResourceOwner outer)
+end_temporary_locks(ResourceOwner outer)
 {
 	ResourceOwner inner = CurrentResourceOwner;
 

@@ -26,12 +26,12 @@ typedef struct Status
 
 /* "inspection" is NULL if the table is locked. */
 extern Status status_of(const Registration *registration,
-						const Inspection *inspection);
+						const Eligibility *eligibility);
 
 extern bool status_is_visible(Oid table);
 
 /* Locks that are taken between these two calls are held no longer. */
-extern ResourceOwner status_begin_glance(void);
-extern void status_end_glance(ResourceOwner outer);
+extern ResourceOwner begin_temporary_locks(void);
+extern void end_temporary_locks(ResourceOwner outer);
 
 #endif /* STATUS_H */

@@ -38,7 +38,7 @@ typedef struct Suggester
 {
 	Lookup lookup;
 	int column; /* of the key, that takes the name */
-	Conversion conversion;
+	ArgCast cast;
 	const char *name;
 	int max_characters;
 	int max_bytes;
@@ -50,16 +50,16 @@ typedef struct Suggester
 
 /* The column called "username", or else the only one that holds strings */
 static int
-name_column(const IndexShape *shape)
+name_column(const IndexDef *def)
 {
 	int strings = 0;
 	int found = 0;
 
-	for (int i = 0; i < shape->key_column_count; i++)
+	for (int i = 0; i < def->key_input_count; i++)
 	{
-		if (TypeCategory(shape->columns[i].base_type) != TYPCATEGORY_STRING)
+		if (TypeCategory(def->columns[i].base_type) != TYPCATEGORY_STRING)
 			continue;
-		if (strcmp(shape->columns[i].name, "username") == 0)
+		if (strcmp(def->columns[i].name, "username") == 0)
 			return i;
 		strings++;
 		found = i;
@@ -68,14 +68,14 @@ name_column(const IndexShape *shape)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot tell which column of index \"%s\" holds the name",
-				   shape->name),
+				   def->name),
 			errhint(
 				"The key must read one string column, or one that is called username."));
 	return found;
 }
 
 static void
-set_length_limits(Suggester *suggester, const ShapeColumn *column)
+set_length_limits(Suggester *suggester, const TableColumn *column)
 {
 	int32 typmod = column->typmod;
 	Oid type = getBaseTypeAndTypmod(column->type, &typmod);
@@ -89,7 +89,7 @@ set_length_limits(Suggester *suggester, const ShapeColumn *column)
 static void
 set_other_columns(Suggester *suggester, ArrayType *others)
 {
-	const IndexShape *shape = suggester->lookup.target->shape;
+	const IndexDef *def = suggester->lookup.target->def;
 	Datum *values = NULL;
 	bool *isnull = NULL;
 	int count = 0;
@@ -97,24 +97,24 @@ set_other_columns(Suggester *suggester, ArrayType *others)
 	if (others != NULL)
 		deconstruct_array(others, TEXTOID, -1, false, TYPALIGN_INT, &values,
 						  &isnull, &count);
-	if (count != shape->key_column_count - 1)
+	if (count != def->key_input_count - 1)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("index \"%s\" needs %d other_keys, not %d", shape->name,
-				   shape->key_column_count - 1, count),
+			errmsg("index \"%s\" needs %d other_keys, not %d", def->name,
+				   def->key_input_count - 1, count),
 			errhint(
 				"Pass a value for each of %s, except the one that holds the name.",
-				shape_list_key_columns(shape)));
+				index_def_format_inputs(def)));
 
 	for (int i = 0; i < count; i++)
 	{
 		int column = i < suggester->column ? i : i + 1;
 		NullableDatum value = {values[i], isnull[i]};
-		Conversion conversion;
+		ArgCast cast;
 
-		conversion_init(&conversion, TEXTOID, &shape->columns[column]);
-		conversion_apply(&conversion, &value);
-		key_set_column(&suggester->lookup.maker, column, value.value,
+		arg_cast_init(&cast, TEXTOID, &def->columns[column]);
+		arg_cast_apply(&cast, &value);
+		key_set_column(&suggester->lookup.evaluator, column, value.value,
 					   value.isnull);
 	}
 }
@@ -124,22 +124,22 @@ column_value(const Suggester *suggester, const char *name)
 {
 	NullableDatum value = {CStringGetTextDatum(name), false};
 
-	conversion_apply(&suggester->conversion, &value);
+	arg_cast_apply(&suggester->cast, &value);
 	return value;
 }
 
 static bool
-keys_are_equal(const IndexShape *shape, const Key *a, const Key *b)
+keys_are_equal(const IndexDef *def, const Key *a, const Key *b)
 {
-	for (int i = 0; i < shape->layout.part_count; i++)
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		const ShapePart *part = &shape->parts[i];
+		const KeyColumn *key_column = &def->key_columns[i];
 
 		if (a->isnull[i] || b->isnull[i]
 				? a->isnull[i] != b->isnull[i]
 				: !DatumGetBool(OidFunctionCall2Coll(
-					  part->equality_function, part->collation, a->values[i],
-					  b->values[i])))
+					  key_column->equality_function, key_column->collation,
+					  a->values[i], b->values[i])))
 			return false;
 	}
 	return true;
@@ -149,25 +149,25 @@ keys_are_equal(const IndexShape *shape, const Key *a, const Key *b)
 static bool
 note_key(Suggester *suggester, NullableDatum value)
 {
-	KeyMaker *maker = &suggester->lookup.maker;
+	KeyEvaluator *evaluator = &suggester->lookup.evaluator;
 	Key *key = palloc(sizeof(Key));
 	ListCell *cell;
 
-	key_set_column(maker, suggester->column, value.value, value.isnull);
-	key_make(maker, key);
+	key_set_column(evaluator, suggester->column, value.value, value.isnull);
+	key_compute(evaluator, key);
 	foreach (cell, suggester->keys)
 	{
-		if (keys_are_equal(maker->shape, key, lfirst(cell)))
+		if (keys_are_equal(evaluator->def, key, lfirst(cell)))
 			return false;
 	}
 
 	/* An expression's result need not outlast its next evaluation. */
-	for (int i = 0; i < maker->shape->layout.part_count; i++)
+	for (int i = 0; i < evaluator->def->layout.column_count; i++)
 	{
 		int16 length;
 		bool by_value;
 
-		get_typlenbyval(maker->shape->parts[i].operand_type, &length,
+		get_typlenbyval(evaluator->def->key_columns[i].operand_type, &length,
 						&by_value);
 		if (!key->isnull[i])
 			key->values[i] = datumCopy(key->values[i], by_value, length);
@@ -256,7 +256,7 @@ Datum
 username_suggest(PG_FUNCTION_ARGS)
 {
 	Suggester suggester = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
-	const IndexShape *shape;
+	const IndexDef *def;
 	List *separators;
 	ListCell *cell;
 
@@ -282,13 +282,12 @@ username_suggest(PG_FUNCTION_ARGS)
 				  PG_ARGISNULL(2) ? DEFAULT_TARGET
 								  : target_argument(PG_GETARG_OID(2)),
 				  CurrentMemoryContext);
-	shape = suggester.lookup.target->shape;
-	suggester.column = name_column(shape);
-	set_length_limits(&suggester, &shape->columns[suggester.column]);
+	def = suggester.lookup.target->def;
+	suggester.column = name_column(def);
+	set_length_limits(&suggester, &def->columns[suggester.column]);
 	set_other_columns(&suggester,
 					  PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3));
-	conversion_init(&suggester.conversion, TEXTOID,
-					&shape->columns[suggester.column]);
+	arg_cast_init(&suggester.cast, TEXTOID, &def->columns[suggester.column]);
 	note_key(&suggester, column_value(&suggester, suggester.name));
 
 	for (int length = 1; length <= MAX_DIGITS; length++)

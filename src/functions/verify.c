@@ -19,13 +19,13 @@
 PG_FUNCTION_INFO_V1(username_bloom_verify);
 
 static int64
-count_missing(Target *target, KeyMaker *maker, Oid relid)
+count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "username_bloom verify", ALLOCSET_DEFAULT_SIZES);
 	Relation table = table_open(relid, AccessShareLock);
 	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
-	const AttrNumber *numbers = key_number_columns(target->shape, relid);
+	const AttrNumber *numbers = key_number_columns(target->def, relid);
 	int64 missing = 0;
 	HeapTuple row;
 
@@ -35,12 +35,12 @@ count_missing(Target *target, KeyMaker *maker, Oid relid)
 		Key key;
 
 		CHECK_FOR_INTERRUPTS();
-		key_set_row(maker, numbers, row, RelationGetDescr(table));
-		if (key_is_indexed(maker))
+		key_set_row(evaluator, numbers, row, RelationGetDescr(table));
+		if (key_is_indexed(evaluator))
 		{
-			key_make(maker, &key);
-			missing += filter_ask(&target->filter, target->inspection->source,
-								  encoding_of_key(&maker->encoder, &key)) ==
+			key_compute(evaluator, &key);
+			missing += filter_ask(&target->filter, target->eligibility->source,
+								  encoding_of_key(&evaluator->encoder, &key)) ==
 					   FILTER_LACKS;
 		}
 		MemoryContextSwitchTo(caller);
@@ -57,11 +57,11 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 {
 	Target *target = target_open(target_argument(PG_GETARG_OID(0)));
 	int64 missing = 0;
-	OwnRights own_rights;
-	KeyMaker maker;
+	SavedUser saved_user;
+	KeyEvaluator evaluator;
 	ListCell *cell;
 
-	choice_require_filter(&target->choice);
+	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, "verify");
 	if (!target_filter_is_ready(target) || target_index_is_too_new(target))
 	{
@@ -69,16 +69,16 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 			NOTICE,
 			errmsg(
 				"the filter of index \"%s\" is not in use, so it calls no key free",
-				target->shape->name));
+				target->def->name));
 		PG_RETURN_INT64(0);
 	}
 
 	/* A superuser who verifies every filter must not run everybody's code. */
-	own_rights = owner_begin(target->shape->table);
-	key_init(&maker, target->shape, CurrentMemoryContext);
-	foreach (cell, target->inspection->coverage->leaves)
-		missing +=
-			count_missing(target, &maker, ((Leaf *) lfirst(cell))->table);
-	owner_end(own_rights);
+	saved_user = run_as_owner_begin(target->def->table);
+	key_init(&evaluator, target->def, CurrentMemoryContext);
+	foreach (cell, target->eligibility->tree->leaves)
+		missing += count_missing(target, &evaluator,
+								 ((LeafIndex *) lfirst(cell))->table);
+	run_as_owner_end(saved_user);
 	PG_RETURN_INT64(missing);
 }

@@ -34,7 +34,7 @@ is_integer(Oid type)
 }
 
 static void
-prepare_cast(Conversion *conversion, Oid from, const ShapeColumn *column)
+prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
 {
 	CaseTestExpr *input = makeNode(CaseTestExpr);
 	Node *cast;
@@ -44,7 +44,7 @@ prepare_cast(Conversion *conversion, Oid from, const ShapeColumn *column)
 	input->collation = get_typcollation(from);
 
 	/* A string stands for any type, as a literal does. */
-	cast = coerce_to_target_type(NULL, (Node *) input, from, conversion->to, -1,
+	cast = coerce_to_target_type(NULL, (Node *) input, from, arg_cast->to, -1,
 								 TypeCategory(from) == TYPCATEGORY_STRING
 									 ? COERCION_EXPLICIT
 									 : COERCION_IMPLICIT,
@@ -62,61 +62,60 @@ prepare_cast(Conversion *conversion, Oid from, const ShapeColumn *column)
 		return;
 
 	assign_expr_collations(NULL, cast);
-	conversion->cast = ExecInitExpr((Expr *) cast, NULL);
-	conversion->cast_context = CreateStandaloneExprContext();
-	conversion->needed = true;
+	arg_cast->cast = ExecInitExpr((Expr *) cast, NULL);
+	arg_cast->cast_context = CreateStandaloneExprContext();
+	arg_cast->needed = true;
 }
 
 void
-conversion_init(Conversion *conversion, Oid from, const ShapeColumn *column)
+arg_cast_init(ArgCast *arg_cast, Oid from, const TableColumn *column)
 {
 	Oid to = column->base_type;
 
 	if (from != to && !is_plain_string(from))
 		from = getBaseType(from);
-	*conversion =
-		(Conversion){.from = from, .to = to, .needed = from == UNKNOWNOID};
+	*arg_cast = (ArgCast){.from = from, .to = to, .needed = from == UNKNOWNOID};
 
 	if (from == UNKNOWNOID)
 		from = TEXTOID;
 	if (from == to || (is_plain_string(from) && is_plain_string(to)))
 		return;
 	if (is_integer(from) && is_integer(to))
-		conversion->needed = true;
+		arg_cast->needed = true;
 	else
-		prepare_cast(conversion, from, column);
+		prepare_cast(arg_cast, from, column);
 }
 
 static bool
-convert_integer(const Conversion *conversion, Datum *value)
+convert_integer(const ArgCast *arg_cast, Datum *value)
 {
-	int64 number = conversion->from == INT8OID	 ? DatumGetInt64(*value)
-				   : conversion->from == INT4OID ? DatumGetInt32(*value)
-												 : DatumGetInt16(*value);
+	int64 number = arg_cast->from == INT8OID   ? DatumGetInt64(*value)
+				   : arg_cast->from == INT4OID ? DatumGetInt32(*value)
+											   : DatumGetInt16(*value);
 
-	if (conversion->to == INT8OID)
+	if (arg_cast->to == INT8OID)
 	{
 		*value = Int64GetDatum(number);
 		return true;
 	}
 	*value = Int32GetDatum((int32) number);
-	return conversion->to == INT4OID ? number == (int32) number
-									 : number == (int16) number;
+	return arg_cast->to == INT4OID ? number == (int32) number
+								   : number == (int16) number;
 }
 
 bool
-conversion_apply_slowly(const Conversion *conversion, NullableDatum *value)
+arg_cast_apply_slow_path(const ArgCast *arg_cast, NullableDatum *value)
 {
-	if (conversion->from == UNKNOWNOID)
+	if (arg_cast->from == UNKNOWNOID)
 		value->value = CStringGetTextDatum(DatumGetCString(value->value));
-	else if (conversion->cast == NULL)
-		return convert_integer(conversion, &value->value);
+	else if (arg_cast->cast == NULL)
+		return convert_integer(arg_cast, &value->value);
 
-	if (conversion->cast != NULL)
+	if (arg_cast->cast != NULL)
 	{
-		conversion->cast_context->caseValue_datum = value->value;
-		conversion->cast_context->caseValue_isNull = false;
-		value->value = ExecEvalExpr(conversion->cast, conversion->cast_context,
+		arg_cast->cast_context->caseValue_datum = value->value;
+		arg_cast->cast_context->caseValue_isNull = false;
+		value->value = ExecEvalExpr(arg_cast->cast, arg_cast->cast_context,
 									&value->isnull);
 	}
 	return true;

@@ -9,28 +9,28 @@
 
 #include "key/index_def.h"
 
-typedef struct Conversion
+typedef struct ArgCast
 {
 	Oid from;
 	Oid to;
 	bool needed;
 	ExprState *cast; /* or NULL */
 	ExprContext *cast_context;
-} Conversion;
+} ArgCast;
 
 /* Allocates in the current context, which must last as long as it does. */
-extern void conversion_init(Conversion *conversion, Oid from,
-							const ShapeColumn *column);
+extern void arg_cast_init(ArgCast *arg_cast, Oid from,
+						  const TableColumn *column);
 
-extern bool conversion_apply_slowly(const Conversion *conversion,
-									NullableDatum *value);
+extern bool arg_cast_apply_slow_path(const ArgCast *arg_cast,
+									 NullableDatum *value);
 
 /* Returns false for a value that the column cannot hold. */
 static inline bool
-conversion_apply(const Conversion *conversion, NullableDatum *value)
+arg_cast_apply(const ArgCast *arg_cast, NullableDatum *value)
 {
-	return !conversion->needed || value->isnull ||
-		   conversion_apply_slowly(conversion, value);
+	return !arg_cast->needed || value->isnull ||
+		   arg_cast_apply_slow_path(arg_cast, value);
 }
 
 #endif /* ARG_CAST_H */

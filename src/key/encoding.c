@@ -16,9 +16,9 @@
 bool
 encoding_is_bytewise(const KeyLayout *layout)
 {
-	for (int i = 0; i < layout->part_count; i++)
+	for (int i = 0; i < layout->column_count; i++)
 	{
-		if (OidIsValid(layout->parts[i].hash_function))
+		if (OidIsValid(layout->columns[i].hash_function))
 			return false;
 	}
 	return true;
@@ -27,8 +27,8 @@ encoding_is_bytewise(const KeyLayout *layout)
 static inline bool
 is_one_string(const KeyLayout *layout)
 {
-	return layout->part_count == 1 && layout->parts[0].length == -1 &&
-		   !OidIsValid(layout->parts[0].hash_function);
+	return layout->column_count == 1 && layout->columns[0].length == -1 &&
+		   !OidIsValid(layout->columns[0].hash_function);
 }
 
 void
@@ -37,11 +37,11 @@ encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 {
 	*encoder = (KeyEncoder){.layout = layout, .context = context};
 	encoder->is_plain_string =
-		is_one_string(layout) && !layout->parts[0].padded;
+		is_one_string(layout) && !layout->columns[0].padded;
 }
 
 static inline KeyBytes
-string_bytes(const PartLayout *part, Datum value)
+string_bytes(const KeyColumnLayout *column, Datum value)
 {
 	struct varlena *string = (struct varlena *) DatumGetPointer(value);
 	KeyBytes bytes;
@@ -50,7 +50,7 @@ string_bytes(const PartLayout *part, Datum value)
 		string = pg_detoast_datum_packed(string);
 	bytes = (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 
-	if (part->padded)
+	if (column->padded)
 	{
 		while (bytes.length > 0 && bytes.data[bytes.length - 1] == ' ')
 			bytes.length--;
@@ -59,56 +59,56 @@ string_bytes(const PartLayout *part, Datum value)
 }
 
 static Datum
-equality_hash(KeyEncoder *encoder, int part_number, Datum value)
+equality_hash(KeyEncoder *encoder, int column_number, Datum value)
 {
-	const PartLayout *part = &encoder->layout->parts[part_number];
+	const KeyColumnLayout *column = &encoder->layout->columns[column_number];
 	FmgrInfo *function;
 
 	if (encoder->hash_functions == NULL)
 		encoder->hash_functions = MemoryContextAllocZero(
-			encoder->context, encoder->layout->part_count * sizeof(FmgrInfo));
-	function = &encoder->hash_functions[part_number];
+			encoder->context, encoder->layout->column_count * sizeof(FmgrInfo));
+	function = &encoder->hash_functions[column_number];
 	if (!OidIsValid(function->fn_oid))
-		fmgr_info_cxt(part->hash_function, function, encoder->context);
+		fmgr_info_cxt(column->hash_function, function, encoder->context);
 
 	/* Under a nondeterministic collation, char(n)'s own hash counts padding. */
-	if (part->padded)
+	if (column->padded)
 	{
-		KeyBytes trimmed = string_bytes(part, value);
+		KeyBytes trimmed = string_bytes(column, value);
 
 		value = PointerGetDatum(
 			cstring_to_text_with_len(trimmed.data, (int) trimmed.length));
 	}
-	return FunctionCall2Coll(function, part->collation, value,
+	return FunctionCall2Coll(function, column->collation, value,
 							 Int64GetDatum(0));
 }
 
 static void
-append_part(KeyEncoder *encoder, int part_number, Datum value)
+append_column(KeyEncoder *encoder, int column_number, Datum value)
 {
-	const PartLayout *part = &encoder->layout->parts[part_number];
+	const KeyColumnLayout *column = &encoder->layout->columns[column_number];
 	uint64 scalar;
 	uint32 length;
 	KeyBytes bytes;
 
-	if (OidIsValid(part->hash_function))
+	if (OidIsValid(column->hash_function))
 	{
-		scalar = DatumGetUInt64(equality_hash(encoder, part_number, value));
+		scalar = DatumGetUInt64(equality_hash(encoder, column_number, value));
 		bytes = (KeyBytes){(char *) &scalar, sizeof(scalar)};
 	}
-	else if (part->by_value)
+	else if (column->by_value)
 	{
 		/* The unused bits of a Datum depend on where it came from. */
-		store_att_byval(&scalar, value, part->length);
-		bytes = (KeyBytes){(char *) &scalar, part->length};
+		store_att_byval(&scalar, value, column->length);
+		bytes = (KeyBytes){(char *) &scalar, column->length};
 	}
-	else if (part->length == -1)
-		bytes = string_bytes(part, value);
-	else if (part->length == -2) /* a name is stored as a C string */
+	else if (column->length == -1)
+		bytes = string_bytes(column, value);
+	else if (column->length == -2) /* a name is stored as a C string */
 		bytes =
 			(KeyBytes){DatumGetCString(value), strlen(DatumGetCString(value))};
 	else
-		bytes = (KeyBytes){DatumGetPointer(value), part->length};
+		bytes = (KeyBytes){DatumGetPointer(value), column->length};
 
 	length = bytes.length;
 	appendBinaryStringInfoNT(&encoder->buffer, bytes.data, (int) length);
@@ -123,7 +123,7 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 	const KeyLayout *layout = encoder->layout;
 
 	if (is_one_string(layout) && !key->isnull[0])
-		return string_bytes(&layout->parts[0], key->values[0]);
+		return string_bytes(&layout->columns[0], key->values[0]);
 
 	if (encoder->buffer.data == NULL)
 	{
@@ -133,12 +133,12 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 		MemoryContextSwitchTo(caller);
 	}
 	resetStringInfo(&encoder->buffer);
-	for (int i = 0; i < layout->part_count; i++)
+	for (int i = 0; i < layout->column_count; i++)
 	{
 		if (key->isnull[i])
 			appendStringInfoCharMacro(&encoder->buffer, '\0');
 		else
-			append_part(encoder, i, key->values[i]);
+			append_column(encoder, i, key->values[i]);
 	}
 	return (KeyBytes){encoder->buffer.data, encoder->buffer.len};
 }
@@ -154,19 +154,20 @@ encoding_of_entry(KeyEncoder *encoder, IndexTuple entry)
 	Key key;
 
 	if (is_one_string(layout) && !IndexTupleHasNulls(entry))
-		return string_bytes(&layout->parts[0], PointerGetDatum(data));
+		return string_bytes(&layout->columns[0], PointerGetDatum(data));
 
-	for (int i = 0; i < layout->part_count; i++)
+	for (int i = 0; i < layout->column_count; i++)
 	{
-		const PartLayout *part = &layout->parts[i];
+		const KeyColumnLayout *column = &layout->columns[i];
 
 		key.isnull[i] = IndexTupleHasNulls(entry) && att_isnull(i, nulls);
 		if (key.isnull[i])
 			continue;
-		offset = att_align_pointer(offset, part->alignment, part->length,
+		offset = att_align_pointer(offset, column->alignment, column->length,
 								   data + offset);
-		key.values[i] = fetch_att(data + offset, part->by_value, part->length);
-		offset = att_addlength_pointer(offset, part->length, data + offset);
+		key.values[i] =
+			fetch_att(data + offset, column->by_value, column->length);
+		offset = att_addlength_pointer(offset, column->length, data + offset);
 	}
 	return encoding_of_any_key(encoder, &key);
 }

@@ -24,7 +24,7 @@ typedef struct KeyBytes
 	size_t length;
 } KeyBytes;
 
-typedef struct PartLayout
+typedef struct KeyColumnLayout
 {
 	bool padded; /* trailing spaces do not count */
 
@@ -36,13 +36,13 @@ typedef struct PartLayout
 	int16 length;
 	bool by_value;
 	char alignment;
-} PartLayout;
+} KeyColumnLayout;
 
 /* Holds no pointers, and needs no catalog unless it has a hash function. */
 typedef struct KeyLayout
 {
-	int part_count;
-	PartLayout parts[INDEX_MAX_KEYS];
+	int column_count;
+	KeyColumnLayout columns[INDEX_MAX_KEYS];
 } KeyLayout;
 
 typedef struct KeyEncoder

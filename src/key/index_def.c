@@ -31,29 +31,29 @@
 
 /* Returns the column's place in the shape, adding it if it is new. */
 static int
-note_column(IndexShape *shape, const Var *var)
+note_column(IndexDef *def, const Var *var)
 {
-	for (int i = 0; i < shape->column_count; i++)
+	for (int i = 0; i < def->column_count; i++)
 	{
-		if (shape->columns[i].number == var->varattno)
+		if (def->columns[i].number == var->varattno)
 			return i;
 	}
-	shape->columns = repalloc(shape->columns,
-							  (shape->column_count + 1) * sizeof(ShapeColumn));
-	shape->columns[shape->column_count] = (ShapeColumn){
-		.name = get_attname(shape->table, var->varattno, false),
+	def->columns =
+		repalloc(def->columns, (def->column_count + 1) * sizeof(TableColumn));
+	def->columns[def->column_count] = (TableColumn){
+		.name = get_attname(def->table, var->varattno, false),
 		.number = var->varattno,
 		.type = var->vartype,
 		.typmod = var->vartypmod,
 		.base_type = getBaseType(var->vartype),
 	};
-	return shape->column_count++;
+	return def->column_count++;
 }
 
 static Node *
 replace_vars(Node *node, void *context)
 {
-	IndexShape *shape = context;
+	IndexDef *def = context;
 	Var *var = (Var *) node;
 	Param *param;
 
@@ -61,12 +61,12 @@ replace_vars(Node *node, void *context)
 		return expression_tree_mutator(node, replace_vars, context);
 	if (var->varattno <= 0)
 	{
-		shape->unsupported = "it reads a whole row or a system column";
+		def->unsupported = "it reads a whole row or a system column";
 		return node;
 	}
 	param = makeNode(Param);
 	param->paramkind = PARAM_EXTERN;
-	param->paramid = note_column(shape, var) + 1;
+	param->paramid = note_column(def, var) + 1;
 	param->paramtype = var->vartype;
 	param->paramtypmod = var->vartypmod;
 	param->paramcollid = var->varcollid;
@@ -105,27 +105,28 @@ column_var(Oid table, AttrNumber number)
 
 /* The B-tree's own promise that equal values have equal bytes */
 static bool
-has_equal_images(const ShapePart *part)
+has_equal_images(const KeyColumn *key_column)
 {
-	Oid function = get_opfamily_proc(part->family, part->operand_type,
-									 part->operand_type, BTEQUALIMAGE_PROC);
+	Oid function =
+		get_opfamily_proc(key_column->family, key_column->operand_type,
+						  key_column->operand_type, BTEQUALIMAGE_PROC);
 
 	/* Whether char(n) promises it, padding aside, varies by minor version. */
-	if (part->equality_function == F_BPCHAREQ)
-		return get_collation_isdeterministic(part->collation);
+	if (key_column->equality_function == F_BPCHAREQ)
+		return get_collation_isdeterministic(key_column->collation);
 
 	/* Clusters made before 15.5 promise this for interval, wrongly. */
-	return OidIsValid(function) && part->operand_type != INTERVALOID &&
-		   DatumGetBool(
-			   OidFunctionCall1Coll(function, part->collation,
-									ObjectIdGetDatum(part->operand_type)));
+	return OidIsValid(function) && key_column->operand_type != INTERVALOID &&
+		   DatumGetBool(OidFunctionCall1Coll(
+			   function, key_column->collation,
+			   ObjectIdGetDatum(key_column->operand_type)));
 }
 
 static Oid
-hash_function_for(const ShapePart *part)
+hash_function_for(const KeyColumn *key_column)
 {
 	CatCList *uses =
-		SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(part->equality));
+		SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(key_column->equality));
 	Oid function = InvalidOid;
 
 	for (int i = 0; i < uses->n_members && !OidIsValid(function); i++)
@@ -142,26 +143,27 @@ hash_function_for(const ShapePart *part)
 
 /* Returns why the part cannot be hashed, or NULL. */
 static const char *
-lay_out_part(const ShapePart *part, PartLayout *layout)
+describe_layout(const KeyColumn *key_column, KeyColumnLayout *layout)
 {
-	Oid type = part->operand_type;
+	Oid type = key_column->operand_type;
 	Oid stored_type = type == NAMEOID ? CSTRINGOID : type;
 
 	get_typlenbyvalalign(stored_type, &layout->length, &layout->by_value,
 						 &layout->alignment);
 	layout->padded = type == BPCHAROID;
-	if (has_equal_images(part))
+	if (has_equal_images(key_column))
 		return NULL;
 
 	/* Other types' hash functions pay no heed to the collation. */
-	if (OidIsValid(part->collation) && type != TEXTOID && type != BPCHAROID &&
-		!get_collation_isdeterministic(part->collation))
+	if (OidIsValid(key_column->collation) && type != TEXTOID &&
+		type != BPCHAROID &&
+		!get_collation_isdeterministic(key_column->collation))
 		return psprintf(
 			"type %s cannot be hashed under a nondeterministic collation",
 			format_type_be(type));
 
-	layout->collation = part->collation;
-	layout->hash_function = hash_function_for(part);
+	layout->collation = key_column->collation;
+	layout->hash_function = hash_function_for(key_column);
 	if (!OidIsValid(layout->hash_function) || stored_type != type)
 		return psprintf("no hash function agrees with its equality for type %s",
 						format_type_be(type));
@@ -169,32 +171,33 @@ lay_out_part(const ShapePart *part, PartLayout *layout)
 }
 
 static void
-read_part(IndexShape *shape, int number, Node *expression, Oid class,
-		  Oid collation)
+read_key_column(IndexDef *def, int number, Node *expression, Oid class,
+				Oid collation)
 {
-	ShapePart *part = &shape->parts[number];
+	KeyColumn *key_column = &def->key_columns[number];
 	const char *unhashable;
 
-	part->expression = (Expr *) replace_vars(expression, shape);
-	part->family = get_opclass_family(class);
-	part->operand_type = get_opclass_input_type(class);
-	part->equality =
-		get_opfamily_member(part->family, part->operand_type,
-							part->operand_type, BTEqualStrategyNumber);
-	part->equality_function = get_opcode(part->equality);
-	part->collation = collation;
+	key_column->expression = (Expr *) replace_vars(expression, def);
+	key_column->family = get_opclass_family(class);
+	key_column->operand_type = get_opclass_input_type(class);
+	key_column->equality =
+		get_opfamily_member(key_column->family, key_column->operand_type,
+							key_column->operand_type, BTEqualStrategyNumber);
+	key_column->equality_function = get_opcode(key_column->equality);
+	key_column->collation = collation;
 
-	if (!OidIsValid(part->equality) ||
-		(get_typtype(part->operand_type) == TYPTYPE_PSEUDO &&
-		 part->operand_type != ANYENUMOID))
-		shape->unsupported = psprintf("keys of type %s are not supported",
-									  format_type_be(exprType(expression)));
-	else if ((unhashable = lay_out_part(part, &shape->layout.parts[number])))
-		shape->unhashable = unhashable;
+	if (!OidIsValid(key_column->equality) ||
+		(get_typtype(key_column->operand_type) == TYPTYPE_PSEUDO &&
+		 key_column->operand_type != ANYENUMOID))
+		def->unsupported = psprintf("keys of type %s are not supported",
+									format_type_be(exprType(expression)));
+	else if ((unhashable =
+				  describe_layout(key_column, &def->layout.columns[number])))
+		def->unhashable = unhashable;
 }
 
 static void
-read_key(IndexShape *shape, HeapTuple index_row)
+read_key(IndexDef *def, HeapTuple index_row)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
 	List *expressions = read_tree(index_row, Anum_pg_index_indexprs);
@@ -202,68 +205,68 @@ read_key(IndexShape *shape, HeapTuple index_row)
 	Oid *collations = read_oids(index_row, Anum_pg_index_indcollation);
 	int expressions_used = 0;
 
-	shape->columns = palloc(sizeof(ShapeColumn));
-	shape->parts = palloc0(index->indnkeyatts * sizeof(ShapePart));
-	shape->layout.part_count = index->indnkeyatts;
+	def->columns = palloc(sizeof(TableColumn));
+	def->key_columns = palloc0(index->indnkeyatts * sizeof(KeyColumn));
+	def->layout.column_count = index->indnkeyatts;
 	for (int i = 0; i < index->indnkeyatts; i++)
 	{
 		AttrNumber number = index->indkey.values[i];
 
-		read_part(shape, i,
-				  number != 0 ? column_var(shape->table, number)
-							  : list_nth(expressions, expressions_used++),
-				  classes[i], collations[i]);
+		read_key_column(def, i,
+						number != 0 ? column_var(def->table, number)
+									: list_nth(expressions, expressions_used++),
+						classes[i], collations[i]);
 	}
-	shape->key_column_count = shape->column_count;
-	shape->predicate = (Expr *) replace_vars(
-		read_tree(index_row, Anum_pg_index_indpred), shape);
+	def->key_input_count = def->column_count;
+	def->predicate =
+		(Expr *) replace_vars(read_tree(index_row, Anum_pg_index_indpred), def);
 
-	if (shape->key_column_count == 0 && shape->unsupported == NULL)
-		shape->unsupported = "its key reads no column";
+	if (def->key_input_count == 0 && def->unsupported == NULL)
+		def->unsupported = "its key reads no column";
 }
 
-static IndexShape *
-shape_of_row(HeapTuple index_row)
+static IndexDef *
+index_def_from_row(HeapTuple index_row)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
 	HeapTuple class_row =
 		SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
 	Form_pg_class class;
-	IndexShape *shape;
+	IndexDef *def;
 
 	if (!HeapTupleIsValid(class_row))
 		return NULL;
 	class = (Form_pg_class) GETSTRUCT(class_row);
 
-	shape = palloc0(sizeof(IndexShape));
-	shape->index = index->indexrelid;
-	shape->table = index->indrelid;
-	shape->name = pstrdup(NameStr(class->relname));
-	shape->unique = index->indisunique;
-	shape->valid = index->indisvalid;
-	shape->ready = index->indisready;
+	def = palloc0(sizeof(IndexDef));
+	def->index = index->indexrelid;
+	def->table = index->indrelid;
+	def->name = pstrdup(NameStr(class->relname));
+	def->unique = index->indisunique;
+	def->valid = index->indisvalid;
+	def->ready = index->indisready;
 	if (class->relam == BTREE_AM_OID)
-		read_key(shape, index_row);
+		read_key(def, index_row);
 	else
-		shape->unsupported = "it is not a B-tree";
+		def->unsupported = "it is not a B-tree";
 	ReleaseSysCache(class_row);
-	return shape;
+	return def;
 }
 
 /* Returns NULL if the index does not exist. */
-IndexShape *
-shape_of_index(Oid index)
+IndexDef *
+index_def_load(Oid index)
 {
 	HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
 
-	return HeapTupleIsValid(row) ? shape_of_row(row) : NULL;
+	return HeapTupleIsValid(row) ? index_def_from_row(row) : NULL;
 }
 
 static int
 compare_ages(const ListCell *a, const ListCell *b)
 {
-	return oid_cmp(&((IndexShape *) lfirst(a))->index,
-				   &((IndexShape *) lfirst(b))->index);
+	return oid_cmp(&((IndexDef *) lfirst(a))->index,
+				   &((IndexDef *) lfirst(b))->index);
 }
 
 /* Copies of the table's rows in pg_index, all from one scan */
@@ -289,7 +292,7 @@ index_rows(Oid table)
 
 /* Without a lock on the table, an index may be gone by the time it is named. */
 List *
-shape_index_names(Oid table)
+table_index_names(Oid table)
 {
 	List *names = NIL;
 	ListCell *cell;
@@ -312,39 +315,39 @@ shape_index_names(Oid table)
  * lock.  One scan sees exactly one of them; the syscache might see neither.
  */
 List *
-shape_of_valid_indexes(Oid table)
+index_def_load_valid(Oid table)
 {
-	List *shapes = NIL;
+	List *defs = NIL;
 	ListCell *cell;
 
 	foreach (cell, index_rows(table))
 	{
 		HeapTuple row = lfirst(cell);
-		IndexShape *shape = ((Form_pg_index) GETSTRUCT(row))->indisvalid
-								? shape_of_row(row)
-								: NULL;
+		IndexDef *def = ((Form_pg_index) GETSTRUCT(row))->indisvalid
+							? index_def_from_row(row)
+							: NULL;
 
-		if (shape != NULL && shape->unsupported == NULL)
-			shapes = lappend(shapes, shape);
+		if (def != NULL && def->unsupported == NULL)
+			defs = lappend(defs, def);
 	}
-	list_sort(shapes, compare_ages);
-	return shapes;
+	list_sort(defs, compare_ages);
+	return defs;
 }
 
 /* As String nodes */
 List *
-shape_key_column_names(const IndexShape *shape)
+index_def_input_names(const IndexDef *def)
 {
 	List *names = NIL;
 
-	for (int i = 0; i < shape->key_column_count; i++)
-		names = lappend(names, makeString(shape->columns[i].name));
+	for (int i = 0; i < def->key_input_count; i++)
+		names = lappend(names, makeString(def->columns[i].name));
 	return names;
 }
 
 /* Of its table or index, quoted for SQL */
 char *
-shape_qualified_name(Oid relation)
+qualified_relation_name(Oid relation)
 {
 	return quote_qualified_identifier(
 		get_namespace_name(get_rel_namespace(relation)),
@@ -353,14 +356,14 @@ shape_qualified_name(Oid relation)
 
 /* For a message */
 char *
-shape_list_key_columns(const IndexShape *shape)
+index_def_format_inputs(const IndexDef *def)
 {
 	StringInfoData list;
 
 	initStringInfo(&list);
-	for (int i = 0; i < shape->key_column_count; i++)
+	for (int i = 0; i < def->key_input_count; i++)
 		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
-						 quote_identifier(shape->columns[i].name));
+						 quote_identifier(def->columns[i].name));
 	return list.data;
 }
 
@@ -381,7 +384,7 @@ append_family_name(StringInfo text, Oid family)
  * a table, column or index, so that it survives renames and a restore.
  */
 char *
-shape_signature(const IndexShape *shape)
+index_signature(const IndexDef *def)
 {
 	static const char *const fixed_settings[][2] = {
 		{"search_path", "pg_catalog"},
@@ -399,22 +402,23 @@ shape_signature(const IndexShape *shape)
 						  false);
 
 	initStringInfo(&text);
-	appendStringInfoString(&text, shape->unique ? "unique" : "");
-	for (int i = 0; i < shape->layout.part_count; i++)
+	appendStringInfoString(&text, def->unique ? "unique" : "");
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		const ShapePart *part = &shape->parts[i];
+		const KeyColumn *key_column = &def->key_columns[i];
 
-		appendStringInfo(
-			&text, ",%s %s ",
-			deparse_expression((Node *) part->expression, NIL, false, false),
-			OidIsValid(part->collation) ? get_collation_name(part->collation)
-										: "");
-		append_family_name(&text, part->family);
+		appendStringInfo(&text, ",%s %s ",
+						 deparse_expression((Node *) key_column->expression,
+											NIL, false, false),
+						 OidIsValid(key_column->collation)
+							 ? get_collation_name(key_column->collation)
+							 : "");
+		append_family_name(&text, key_column->family);
 	}
-	if (shape->predicate != NULL)
+	if (def->predicate != NULL)
 		appendStringInfo(
 			&text, " where %s",
-			deparse_expression((Node *) shape->predicate, NIL, false, false));
+			deparse_expression((Node *) def->predicate, NIL, false, false));
 	AtEOXact_GUC(true, settings_level);
 
 	return psprintf("%08x", hash_bytes((unsigned char *) text.data, text.len));
@@ -443,26 +447,26 @@ lowers_ascii_plainly(Oid collation)
 
 /* Readies the expressions for running, which may run parts of them already. */
 void
-shape_compile(IndexShape *shape)
+index_def_compile(IndexDef *def)
 {
-	for (int i = 0; i < shape->layout.part_count; i++)
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		ShapePart *part = &shape->parts[i];
+		KeyColumn *key_column = &def->key_columns[i];
 		FuncExpr *call;
 
-		part->compiled = expression_planner(part->expression);
-		part->plain_column = column_of(part->compiled);
-		part->lower_column = -1;
+		key_column->compiled = expression_planner(key_column->expression);
+		key_column->plain_column = column_of(key_column->compiled);
+		key_column->lower_column = -1;
 
-		call = (FuncExpr *) part->compiled;
+		call = (FuncExpr *) key_column->compiled;
 		if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
 			lowers_ascii_plainly(call->inputcollid))
-			part->lower_column = column_of(linitial(call->args));
+			key_column->lower_column = column_of(linitial(call->args));
 	}
 
 	/* Simplified as the relcache does it, to meet no error that it avoids */
-	if (shape->predicate != NULL)
-		shape->compiled_predicate = expression_planner(canonicalize_qual(
-			(Expr *) eval_const_expressions(NULL, (Node *) shape->predicate),
+	if (def->predicate != NULL)
+		def->compiled_predicate = expression_planner(canonicalize_qual(
+			(Expr *) eval_const_expressions(NULL, (Node *) def->predicate),
 			false));
 }

@@ -10,16 +10,16 @@
 #include "key/encoding.h"
 
 /* A table column that the index reads */
-typedef struct ShapeColumn
+typedef struct TableColumn
 {
 	char *name;
 	AttrNumber number;
 	Oid type;
 	int32 typmod;
 	Oid base_type; /* below any domains */
-} ShapeColumn;
+} TableColumn;
 
-typedef struct ShapePart
+typedef struct KeyColumn
 {
 	Expr *expression;
 	Oid family;
@@ -28,17 +28,17 @@ typedef struct ShapePart
 	RegProcedure equality_function;
 	Oid collation;
 
-	/* Set by shape_compile */
+	/* Set by index_def_compile */
 	Expr *compiled;
 	int plain_column; /* the part is just this column; or -1 */
 	int lower_column; /* it is lower() of this one, mapping A-Z to a-z; or -1 */
-} ShapePart;
+} KeyColumn;
 
 /*
  * In the expressions, column n of this struct (from 0) is Param n + 1, so that
  * they serve for a caller's arguments and for a row of any partition alike.
  */
-typedef struct IndexShape
+typedef struct IndexDef
 {
 	Oid index;
 	Oid table;
@@ -51,29 +51,29 @@ typedef struct IndexShape
 	const char *unsupported;
 
 	/* The key's columns as it first reads them, then the predicate's */
-	int key_column_count;
+	int key_input_count;
 	int column_count;
-	ShapeColumn *columns;
+	TableColumn *columns;
 
-	ShapePart *parts;
+	KeyColumn *key_columns;
 	Expr *predicate;
 	Expr *compiled_predicate;
 
 	KeyLayout layout;
 	const char *unhashable; /* why it can have no filter, or else NULL */
-} IndexShape;
+} IndexDef;
 
 /* These run none of the index's expressions, and need a lock on the table. */
-extern IndexShape *shape_of_index(Oid index);
-extern List *shape_of_valid_indexes(Oid table);
-extern List *shape_key_column_names(const IndexShape *shape);
-extern char *shape_qualified_name(Oid relation);
-extern char *shape_list_key_columns(const IndexShape *shape);
-extern char *shape_signature(const IndexShape *shape);
+extern IndexDef *index_def_load(Oid index);
+extern List *index_def_load_valid(Oid table);
+extern List *index_def_input_names(const IndexDef *def);
+extern char *qualified_relation_name(Oid relation);
+extern char *index_def_format_inputs(const IndexDef *def);
+extern char *index_signature(const IndexDef *def);
 
 /* As C strings, of all the table's indexes; needs no lock */
-extern List *shape_index_names(Oid table);
+extern List *table_index_names(Oid table);
 
-extern void shape_compile(IndexShape *shape);
+extern void index_def_compile(IndexDef *def);
 
 #endif /* INDEX_DEF_H */

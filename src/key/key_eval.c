@@ -12,79 +12,80 @@
 #include "key/key_eval.h"
 
 void
-key_init(KeyMaker *maker, const IndexShape *shape, MemoryContext context)
+key_init(KeyEvaluator *evaluator, const IndexDef *def, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
-	*maker = (KeyMaker){.shape = shape, .context = context};
-	maker->is_one_column =
-		shape->layout.part_count == 1 && shape->parts[0].plain_column == 0;
-	maker->columns = makeParamList(shape->column_count);
-	for (int i = 0; i < shape->column_count; i++)
-		maker->columns->params[i] =
-			(ParamExternData){.isnull = true, .ptype = shape->columns[i].type};
-	encoding_init(&maker->encoder, &shape->layout, context);
+	*evaluator = (KeyEvaluator){.def = def, .context = context};
+	evaluator->is_one_column =
+		def->layout.column_count == 1 && def->key_columns[0].plain_column == 0;
+	evaluator->columns = makeParamList(def->column_count);
+	for (int i = 0; i < def->column_count; i++)
+		evaluator->columns->params[i] =
+			(ParamExternData){.isnull = true, .ptype = def->columns[i].type};
+	encoding_init(&evaluator->encoder, &def->layout, context);
 	MemoryContextSwitchTo(caller);
 }
 
 bool
-key_calls_nothing(const IndexShape *shape)
+key_calls_nothing(const IndexDef *def)
 {
-	for (int i = 0; i < shape->layout.part_count; i++)
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		if (shape->parts[i].plain_column < 0)
+		if (def->key_columns[i].plain_column < 0)
 			return false;
 	}
-	return shape->compiled_predicate == NULL &&
-		   encoding_is_bytewise(&shape->layout);
+	return def->compiled_predicate == NULL &&
+		   encoding_is_bytewise(&def->layout);
 }
 
 AttrNumber *
-key_number_columns(const IndexShape *shape, Oid table)
+key_number_columns(const IndexDef *def, Oid table)
 {
-	AttrNumber *numbers = palloc(shape->column_count * sizeof(AttrNumber));
+	AttrNumber *numbers = palloc(def->column_count * sizeof(AttrNumber));
 
-	for (int i = 0; i < shape->column_count; i++)
-		numbers[i] = get_attnum(table, shape->columns[i].name);
+	for (int i = 0; i < def->column_count; i++)
+		numbers[i] = get_attnum(table, def->columns[i].name);
 	return numbers;
 }
 
 void
-key_set_row(KeyMaker *maker, const AttrNumber *numbers, HeapTuple row,
+key_set_row(KeyEvaluator *evaluator, const AttrNumber *numbers, HeapTuple row,
 			TupleDesc description)
 {
-	for (int i = 0; i < maker->shape->column_count; i++)
+	for (int i = 0; i < evaluator->def->column_count; i++)
 	{
 		bool isnull;
 		Datum value = heap_getattr(row, numbers[i], description, &isnull);
 
-		key_set_column(maker, i, value, isnull);
+		key_set_column(evaluator, i, value, isnull);
 	}
 }
 
 static void
-prepare_evaluation(KeyMaker *maker)
+prepare_evaluation(KeyEvaluator *evaluator)
 {
-	MemoryContext caller = MemoryContextSwitchTo(maker->context);
+	MemoryContext caller = MemoryContextSwitchTo(evaluator->context);
 
-	maker->parts =
-		palloc0(maker->shape->layout.part_count * sizeof(ExprState *));
-	maker->expression_context = CreateStandaloneExprContext();
-	maker->expression_context->ecxt_param_list_info = maker->columns;
+	evaluator->key_columns =
+		palloc0(evaluator->def->layout.column_count * sizeof(ExprState *));
+	evaluator->expression_context = CreateStandaloneExprContext();
+	evaluator->expression_context->ecxt_param_list_info = evaluator->columns;
 	MemoryContextSwitchTo(caller);
 }
 
 static Datum
-evaluate(KeyMaker *maker, Expr *expression, ExprState **state, bool *isnull)
+evaluate(KeyEvaluator *evaluator, Expr *expression, ExprState **state,
+		 bool *isnull)
 {
 	if (*state == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(maker->context);
+		MemoryContext caller = MemoryContextSwitchTo(evaluator->context);
 
 		*state = ExecInitExpr(expression, NULL);
 		MemoryContextSwitchTo(caller);
 	}
-	return ExecEvalExpr(*state, maker->expression_context, isnull);
+	return ExecEvalExpr(*state, evaluator->expression_context, isnull);
 }
 
 /*
@@ -92,23 +93,23 @@ evaluate(KeyMaker *maker, Expr *expression, ExprState **state, bool *isnull)
  * at the first condition that is not true: a later one may raise an error.
  */
 bool
-key_is_indexed(KeyMaker *maker)
+key_is_indexed(KeyEvaluator *evaluator)
 {
-	if (maker->shape->compiled_predicate == NULL)
+	if (evaluator->def->compiled_predicate == NULL)
 		return true;
-	if (maker->predicate == NULL)
+	if (evaluator->predicate == NULL)
 	{
 		MemoryContext caller;
 
-		if (maker->expression_context == NULL)
-			prepare_evaluation(maker);
-		caller = MemoryContextSwitchTo(maker->context);
-		maker->predicate = ExecInitQual(
-			make_ands_implicit(maker->shape->compiled_predicate), NULL);
+		if (evaluator->expression_context == NULL)
+			prepare_evaluation(evaluator);
+		caller = MemoryContextSwitchTo(evaluator->context);
+		evaluator->predicate = ExecInitQual(
+			make_ands_implicit(evaluator->def->compiled_predicate), NULL);
 		MemoryContextSwitchTo(caller);
 	}
-	ResetExprContext(maker->expression_context);
-	return ExecQual(maker->predicate, maker->expression_context);
+	ResetExprContext(evaluator->expression_context);
+	return ExecQual(evaluator->predicate, evaluator->expression_context);
 }
 
 /* Several times faster than lower().  NULL unless the string is all ASCII. */
@@ -132,34 +133,36 @@ lower_ascii(Datum value)
 }
 
 bool
-key_make_from_parts(KeyMaker *maker, Key *key)
+key_compute_columns(KeyEvaluator *evaluator, Key *key)
 {
-	const ParamExternData *columns = maker->columns->params;
+	const ParamExternData *columns = evaluator->columns->params;
 	bool complete = true;
 
-	for (int i = 0; i < maker->shape->layout.part_count; i++)
+	for (int i = 0; i < evaluator->def->layout.column_count; i++)
 	{
-		const ShapePart *part = &maker->shape->parts[i];
+		const KeyColumn *key_column = &evaluator->def->key_columns[i];
 		text *lowered;
 
-		if (part->plain_column >= 0)
+		if (key_column->plain_column >= 0)
 		{
-			key->values[i] = columns[part->plain_column].value;
-			key->isnull[i] = columns[part->plain_column].isnull;
+			key->values[i] = columns[key_column->plain_column].value;
+			key->isnull[i] = columns[key_column->plain_column].isnull;
 		}
-		else if (part->lower_column >= 0 &&
-				 !columns[part->lower_column].isnull &&
-				 (lowered = lower_ascii(columns[part->lower_column].value)))
+		else if (key_column->lower_column >= 0 &&
+				 !columns[key_column->lower_column].isnull &&
+				 (lowered =
+					  lower_ascii(columns[key_column->lower_column].value)))
 		{
 			key->values[i] = PointerGetDatum(lowered);
 			key->isnull[i] = false;
 		}
 		else
 		{
-			if (maker->expression_context == NULL)
-				prepare_evaluation(maker);
-			key->values[i] = evaluate(maker, part->compiled, &maker->parts[i],
-									  &key->isnull[i]);
+			if (evaluator->expression_context == NULL)
+				prepare_evaluation(evaluator);
+			key->values[i] =
+				evaluate(evaluator, key_column->compiled,
+						 &evaluator->key_columns[i], &key->isnull[i]);
 		}
 		complete &= !key->isnull[i];
 	}

@@ -10,9 +10,9 @@
 #include "key/index_def.h"
 
 /* Lasts for one statement, as the executor's state for an expression does. */
-typedef struct KeyMaker
+typedef struct KeyEvaluator
 {
-	const IndexShape *shape;
+	const IndexDef *def;
 	MemoryContext context;
 	ParamListInfo columns;
 	KeyEncoder encoder;
@@ -20,41 +20,41 @@ typedef struct KeyMaker
 
 	/* Set up at first use: most keys need none of this */
 	ExprContext *expression_context;
-	ExprState **parts;
+	ExprState **key_columns;
 	ExprState *predicate;
-} KeyMaker;
+} KeyEvaluator;
 
 /* The shape must be compiled. */
-extern void key_init(KeyMaker *maker, const IndexShape *shape,
+extern void key_init(KeyEvaluator *evaluator, const IndexDef *def,
 					 MemoryContext context);
 
 /* If so, a maker has no executor state, and may outlast its statement. */
-extern bool key_calls_nothing(const IndexShape *shape);
+extern bool key_calls_nothing(const IndexDef *def);
 
 static inline void
-key_set_column(KeyMaker *maker, int column, Datum value, bool isnull)
+key_set_column(KeyEvaluator *evaluator, int column, Datum value, bool isnull)
 {
-	maker->columns->params[column].value = value;
-	maker->columns->params[column].isnull = isnull;
+	evaluator->columns->params[column].value = value;
+	evaluator->columns->params[column].isnull = isnull;
 }
 
 /* A partition may number its columns differently. */
-extern AttrNumber *key_number_columns(const IndexShape *shape, Oid table);
-extern void key_set_row(KeyMaker *maker, const AttrNumber *numbers,
+extern AttrNumber *key_number_columns(const IndexDef *def, Oid table);
+extern void key_set_row(KeyEvaluator *evaluator, const AttrNumber *numbers,
 						HeapTuple row, TupleDesc description);
 
 /* These work on the columns last set, and allocate in the current context. */
-extern bool key_is_indexed(KeyMaker *maker);
-extern bool key_make_from_parts(KeyMaker *maker, Key *key);
+extern bool key_is_indexed(KeyEvaluator *evaluator);
+extern bool key_compute_columns(KeyEvaluator *evaluator, Key *key);
 
 /* Returns false if any part of the key is NULL. */
 static inline bool
-key_make(KeyMaker *maker, Key *key)
+key_compute(KeyEvaluator *evaluator, Key *key)
 {
-	if (!maker->is_one_column)
-		return key_make_from_parts(maker, key);
-	key->values[0] = maker->columns->params[0].value;
-	key->isnull[0] = maker->columns->params[0].isnull;
+	if (!evaluator->is_one_column)
+		return key_compute_columns(evaluator, key);
+	key->values[0] = evaluator->columns->params[0].value;
+	key->isnull[0] = evaluator->columns->params[0].isnull;
 	return !key->isnull[0];
 }
 

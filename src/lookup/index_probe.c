@@ -17,16 +17,16 @@
 #include "lookup/index_probe.h"
 
 void
-probe_begin(Probe *probe, const IndexShape *shape)
+index_probe_begin(IndexProbe *probe, const IndexDef *def)
 {
-	*probe = (Probe){.shape = shape, .visibility_map = InvalidBuffer};
-	probe->table = table_open(shape->table, NoLock);
-	probe->index = index_open(shape->index, NoLock);
+	*probe = (IndexProbe){.def = def, .visibility_map = InvalidBuffer};
+	probe->table = table_open(def->table, NoLock);
+	probe->index = index_open(def->index, NoLock);
 }
 
 /* The visibility map can stand in for the table while the leaf is pinned. */
 static bool
-is_visible(Probe *probe, ItemPointer row)
+is_visible(IndexProbe *probe, ItemPointer row)
 {
 	return VM_ALL_VISIBLE(probe->table, ItemPointerGetBlockNumber(row),
 						  &probe->visibility_map) ||
@@ -35,14 +35,14 @@ is_visible(Probe *probe, ItemPointer row)
 }
 
 static bool
-scan_finds(Probe *probe, const Key *key)
+scan_finds(IndexProbe *probe, const Key *key)
 {
-	int part_count = probe->shape->layout.part_count;
+	int column_count = probe->def->layout.column_count;
 	ScanKeyData conditions[INDEX_MAX_KEYS];
 
-	for (int i = 0; i < part_count; i++)
+	for (int i = 0; i < column_count; i++)
 	{
-		const ShapePart *part = &probe->shape->parts[i];
+		const KeyColumn *key_column = &probe->def->key_columns[i];
 		AttrNumber column = (AttrNumber) (i + 1);
 
 		if (key->isnull[i])
@@ -50,23 +50,24 @@ scan_finds(Probe *probe, const Key *key)
 								   column, InvalidStrategy, InvalidOid,
 								   InvalidOid, InvalidOid, 0);
 		else
-			ScanKeyEntryInitialize(&conditions[i], 0, column,
-								   BTEqualStrategyNumber, part->operand_type,
-								   part->collation, part->equality_function,
-								   key->values[i]);
+			ScanKeyEntryInitialize(
+				&conditions[i], 0, column, BTEqualStrategyNumber,
+				key_column->operand_type, key_column->collation,
+				key_column->equality_function, key->values[i]);
 	}
 	if (probe->scan == NULL)
 	{
 		probe->slot = table_slot_create(probe->table, NULL);
-		probe->scan = index_beginscan(probe->table, probe->index,
-									  GetActiveSnapshot(), NULL, part_count, 0);
+		probe->scan =
+			index_beginscan(probe->table, probe->index, GetActiveSnapshot(),
+							NULL, column_count, 0);
 	}
-	index_rescan(probe->scan, conditions, part_count, NULL, 0);
+	index_rescan(probe->scan, conditions, column_count, NULL, 0);
 	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->slot);
 }
 
 bool
-probe_finds(Probe *probe, const Key *key)
+index_probe_finds(IndexProbe *probe, const Key *key)
 {
 	DescentResult result = DESCENT_UNSURE;
 	ItemPointerData row;
@@ -88,7 +89,7 @@ probe_finds(Probe *probe, const Key *key)
 }
 
 void
-probe_end(Probe *probe)
+index_probe_end(IndexProbe *probe)
 {
 	if (probe->scan != NULL)
 	{

@@ -11,19 +11,19 @@
 #include "key/index_def.h"
 
 /* Holds pins and relations, so it may not outlast the SQL function's call. */
-typedef struct Probe
+typedef struct IndexProbe
 {
-	const IndexShape *shape;
+	const IndexDef *def;
 	Relation table;
 	Relation index;
 	IndexScanDesc scan; /* or NULL, until one is needed */
 	TupleTableSlot *slot;
 	Buffer visibility_map;
-} Probe;
+} IndexProbe;
 
 /* The caller has locked the table and the index. */
-extern void probe_begin(Probe *probe, const IndexShape *shape);
-extern bool probe_finds(Probe *probe, const Key *key);
-extern void probe_end(Probe *probe);
+extern void index_probe_begin(IndexProbe *probe, const IndexDef *def);
+extern bool index_probe_finds(IndexProbe *probe, const Key *key);
+extern void index_probe_end(IndexProbe *probe);
 
 #endif /* INDEX_PROBE_H */

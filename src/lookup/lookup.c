@@ -25,16 +25,16 @@ typedef struct IndexAccess
 {
 	bool begun;
 	bool has_own_snapshot;
-	Probe probe;
+	IndexProbe probe;
 } IndexAccess;
 
 bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
 	Target *target =
-		target_open(relid == lookup->relid ? lookup->successor : relid);
-	const Inspection *inspection = target->inspection;
-	const Coverage *coverage = inspection->coverage;
+		target_open(relid == lookup->relid ? lookup->recreated : relid);
+	const Eligibility *eligibility = target->eligibility;
+	const IndexTree *tree = eligibility->tree;
 	bool renewed = target->serial != lookup->serial;
 
 	/* The index may hold more than the role may see, or less than it sees. */
@@ -42,20 +42,20 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 										  target_index_is_too_new(target));
 
 	lookup->relid = relid;
-	lookup->successor =
+	lookup->recreated =
 		relid != DEFAULT_TARGET ? target->named.relid : DEFAULT_TARGET;
 	lookup->role = GetUserId();
-	lookup->stamp = target->stamp;
+	lookup->cache_counter = target->cache_counter;
 	lookup->target = target;
 	lookup->may_use_filter = !differs;
-	lookup->needs_planner = differs || coverage->gap != NULL ||
-							coverage->partitioned ||
-							(inspection->source.from_replay &&
-							 ((Leaf *) linitial(coverage->leaves))->unlogged);
+	lookup->needs_planner = differs || tree->incomplete_reason != NULL ||
+							tree->partitioned ||
+							(eligibility->source.from_replay &&
+							 ((LeafIndex *) linitial(tree->leaves))->unlogged);
 	if (renewed)
 	{
 		lookup->context = cache_renew_context(lookup->context, parent);
-		key_init(&lookup->maker, target->shape, lookup->context);
+		key_init(&lookup->evaluator, target->def, lookup->context);
 		lookup->serial = target->serial;
 	}
 	return renewed;
@@ -76,8 +76,8 @@ ask_filter(Lookup *lookup, const Key *key)
 
 	if (!filter_is_usable(lookup))
 		return FILTER_NOT_USED;
-	return filter_ask(&target->filter, target->inspection->source,
-					  encoding_of_key(&lookup->maker.encoder, key));
+	return filter_ask(&target->filter, target->eligibility->source,
+					  encoding_of_key(&lookup->evaluator.encoder, key));
 }
 
 static inline void
@@ -99,10 +99,10 @@ count_lookups(const Lookup *lookup, int count, Verdict verdict, bool taken)
  * "=", which NULL never satisfies; with several, NULL stands for IS NULL.
  */
 static inline bool
-make_key(Lookup *lookup, Key *key)
+compute_key(Lookup *lookup, Key *key)
 {
-	return key_make(&lookup->maker, key) ||
-		   lookup->target->shape->key_column_count > 1;
+	return key_compute(&lookup->evaluator, key) ||
+		   lookup->target->def->key_input_count > 1;
 }
 
 /*
@@ -124,7 +124,7 @@ renew_snapshot(const Target *target)
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg(
 				"the table of index \"%s\" was rewritten during a parallel query",
-				target->shape->name),
+				target->def->name),
 			errhint("Run the statement again."));
 	PushCopiedSnapshot(GetLatestSnapshot());
 	GetActiveSnapshot()->curcid = command;
@@ -139,17 +139,18 @@ ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
 		access->begun = true;
 		access->has_own_snapshot = renew_snapshot(lookup->target);
 		if (!lookup->needs_planner)
-			probe_begin(&access->probe, lookup->target->shape);
+			index_probe_begin(&access->probe, lookup->target->def);
 	}
-	return lookup->needs_planner ? query_finds(lookup->target->query, key)
-								 : probe_finds(&access->probe, key);
+	return lookup->needs_planner
+			   ? planned_lookup_finds(lookup->target->query, key)
+			   : index_probe_finds(&access->probe, key);
 }
 
 static void
 end_access(const Lookup *lookup, IndexAccess *access)
 {
 	if (access->begun && !lookup->needs_planner)
-		probe_end(&access->probe);
+		index_probe_end(&access->probe);
 	if (access->has_own_snapshot)
 		PopActiveSnapshot();
 }
@@ -161,7 +162,7 @@ lookup_is_taken(Lookup *lookup)
 	bool taken = false;
 	Key key;
 
-	if (!make_key(lookup, &key))
+	if (!compute_key(lookup, &key))
 		return false;
 	verdict = ask_filter(lookup, &key);
 	if (verdict != FILTER_LACKS)
@@ -180,7 +181,7 @@ lookup_might_contain(Lookup *lookup)
 {
 	Key key;
 
-	key_make(&lookup->maker, &key);
+	key_compute(&lookup->evaluator, &key);
 	return ask_filter(lookup, &key) != FILTER_LACKS;
 }
 
@@ -208,14 +209,14 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 
 		if (answers[i] != ANSWER_PENDING)
 			continue;
-		key_set_column(&lookup->maker, column, values[i].value,
+		key_set_column(&lookup->evaluator, column, values[i].value,
 					   values[i].isnull);
-		if (!make_key(lookup, &key))
+		if (!compute_key(lookup, &key))
 		{
 			answers[i] = ANSWER_FREE;
 			continue;
 		}
-		bytes = encoding_of_key(&lookup->maker.encoder, &key);
+		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
 		hashes[hashed] = bloom_hash(&filter.current, bytes.data, bytes.length);
 		places[hashed++] = i;
 	}
@@ -255,10 +256,10 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 
 			if (answers[i] != ANSWER_PENDING)
 				continue;
-			key_set_column(&lookup->maker, column, values[i].value,
+			key_set_column(&lookup->evaluator, column, values[i].value,
 						   values[i].isnull);
 			answers[i] =
-				make_key(lookup, &key) && ask_index(lookup, &access, &key)
+				compute_key(lookup, &key) && ask_index(lookup, &access, &key)
 					? ANSWER_TAKEN
 					: ANSWER_FREE;
 			count_lookups(lookup, 1, filtered ? FILTER_PASSES : FILTER_NOT_USED,

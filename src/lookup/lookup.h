@@ -16,14 +16,15 @@
 typedef struct Lookup
 {
 	Oid relid;
-	Oid successor; /* what relid turned out to mean; see choice_follow_name */
+	Oid recreated; /* what relid turned out to mean; see
+					  resolve_recreated_relation */
 	Oid role;
-	uint64 stamp;
+	uint64 cache_counter;
 
 	Target *target;
 	uint64 serial; /* of the target that "maker" was set up for */
 	MemoryContext context;
-	KeyMaker maker;
+	KeyEvaluator evaluator;
 	bool may_use_filter;
 	bool needs_planner;
 } Lookup;
@@ -47,8 +48,8 @@ lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
 {
 	/* In PL/pgSQL a call site outlives its statement, and its snapshot. */
 	AcceptInvalidationMessages();
-	if (likely(lookup->stamp == cache_stamp && lookup->relid == relid &&
-			   lookup->role == GetUserId()))
+	if (likely(lookup->cache_counter == cache_invalidation_counter &&
+			   lookup->relid == relid && lookup->role == GetUserId()))
 		return false;
 	return lookup_reopen(lookup, relid, parent);
 }

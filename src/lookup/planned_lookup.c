@@ -22,55 +22,55 @@
 /* "= $n" and "IS NULL" need different plans. */
 typedef struct Variant
 {
-	const IndexShape *shape;
+	const IndexDef *def;
 	bool isnull[INDEX_MAX_KEYS];
 	SPIPlanPtr plan;
 	MemoryContextCallback cleanup;
 } Variant;
 
-struct PlannedQuery
+struct PlannedLookup
 {
-	const IndexShape *shape;
+	const IndexDef *def;
 	MemoryContext context;
 	List *variants;
 };
 
-PlannedQuery *
-query_create(const IndexShape *shape)
+PlannedLookup *
+planned_lookup_create(const IndexDef *def)
 {
-	PlannedQuery *query = palloc(sizeof(PlannedQuery));
+	PlannedLookup *query = palloc(sizeof(PlannedLookup));
 
-	*query = (PlannedQuery){shape, CurrentMemoryContext, NIL};
+	*query = (PlannedLookup){def, CurrentMemoryContext, NIL};
 	return query;
 }
 
 static Node *
 restore_vars(Node *node, void *context)
 {
-	const IndexShape *shape = context;
+	const IndexDef *def = context;
 	Param *param = (Param *) node;
 
 	if (node == NULL || !IsA(node, Param))
 		return expression_tree_mutator(node, restore_vars, context);
-	return (Node *) makeVar(1, shape->columns[param->paramid - 1].number,
+	return (Node *) makeVar(1, def->columns[param->paramid - 1].number,
 							param->paramtype, param->paramtypmod,
 							param->paramcollid, 0);
 }
 
 static Oid
-operand_type(const ShapePart *part)
+operand_type(const KeyColumn *key_column)
 {
-	return IsPolymorphicType(part->operand_type)
-			   ? getBaseType(exprType((Node *) part->expression))
-			   : part->operand_type;
+	return IsPolymorphicType(key_column->operand_type)
+			   ? getBaseType(exprType((Node *) key_column->expression))
+			   : key_column->operand_type;
 }
 
 static Expr *
-part_condition(const IndexShape *shape, int number, bool isnull)
+key_column_condition(const IndexDef *def, int number, bool isnull)
 {
-	const ShapePart *part = &shape->parts[number];
+	const KeyColumn *key_column = &def->key_columns[number];
 	Expr *stored =
-		(Expr *) restore_vars((Node *) part->expression, (void *) shape);
+		(Expr *) restore_vars((Node *) key_column->expression, (void *) def);
 	Param *sought;
 
 	if (isnull)
@@ -83,15 +83,15 @@ part_condition(const IndexShape *shape, int number, bool isnull)
 		return (Expr *) test;
 	}
 
-	if (exprType((Node *) stored) != operand_type(part))
-		stored = (Expr *) makeRelabelType(stored, operand_type(part), -1,
+	if (exprType((Node *) stored) != operand_type(key_column))
+		stored = (Expr *) makeRelabelType(stored, operand_type(key_column), -1,
 										  InvalidOid, COERCE_IMPLICIT_CAST);
-	if (OidIsValid(part->collation))
+	if (OidIsValid(key_column->collation))
 	{
 		CollateExpr *collated = makeNode(CollateExpr);
 
 		collated->arg = stored;
-		collated->collOid = part->collation;
+		collated->collOid = key_column->collation;
 		collated->location = -1;
 		stored = (Expr *) collated;
 	}
@@ -99,33 +99,33 @@ part_condition(const IndexShape *shape, int number, bool isnull)
 	sought = makeNode(Param);
 	sought->paramkind = PARAM_EXTERN;
 	sought->paramid = number + 1;
-	sought->paramtype = operand_type(part);
+	sought->paramtype = operand_type(key_column);
 	sought->paramtypmod = -1;
-	sought->paramcollid = part->collation;
+	sought->paramcollid = key_column->collation;
 	sought->location = -1;
-	return make_opclause(part->equality, BOOLOID, false, stored,
-						 (Expr *) sought, InvalidOid, part->collation);
+	return make_opclause(key_column->equality, BOOLOID, false, stored,
+						 (Expr *) sought, InvalidOid, key_column->collation);
 }
 
 static Node *
 supply_condition(ParseState *parser, ParamRef *reference)
 {
 	const Variant *variant = parser->p_ref_hook_state;
-	const IndexShape *shape = variant->shape;
+	const IndexDef *def = variant->def;
 	List *conditions = NIL;
 
 	/* Renaming a schema takes no lock on its tables. */
-	if (linitial_node(RangeTblEntry, parser->p_rtable)->relid != shape->table)
+	if (linitial_node(RangeTblEntry, parser->p_rtable)->relid != def->table)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("the table of index \"%s\" was renamed concurrently",
-					   shape->name));
+					   def->name));
 
-	for (int i = 0; i < shape->layout.part_count; i++)
-		conditions =
-			lappend(conditions, part_condition(shape, i, variant->isnull[i]));
-	if (shape->predicate != NULL)
-		conditions = lappend(conditions, restore_vars((Node *) shape->predicate,
-													  (void *) shape));
+	for (int i = 0; i < def->layout.column_count; i++)
+		conditions = lappend(conditions,
+							 key_column_condition(def, i, variant->isnull[i]));
+	if (def->predicate != NULL)
+		conditions = lappend(
+			conditions, restore_vars((Node *) def->predicate, (void *) def));
 	return (Node *) make_ands_explicit(conditions);
 }
 
@@ -143,10 +143,10 @@ free_plan(void *plan)
 }
 
 static SPIPlanPtr
-plan_for(PlannedQuery *query, const Key *key)
+plan_for(PlannedLookup *query, const Key *key)
 {
-	const IndexShape *shape = query->shape;
-	size_t flags_size = shape->layout.part_count * sizeof(bool);
+	const IndexDef *def = query->def;
+	size_t flags_size = def->layout.column_count * sizeof(bool);
 	MemoryContext caller;
 	Variant *variant;
 	ListCell *cell;
@@ -159,14 +159,14 @@ plan_for(PlannedQuery *query, const Key *key)
 	}
 
 	variant = MemoryContextAllocZero(query->context, sizeof(Variant));
-	variant->shape = shape;
+	variant->def = def;
 	memcpy(variant->isnull, key->isnull, flags_size);
 	variant->plan =
 		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
-									shape_qualified_name(shape->table)),
+									qualified_relation_name(def->table)),
 						   set_up_parser, variant, 0);
 	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
-		elog(ERROR, "could not prepare a lookup in index \"%s\"", shape->name);
+		elog(ERROR, "could not prepare a lookup in index \"%s\"", def->name);
 
 	variant->cleanup = (MemoryContextCallback){free_plan, variant->plan, NULL};
 	MemoryContextRegisterResetCallback(query->context, &variant->cleanup);
@@ -177,23 +177,23 @@ plan_for(PlannedQuery *query, const Key *key)
 }
 
 bool
-query_finds(PlannedQuery *query, const Key *key)
+planned_lookup_finds(PlannedLookup *query, const Key *key)
 {
-	const IndexShape *shape = query->shape;
+	const IndexDef *def = query->def;
 	ParamListInfo values;
 	bool found;
 
 	SPI_connect();
-	values = makeParamList(shape->layout.part_count);
-	for (int i = 0; i < shape->layout.part_count; i++)
+	values = makeParamList(def->layout.column_count);
+	for (int i = 0; i < def->layout.column_count; i++)
 		values->params[i] =
 			(ParamExternData){key->values[i], key->isnull[i], PARAM_FLAG_CONST,
-							  operand_type(&shape->parts[i])};
+							  operand_type(&def->key_columns[i])};
 
 	/* Being read-only, it runs under the active snapshot. */
 	if (SPI_execute_plan_with_paramlist(plan_for(query, key), values, true,
 										1) != SPI_OK_SELECT)
-		elog(ERROR, "could not run a lookup in index \"%s\"", shape->name);
+		elog(ERROR, "could not run a lookup in index \"%s\"", def->name);
 	found = SPI_processed > 0;
 	SPI_finish();
 	return found;

@@ -7,11 +7,11 @@
 
 #include "key/index_def.h"
 
-typedef struct PlannedQuery PlannedQuery;
+typedef struct PlannedLookup PlannedLookup;
 
 /* Its plans are made at first use, and go with the current memory context. */
-extern PlannedQuery *query_create(const IndexShape *shape);
+extern PlannedLookup *planned_lookup_create(const IndexDef *def);
 
-extern bool query_finds(PlannedQuery *query, const Key *key);
+extern bool planned_lookup_finds(PlannedLookup *query, const Key *key);
 
 #endif /* PLANNED_LOOKUP_H */

@@ -20,7 +20,7 @@
 #include "lookup/target.h"
 
 static void
-choose_default(Target *target)
+resolve_default(Target *target)
 {
 	Registration *registration;
 
@@ -36,12 +36,12 @@ choose_default(Target *target)
 					"Call username_bloom.attach() on the table that holds the names, or pass its index as the first argument."));
 
 		LockRelationOid(registration->table, AccessShareLock);
-		registration = registration_find(
-			succession_resolve(registration->table), registration->trigger);
-	} while (registration == NULL || !registration->claims_default);
+		registration = registration_find(index_match_table(registration->table),
+										 registration->trigger);
+	} while (registration == NULL || !registration->marked_default);
 
-	target->named = choice_name(registration->table);
-	target->choice = (Choice){registration->shape, registration, NIL};
+	target->named = resolve_relation(registration->table);
+	target->resolved = (ResolvedTarget){registration->def, registration, NIL};
 }
 
 static bool
@@ -49,12 +49,12 @@ may_differ(const Target *target)
 {
 	ListCell *cell;
 
-	foreach (cell, target->inspection->coverage->leaves)
+	foreach (cell, target->eligibility->tree->leaves)
 	{
-		if (TransactionIdIsValid(((Leaf *) lfirst(cell))->built_by))
+		if (TransactionIdIsValid(((LeafIndex *) lfirst(cell))->built_by))
 			return true;
 	}
-	return check_enable_rls(target->shape->table, InvalidOid, true) != RLS_NONE;
+	return check_enable_rls(target->def->table, InvalidOid, true) != RLS_NONE;
 }
 
 static void *
@@ -62,32 +62,32 @@ load_target(Oid relid, Oid unused, List **relations)
 {
 	static uint64 last_serial;
 	Target *target = palloc0(sizeof(Target));
-	Choice *choice = &target->choice;
-	OwnRights own_rights;
+	ResolvedTarget *resolved = &target->resolved;
+	SavedUser saved_user;
 
 	if (relid == DEFAULT_TARGET)
-		choose_default(target);
+		resolve_default(target);
 	else
 	{
-		target->named = choice_name(relid);
-		*choice = choice_of(&target->named);
+		target->named = resolve_relation(relid);
+		*resolved = resolve_target(&target->named);
 	}
-	choice_require_index(choice);
-	own_rights = owner_begin(choice->shape->table);
-	shape_compile(choice->shape);
-	owner_end(own_rights);
+	resolve_require_index(resolved);
+	saved_user = run_as_owner_begin(resolved->def->table);
+	index_def_compile(resolved->def);
+	run_as_owner_end(saved_user);
 
 	target->serial = ++last_serial;
-	target->shape = choice->shape;
-	target->inspection =
-		inspect(choice->registration, choice->shape, AccessShareLock, true);
-	target->query = query_create(choice->shape);
+	target->def = resolved->def;
+	target->eligibility = eligibility_check(
+		resolved->registration, resolved->def, AccessShareLock, true);
+	target->query = planned_lookup_create(resolved->def);
 	target->may_differ = may_differ(target);
-	target->has_filter = choice->registration != NULL && registry_exists();
+	target->has_filter = resolved->registration != NULL && registry_exists();
 	if (target->has_filter)
-		target->filter.id = filter_id_of(choice->registration);
+		target->filter.id = filter_id_of(resolved->registration);
 
-	*relations = target->inspection->coverage->relations;
+	*relations = target->eligibility->tree->relations;
 	return target;
 }
 
@@ -99,16 +99,15 @@ load_target(Oid relid, Oid unused, List **relations)
 static void
 lock_target(const Target *target)
 {
-	const Coverage *coverage = target->inspection->coverage;
+	const IndexTree *tree = target->eligibility->tree;
 	ListCell *cell;
 
-	LockRelationOid(target->shape->table, AccessShareLock);
-	LockRelationOid(target->shape->index, AccessShareLock);
-	if (coverage->partitioned)
+	LockRelationOid(target->def->table, AccessShareLock);
+	LockRelationOid(target->def->index, AccessShareLock);
+	if (tree->partitioned)
 	{
-		foreach (cell, target->inspection->source.from_replay
-						   ? coverage->relations
-						   : coverage->tables)
+		foreach (cell, target->eligibility->source.from_replay ? tree->relations
+															   : tree->tables)
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	}
 	AcceptInvalidationMessages();
@@ -117,20 +116,20 @@ lock_target(const Target *target)
 static void
 check_privileges(const Target *target)
 {
-	const IndexShape *shape = target->shape;
+	const IndexDef *def = target->def;
 	Oid role = GetUserId();
 
 	if (schema_aclcheck(target->named.schema, role, ACL_USAGE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA,
 					   get_namespace_name(target->named.schema));
-	if (pg_class_aclcheck(shape->table, role, ACL_SELECT) == ACLCHECK_OK)
+	if (pg_class_aclcheck(def->table, role, ACL_SELECT) == ACLCHECK_OK)
 		return;
-	for (int i = 0; i < shape->column_count; i++)
+	for (int i = 0; i < def->column_count; i++)
 	{
-		if (pg_attribute_aclcheck(shape->table, shape->columns[i].number, role,
+		if (pg_attribute_aclcheck(def->table, def->columns[i].number, role,
 								  ACL_SELECT) != ACLCHECK_OK)
 			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
-						   get_rel_name(shape->table));
+						   get_rel_name(def->table));
 	}
 }
 
@@ -138,11 +137,11 @@ check_privileges(const Target *target)
 static void
 check_privileges_once(Target *target)
 {
-	uint64 stamp = cache_role_stamp;
+	uint64 cache_counter = cache_role_invalidation_counter;
 
-	if (target->role_stamp != stamp)
+	if (target->role_counter != cache_counter)
 		check_privileges(target);
-	target->role_stamp = stamp;
+	target->role_counter = cache_counter;
 }
 
 Target *
@@ -152,30 +151,30 @@ target_open(Oid relid)
 	{
 		Target *target = cache_peek(load_target, relid, InvalidOid);
 		NamedRelation named;
-		uint64 stamp;
+		uint64 cache_counter;
 
 		if (target == NULL)
 		{
 			if (relid != DEFAULT_TARGET)
-				relid = choice_lock(relid, AccessShareLock, false).relid;
+				relid = resolve_and_lock(relid, AccessShareLock, false).relid;
 			target = cache_fetch(load_target, relid, InvalidOid);
 		}
-		stamp = cache_stamp;
+		cache_counter = cache_invalidation_counter;
 		lock_target(target);
 
 		/* Promotion invalidates nothing. */
-		if (target->inspection->source.from_replay && !RecoveryInProgress())
+		if (target->eligibility->source.from_replay && !RecoveryInProgress())
 			cache_discard_all();
 
-		if (stamp == cache_stamp)
+		if (cache_counter == cache_invalidation_counter)
 		{
-			target->stamp = stamp;
+			target->cache_counter = cache_counter;
 			check_privileges_once(target);
 			return target;
 		}
 		CHECK_FOR_INTERRUPTS();
 		named = target->named;
-		if (relid != DEFAULT_TARGET && choice_follow_name(&named))
+		if (relid != DEFAULT_TARGET && resolve_recreated_relation(&named))
 			relid = named.relid;
 	}
 }
@@ -187,18 +186,18 @@ target_filter_is_ready(Target *target)
 	if (!target->has_filter)
 		return false;
 	filter_refresh(&target->filter);
-	if (target->inspection->obstacle != NULL)
+	if (target->eligibility->unusable_reason != NULL)
 		return false;
-	if (likely(filter_covers(&target->filter, target->inspection->source)))
+	if (likely(filter_covers(&target->filter, target->eligibility->source)))
 		return true;
-	filter_ask_for_build(&target->filter);
+	filter_request_build(&target->filter);
 	return false;
 }
 
 bool
 target_has_row_security(const Target *target)
 {
-	return check_enable_rls(target->shape->table, InvalidOid, false) ==
+	return check_enable_rls(target->def->table, InvalidOid, false) ==
 		   RLS_ENABLED;
 }
 
@@ -210,7 +209,7 @@ target_refuse_row_security(const Target *target, const char *action)
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg(
 				"cannot %s the filter of table \"%s\" under row-level security",
-				action, get_rel_name(target->shape->table)),
+				action, get_rel_name(target->def->table)),
 			errdetail("A filter holds the keys of all rows."));
 }
 
@@ -220,9 +219,9 @@ target_index_is_too_new(const Target *target)
 {
 	ListCell *cell;
 
-	foreach (cell, target->inspection->coverage->leaves)
+	foreach (cell, target->eligibility->tree->leaves)
 	{
-		TransactionId built_by = ((Leaf *) lfirst(cell))->built_by;
+		TransactionId built_by = ((LeafIndex *) lfirst(cell))->built_by;
 
 		if (TransactionIdIsValid(built_by) &&
 			!TransactionIdPrecedes(built_by, TransactionXmin))
@@ -244,9 +243,9 @@ target_was_rewritten_since(const Target *target, Snapshot snapshot)
 {
 	ListCell *cell;
 
-	foreach (cell, target->inspection->coverage->leaves)
+	foreach (cell, target->eligibility->tree->leaves)
 	{
-		const Leaf *leaf = lfirst(cell);
+		const LeafIndex *leaf = lfirst(cell);
 
 		if (is_hidden(leaf->index_changed_by, snapshot) &&
 			is_hidden(leaf->table_changed_by, snapshot))

@@ -14,16 +14,17 @@
 /* Cached from one statement to the next */
 typedef struct Target
 {
-	uint64 serial; /* tells it from one that had the same address */
-	uint64 stamp;  /* of the cache, when it was last opened */
+	uint64 serial;		  /* tells it from one that had the same address */
+	uint64 cache_counter; /* of the cache, when it was last opened */
 	NamedRelation named;
-	Choice choice;
-	const IndexShape *shape; /* compiled */
-	Inspection *inspection;
-	PlannedQuery *query;
+	ResolvedTarget resolved;
+	const IndexDef *def; /* compiled */
+	Eligibility *eligibility;
+	PlannedLookup *query;
 
-	uint64 role_stamp; /* when its role was last found to have the privileges */
-	bool may_differ;   /* false rules out row security and a too new index */
+	uint64
+		role_counter; /* when its role was last found to have the privileges */
+	bool may_differ;  /* false rules out row security and a too new index */
 
 	bool has_filter; /* attached, and the library is preloaded */
 	Filter filter;
@@ -33,7 +34,8 @@ typedef struct Target
 static inline Oid
 target_argument(Oid relid)
 {
-	return likely(relid != DEFAULT_TARGET) ? relid : choice_name(relid).relid;
+	return likely(relid != DEFAULT_TARGET) ? relid
+										   : resolve_relation(relid).relid;
 }
 
 /* Raises an error unless the role may read every column of the index. */

@@ -23,22 +23,22 @@
 #include "metadata/default_filter.h"
 #include "base/run_as_owner.h"
 
-typedef enum Standing
+typedef enum OwnerRank
 {
-	ANY_ROLE,
-	COULD_OVERLOAD_LOOKUPS,
-	OWNS_DATABASE
-} Standing;
+	RANK_ANY_ROLE,
+	RANK_CREATE_ON_SCHEMA,
+	RANK_DATABASE_OWNER
+} OwnerRank;
 
 static List *
-claims(void)
+marked_registrations(void)
 {
 	List *found = NIL;
 	ListCell *cell;
 
 	foreach (cell, registration_list(InvalidOid))
 	{
-		if (((Registration *) lfirst(cell))->claims_default)
+		if (((Registration *) lfirst(cell))->marked_default)
 			found = lappend(found, lfirst(cell));
 	}
 	return found;
@@ -49,7 +49,7 @@ install_schema(void)
 {
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
 	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_extension_oid,
-											  registration_extension());
+											  extension_oid());
 
 	table_close(catalog, AccessShareLock);
 	if (!HeapTupleIsValid(row))
@@ -57,16 +57,16 @@ install_schema(void)
 	return ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
 }
 
-static Standing
-standing_of(const Registration *claim)
+static OwnerRank
+owner_rank(const Registration *candidate)
 {
-	Oid owner = owner_of(claim->table);
+	Oid owner = relation_owner(candidate->table);
 
 	if (has_privs_of_role(owner, ROLE_PG_DATABASE_OWNER))
-		return OWNS_DATABASE;
+		return RANK_DATABASE_OWNER;
 	if (schema_aclcheck(install_schema(), owner, ACL_CREATE) == ACLCHECK_OK)
-		return COULD_OVERLOAD_LOOKUPS;
-	return ANY_ROLE;
+		return RANK_CREATE_ON_SCHEMA;
+	return RANK_ANY_ROLE;
 }
 
 /* Of one owner's claims the oldest stands, unless it was replaced. */
@@ -74,31 +74,34 @@ Registration *
 default_find(bool quietly)
 {
 	Registration *chosen = NULL;
-	Registration *rival = NULL;
+	Registration *competitor = NULL;
 	ListCell *cell;
 
-	foreach (cell, claims())
+	foreach (cell, marked_registrations())
 	{
-		Registration *claim = lfirst(cell);
+		Registration *candidate = lfirst(cell);
 
-		if (chosen == NULL || standing_of(claim) > standing_of(chosen))
+		if (chosen == NULL || owner_rank(candidate) > owner_rank(chosen))
 		{
-			chosen = claim;
-			rival = NULL;
+			chosen = candidate;
+			competitor = NULL;
 		}
-		else if (owner_of(claim->table) == owner_of(chosen->table))
-			chosen = chosen->replaced && !claim->replaced ? claim : chosen;
-		else if (standing_of(claim) == standing_of(chosen))
-			rival = claim;
+		else if (relation_owner(candidate->table) ==
+				 relation_owner(chosen->table))
+			chosen =
+				chosen->replaced && !candidate->replaced ? candidate : chosen;
+		else if (owner_rank(candidate) == owner_rank(chosen))
+			competitor = candidate;
 	}
-	if (rival != NULL && !quietly)
+	if (competitor != NULL && !quietly)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("tables \"%s\" and \"%s\" both claim the default filter",
-				   get_rel_name(chosen->table), get_rel_name(rival->table)),
+				   get_rel_name(chosen->table),
+				   get_rel_name(competitor->table)),
 			errhint(
 				"Call username_bloom.attach() on the right one, with make_default => true."));
-	return rival == NULL ? chosen : NULL;
+	return competitor == NULL ? chosen : NULL;
 }
 
 /*
@@ -106,41 +109,41 @@ default_find(bool quietly)
  * other such calls wait until we commit, so that only one of them is.
  */
 bool
-default_is_to_be_claimed(bool make_default)
+default_should_be_marked(bool make_default)
 {
-	if (!make_default && claims() != NIL)
+	if (!make_default && marked_registrations() != NIL)
 		return false;
-	LockDatabaseObject(ExtensionRelationId, registration_extension(), 0,
+	LockDatabaseObject(ExtensionRelationId, extension_oid(), 0,
 					   ShareUpdateExclusiveLock);
-	return make_default || claims() == NIL;
+	return make_default || marked_registrations() == NIL;
 }
 
 /* The caller must own their tables, unless the new claim outranks them. */
 void
-default_withdraw_others(const Registration *successor)
+default_unmark_others(const Registration *new_default)
 {
 	ListCell *cell;
 
-	foreach (cell, claims())
+	foreach (cell, marked_registrations())
 	{
 		Registration *other = lfirst(cell);
 
-		if (other->trigger == successor->trigger)
+		if (other->trigger == new_default->trigger)
 			continue;
 		if (!owns_relation(other->table, GetUserId()) &&
-			standing_of(other) < standing_of(successor))
+			owner_rank(other) < owner_rank(new_default))
 		{
 			/* Sessions remember the default until its table is invalidated. */
 			CacheInvalidateRelcacheByRelid(other->table);
 			continue;
 		}
-		choice_lock(other->table, ShareRowExclusiveLock, true);
+		resolve_and_lock(other->table, ShareRowExclusiveLock, true);
 		other =
 			registration_find(registration_list(other->table), other->trigger);
 		if (other != NULL)
 		{
-			other->claims_default = false;
-			registration_update(other, registration_name_trigger(other));
+			other->marked_default = false;
+			registration_update(other, trigger_name_choose(other));
 		}
 	}
 }

@@ -11,7 +11,7 @@
 extern Registration *default_find(bool quietly);
 
 /* For attach */
-extern bool default_is_to_be_claimed(bool make_default);
-extern void default_withdraw_others(const Registration *successor);
+extern bool default_should_be_marked(bool make_default);
+extern void default_unmark_others(const Registration *recreated);
 
 #endif /* DEFAULT_FILTER_H */

@@ -18,7 +18,7 @@
 #include "base/settings.h"
 
 static const char *
-trigger_fault(const Registration *registration, Oid table)
+check_table_trigger(const Registration *registration, Oid table)
 {
 	Relation relation = table_open(table, NoLock);
 	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
@@ -35,7 +35,7 @@ trigger_fault(const Registration *registration, Oid table)
 					  strcmp(trigger->tgname, registration->trigger_name) != 0)
 			continue;
 		if (is_root &&
-			(registration->replaced || !clause_feeds_every_row(trigger)))
+			(registration->replaced || !trigger_def_is_intact(trigger)))
 			return "has been replaced";
 		if (trigger->tgenabled == TRIGGER_DISABLED)
 			return "is disabled";
@@ -54,7 +54,7 @@ repair_call(const Registration *registration)
 
 	return psprintf(
 		"SELECT username_bloom.attach(%s%s%s)",
-		quote_literal_cstr(shape_qualified_name(registration->shape->index)),
+		quote_literal_cstr(qualified_relation_name(registration->def->index)),
 		options.rate != DEFAULT_RATE
 			? psprintf(", %s", double_to_shortest_decimal(options.rate))
 			: "",
@@ -65,18 +65,20 @@ repair_call(const Registration *registration)
 
 /* How a row could get past the trigger, or NULL */
 const char *
-inspect_trigger(const Registration *registration, const Coverage *coverage)
+eligibility_check_trigger(const Registration *registration,
+						  const IndexTree *tree)
 {
 	ListCell *cell;
 
-	foreach (cell, coverage->tables)
+	foreach (cell, tree->tables)
 	{
-		const char *fault = trigger_fault(registration, lfirst_oid(cell));
+		const char *problem =
+			check_table_trigger(registration, lfirst_oid(cell));
 
-		if (fault != NULL)
+		if (problem != NULL)
 			return psprintf("trigger %s on %s %s; to repair it, run %s",
 							quote_identifier(registration->trigger_name),
-							shape_qualified_name(lfirst_oid(cell)), fault,
+							qualified_relation_name(lfirst_oid(cell)), problem,
 							repair_call(registration));
 	}
 	return NULL;
@@ -84,7 +86,7 @@ inspect_trigger(const Registration *registration, const Coverage *coverage)
 
 /* Why this server keeps no filters at all, or NULL */
 const char *
-inspect_server(void)
+eligibility_check_server(void)
 {
 	if (!registry_exists())
 		return "the library is not preloaded; add username_bloom to shared_preload_libraries and restart";
@@ -97,61 +99,63 @@ inspect_server(void)
 
 /* Replay sees every index entry, so the trigger is of no concern here. */
 static const char *
-standby_obstacle(const Inspection *inspection)
+check_standby(const Eligibility *eligibility)
 {
 	ListCell *cell;
 
-	if (!encoding_is_bytewise(&inspection->shape->layout))
+	if (!encoding_is_bytewise(&eligibility->def->layout))
 		return "a standby cannot hash keys that are equal with different bytes; index lower(column) of type text instead";
-	foreach (cell, inspection->coverage->leaves)
+	foreach (cell, eligibility->tree->leaves)
 	{
-		if (((Leaf *) lfirst(cell))->unlogged)
+		if (((LeafIndex *) lfirst(cell))->unlogged)
 			return "a standby does not receive an unlogged table; use ALTER TABLE ... SET LOGGED";
 	}
 	return NULL;
 }
 
 static const char *
-find_obstacle(const Inspection *inspection)
+find_unusable_reason(const Eligibility *eligibility)
 {
-	const Registration *registration = inspection->registration;
+	const Registration *registration = eligibility->registration;
 
-	if (inspection->shape == NULL)
+	if (eligibility->def == NULL)
 		return psprintf(
 			"index %s is gone and has no successor; create one on the same columns, or remove the filter with DROP TRIGGER %s ON %s",
 			quote_identifier(registration->index_name),
 			quote_identifier(registration->trigger_name),
-			shape_qualified_name(registration->table));
-	if (inspect_server() != NULL)
-		return inspect_server();
-	if (inspection->shape->unhashable != NULL)
+			qualified_relation_name(registration->table));
+	if (eligibility_check_server() != NULL)
+		return eligibility_check_server();
+	if (eligibility->def->unhashable != NULL)
 		return psprintf("%s; change the index, or detach the filter",
-						inspection->shape->unhashable);
-	if (inspection->coverage->gap != NULL)
+						eligibility->def->unhashable);
+	if (eligibility->tree->incomplete_reason != NULL)
 		return psprintf("%s; change that, or detach the filter",
-						inspection->coverage->gap);
-	if (inspection->source.from_replay)
-		return standby_obstacle(inspection);
-	return inspect_trigger(registration, inspection->coverage);
+						eligibility->tree->incomplete_reason);
+	if (eligibility->source.from_replay)
+		return check_standby(eligibility);
+	return eligibility_check_trigger(registration, eligibility->tree);
 }
 
-Inspection *
-inspect(Registration *registration, IndexShape *shape, LOCKMODE mode, bool wait)
+Eligibility *
+eligibility_check(Registration *registration, IndexDef *def, LOCKMODE mode,
+				  bool wait)
 {
-	Inspection *inspection = palloc0(sizeof(Inspection));
+	Eligibility *eligibility = palloc0(sizeof(Eligibility));
 
-	inspection->registration = registration;
-	inspection->shape = shape;
-	inspection->source.from_replay = RecoveryInProgress();
-	if (shape != NULL)
+	eligibility->registration = registration;
+	eligibility->def = def;
+	eligibility->source.from_replay = RecoveryInProgress();
+	if (def != NULL)
 	{
-		inspection->coverage = coverage_of(shape, mode, wait);
-		if (inspection->coverage == NULL)
+		eligibility->tree = index_tree_load(def, mode, wait);
+		if (eligibility->tree == NULL)
 			return NULL;
-		inspection->source.index = shape->index;
-		inspection->source.fingerprint = inspection->coverage->fingerprint;
+		eligibility->source.index = def->index;
+		eligibility->source.fingerprint = eligibility->tree->fingerprint;
 	}
-	inspection->obstacle = registration != NULL ? find_obstacle(inspection)
-												: "the index has no filter";
-	return inspection;
+	eligibility->unusable_reason = registration != NULL
+									   ? find_unusable_reason(eligibility)
+									   : "the index has no filter";
+	return eligibility;
 }

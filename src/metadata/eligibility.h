@@ -10,25 +10,25 @@
 #include "metadata/index_tree.h"
 #include "metadata/registration.h"
 
-typedef struct Inspection
+typedef struct Eligibility
 {
 	Registration *registration; /* NULL if the index is not attached */
-	IndexShape *shape;			/* NULL if the index is gone */
-	Coverage *coverage;			/* likewise */
+	IndexDef *def;				/* NULL if the index is gone */
+	IndexTree *tree;			/* likewise */
 	FilterSource source;
 
 	/* What a person must put right first, and how; or else NULL */
-	const char *obstacle;
-} Inspection;
+	const char *unusable_reason;
+} Eligibility;
 
-/* Locks, and may return NULL, as coverage_of does */
-extern Inspection *inspect(Registration *registration, IndexShape *shape,
-						   LOCKMODE mode, bool wait);
+/* Locks, and may return NULL, as index_tree_load does */
+extern Eligibility *eligibility_check(Registration *registration, IndexDef *def,
+									  LOCKMODE mode, bool wait);
 
 /* Two parts of an inspection; each returns an obstacle, or NULL */
-extern const char *inspect_server(void);
-extern const char *inspect_trigger(const Registration *registration,
-								   const Coverage *coverage);
+extern const char *eligibility_check_server(void);
+extern const char *eligibility_check_trigger(const Registration *registration,
+											 const IndexTree *tree);
 
 static inline FilterId
 filter_id_of(const Registration *registration)

@@ -14,7 +14,7 @@
 
 #include "metadata/index_match.h"
 
-typedef bool (*Rule)(const Registration *registration, const IndexShape *shape);
+typedef bool (*Rule)(const Registration *registration, const IndexDef *def);
 
 static bool
 columns_exist(Oid table, List *names)
@@ -34,64 +34,64 @@ columns_exist(Oid table, List *names)
  * over to the column that took its name.
  */
 static bool
-has_same_columns(const Registration *registration, const IndexShape *shape)
+has_same_columns(const Registration *registration, const IndexDef *def)
 {
-	return equal(shape_key_column_names(shape),
-				 columns_exist(shape->table, registration->columns)
+	return equal(index_def_input_names(def),
+				 columns_exist(def->table, registration->columns)
 					 ? registration->columns
 					 : registration->former_columns);
 }
 
 static bool
-has_same_name(const Registration *registration, const IndexShape *shape)
+has_same_name(const Registration *registration, const IndexDef *def)
 {
-	return strcmp(registration->index_name, shape->name) == 0;
+	return strcmp(registration->index_name, def->name) == 0;
 }
 
 static bool
-is_the_same_index(const Registration *registration, const IndexShape *shape)
+is_the_same_index(const Registration *registration, const IndexDef *def)
 {
-	return has_same_name(registration, shape) &&
-		   has_same_columns(registration, shape);
+	return has_same_name(registration, def) &&
+		   has_same_columns(registration, def);
 }
 
 static bool
-is_a_copy(const Registration *registration, const IndexShape *shape)
+has_same_definition(const Registration *registration, const IndexDef *def)
 {
 	return registration->signature != NULL &&
-		   has_same_columns(registration, shape) &&
-		   strcmp(registration->signature, shape_signature(shape)) == 0;
+		   has_same_columns(registration, def) &&
+		   strcmp(registration->signature, index_signature(def)) == 0;
 }
 
 /* An index that was there all along serves some other purpose. */
 static bool
-is_a_newcomer(const Registration *registration, const IndexShape *shape)
+is_new_index(const Registration *registration, const IndexDef *def)
 {
-	return has_same_columns(registration, shape) &&
-		   !list_member(registration->bystanders,
-						makeString(shape_signature(shape)));
+	return has_same_columns(registration, def) &&
+		   !list_member(registration->other_signatures,
+						makeString(index_signature(def)));
 }
 
 static bool
-is_a_unique_newcomer(const Registration *registration, const IndexShape *shape)
+is_new_unique_index(const Registration *registration, const IndexDef *def)
 {
-	return shape->unique && is_a_newcomer(registration, shape);
+	return def->unique && is_new_index(registration, def);
 }
 
 /* The trigger was replaced, or a column was renamed without the library. */
 static bool
-is_known_by_name_only(const Registration *registration, const IndexShape *shape)
+is_known_by_name_only(const Registration *registration, const IndexDef *def)
 {
-	return has_same_name(registration, shape) &&
-		   !columns_exist(shape->table, registration->columns);
+	return has_same_name(registration, def) &&
+		   !columns_exist(def->table, registration->columns);
 }
 
-static IndexShape *
-first_match(Rule rule, const Registration *registration, List *shapes)
+static IndexDef *
+first_match(Rule rule, const Registration *registration, List *defs)
 {
 	ListCell *cell;
 
-	foreach (cell, shapes)
+	foreach (cell, defs)
 	{
 		if (rule(registration, lfirst(cell)))
 			return lfirst(cell);
@@ -100,14 +100,14 @@ first_match(Rule rule, const Registration *registration, List *shapes)
 }
 
 List *
-succession_resolve(Oid table)
+index_match_table(Oid table)
 {
-	static const Rule rules[] = {is_the_same_index, is_a_copy,
-								 is_known_by_name_only, is_a_unique_newcomer,
-								 is_a_newcomer};
+	static const Rule rules[] = {is_the_same_index, has_same_definition,
+								 is_known_by_name_only, is_new_unique_index,
+								 is_new_index};
 	List *registrations = registration_list(table);
-	List *unclaimed =
-		registrations != NIL ? shape_of_valid_indexes(table) : NIL;
+	List *unmatched_indexes =
+		registrations != NIL ? index_def_load_valid(table) : NIL;
 	ListCell *cell;
 
 	for (size_t i = 0; i < lengthof(rules); i++)
@@ -116,10 +116,11 @@ succession_resolve(Oid table)
 		{
 			Registration *registration = lfirst(cell);
 
-			if (registration->shape == NULL)
-				registration->shape =
-					first_match(rules[i], registration, unclaimed);
-			unclaimed = list_delete_ptr(unclaimed, registration->shape);
+			if (registration->def == NULL)
+				registration->def =
+					first_match(rules[i], registration, unmatched_indexes);
+			unmatched_indexes =
+				list_delete_ptr(unmatched_indexes, registration->def);
 		}
 	}
 	return registrations;
@@ -127,43 +128,44 @@ succession_resolve(Oid table)
 
 /* A registration whose index is gone, and which this one could be meant for */
 Registration *
-succession_find_orphan(List *registrations, const IndexShape *shape)
+index_match_find_unmatched(List *registrations, const IndexDef *def)
 {
-	List *columns = shape_key_column_names(shape);
+	List *columns = index_def_input_names(def);
 	ListCell *cell;
 
 	foreach (cell, registrations)
 	{
-		Registration *orphan = lfirst(cell);
+		Registration *unmatched = lfirst(cell);
 
-		if (orphan->shape == NULL &&
-			(list_intersection(orphan->columns, columns) != NIL ||
-			 !columns_exist(shape->table, orphan->columns)))
-			return orphan;
+		if (unmatched->def == NULL &&
+			(list_intersection(unmatched->columns, columns) != NIL ||
+			 !columns_exist(def->table, unmatched->columns)))
+			return unmatched;
 	}
 	return NULL;
 }
 
 /* Describes this index in the registration, which the caller then stores. */
 void
-succession_record(Registration *registration, IndexShape *shape)
+index_match_record(Registration *registration, IndexDef *def)
 {
 	ListCell *cell;
 
-	registration->shape = shape;
-	registration->index_name = shape->name;
-	registration->columns = shape_key_column_names(shape);
+	registration->def = def;
+	registration->index_name = def->name;
+	registration->columns = index_def_input_names(def);
 	registration->former_columns = NIL;
-	registration->signature = shape_signature(shape);
-	registration->bystanders = NIL;
+	registration->signature = index_signature(def);
+	registration->other_signatures = NIL;
 
-	foreach (cell, shape_of_valid_indexes(shape->table))
+	foreach (cell, index_def_load_valid(def->table))
 	{
-		IndexShape *other = lfirst(cell);
+		IndexDef *other = lfirst(cell);
 
 		if (has_same_columns(registration, other) &&
-			!is_a_copy(registration, other))
-			registration->bystanders = list_append_unique(
-				registration->bystanders, makeString(shape_signature(other)));
+			!has_same_definition(registration, other))
+			registration->other_signatures =
+				list_append_unique(registration->other_signatures,
+								   makeString(index_signature(other)));
 	}
 }

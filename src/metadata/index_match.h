@@ -8,10 +8,10 @@
 #include "metadata/registration.h"
 
 /* The registrations of a locked table, each with its shape set */
-extern List *succession_resolve(Oid table);
+extern List *index_match_table(Oid table);
 
-extern Registration *succession_find_orphan(List *registrations,
-											const IndexShape *shape);
-extern void succession_record(Registration *registration, IndexShape *shape);
+extern Registration *index_match_find_unmatched(List *registrations,
+												const IndexDef *def);
+extern void index_match_record(Registration *registration, IndexDef *def);
 
 #endif /* INDEX_MATCH_H */

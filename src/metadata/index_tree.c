@@ -25,15 +25,15 @@
 #include "metadata/index_tree.h"
 
 static void
-fingerprint(Coverage *coverage, const void *data, size_t length)
+fingerprint(IndexTree *tree, const void *data, size_t length)
 {
-	coverage->fingerprint =
-		hash_bytes_extended(data, (int) length, coverage->fingerprint);
+	tree->fingerprint =
+		hash_bytes_extended(data, (int) length, tree->fingerprint);
 }
 
 /* "ask" is one of the two that ask the collation library itself. */
 static void
-fingerprint_version(Coverage *coverage, PGFunction ask, Oid object)
+fingerprint_version(IndexTree *tree, PGFunction ask, Oid object)
 {
 	LOCAL_FCINFO(fcinfo, 1);
 	Datum version;
@@ -45,26 +45,26 @@ fingerprint_version(Coverage *coverage, PGFunction ask, Oid object)
 	{
 		char *string = TextDatumGetCString(version);
 
-		fingerprint(coverage, string, strlen(string));
+		fingerprint(tree, string, strlen(string));
 	}
 }
 
 /* A saved filter must not outlive the rules that its keys were hashed by. */
 static void
-fingerprint_layout(Coverage *coverage, const KeyLayout *layout)
+fingerprint_layout(IndexTree *tree, const KeyLayout *layout)
 {
-	for (int i = 0; i < layout->part_count; i++)
+	for (int i = 0; i < layout->column_count; i++)
 	{
-		const PartLayout *part = &layout->parts[i];
+		const KeyColumnLayout *key_column = &layout->columns[i];
 
-		fingerprint(coverage, &part->hash_function, sizeof(Oid));
-		if (!OidIsValid(part->collation))
+		fingerprint(tree, &key_column->hash_function, sizeof(Oid));
+		if (!OidIsValid(key_column->collation))
 			continue;
-		fingerprint_version(coverage, pg_database_collation_actual_version,
+		fingerprint_version(tree, pg_database_collation_actual_version,
 							MyDatabaseId);
-		if (part->collation != DEFAULT_COLLATION_OID)
-			fingerprint_version(coverage, pg_collation_actual_version,
-								part->collation);
+		if (key_column->collation != DEFAULT_COLLATION_OID)
+			fingerprint_version(tree, pg_collation_actual_version,
+								key_column->collation);
 	}
 }
 
@@ -79,12 +79,12 @@ catalog_row(int cache, Oid relation)
 }
 
 static void
-add_leaf(Coverage *coverage, Oid table, Oid index)
+add_leaf(IndexTree *tree, Oid table, Oid index)
 {
 	HeapTuple class_row = catalog_row(RELOID, index);
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(class_row);
 	HeapTuple index_row = catalog_row(INDEXRELID, index);
-	Leaf *leaf = palloc0(sizeof(Leaf));
+	LeafIndex *leaf = palloc0(sizeof(LeafIndex));
 
 	leaf->table = table;
 	leaf->index = index;
@@ -101,9 +101,9 @@ add_leaf(Coverage *coverage, Oid table, Oid index)
 		HeapTupleHeaderGetXmin(catalog_row(RELOID, table)->t_data);
 	leaf->index_changed_by = HeapTupleHeaderGetXmin(class_row->t_data);
 
-	coverage->leaves = lappend(coverage->leaves, leaf);
-	fingerprint(coverage, &leaf->index, sizeof(Oid));
-	fingerprint(coverage, &leaf->file, sizeof(RelFileLocator));
+	tree->leaves = lappend(tree->leaves, leaf);
+	fingerprint(tree, &leaf->index, sizeof(Oid));
+	fingerprint(tree, &leaf->file, sizeof(RelFileLocator));
 }
 
 /* Old snapshots still see a partition that is being detached. */
@@ -115,32 +115,33 @@ children_of(Oid parent)
 }
 
 static bool
-add_tree(Coverage *coverage, Oid table, Oid index, LOCKMODE mode, bool wait)
+add_tree(IndexTree *tree, Oid table, Oid index, LOCKMODE mode, bool wait)
 {
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, table));
 	List *child_tables = children_of(table);
 	List *child_indexes = children_of(index);
 	ListCell *cell;
 
-	coverage->tables = lappend_oid(coverage->tables, table);
-	coverage->relations = lappend_oid(coverage->relations, table);
-	coverage->relations = lappend_oid(coverage->relations, index);
-	coverage->relations = list_concat(coverage->relations, child_tables);
+	tree->tables = lappend_oid(tree->tables, table);
+	tree->relations = lappend_oid(tree->relations, table);
+	tree->relations = lappend_oid(tree->relations, index);
+	tree->relations = list_concat(tree->relations, child_tables);
 
 	if (class->relkind == RELKIND_PARTITIONED_TABLE)
 	{
-		coverage->partitioned = true;
+		tree->partitioned = true;
 		if (list_length(child_tables) != list_length(child_indexes))
-			coverage->gap = "a partition is not covered by the index";
+			tree->incomplete_reason = "a partition is not covered by the index";
 	}
 	else
 	{
-		add_leaf(coverage, table, index);
+		add_leaf(tree, table, index);
 		if (child_tables != NIL)
-			coverage->gap =
+			tree->incomplete_reason =
 				"the table has inheritance children, which its index does not cover";
 		else if (class->relam != HEAP_TABLE_AM_OID)
-			coverage->gap = "the table does not use the heap access method";
+			tree->incomplete_reason =
+				"the table does not use the heap access method";
 	}
 
 	foreach (cell, child_indexes)
@@ -155,29 +156,28 @@ add_tree(Coverage *coverage, Oid table, Oid index, LOCKMODE mode, bool wait)
 		/* It may have been reindexed concurrently while we waited. */
 		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
 		{
-			coverage->relations =
-				lappend_oid(coverage->relations, lfirst_oid(cell));
-			coverage->gap = "a partition's index has just been replaced";
+			tree->relations = lappend_oid(tree->relations, lfirst_oid(cell));
+			tree->incomplete_reason =
+				"a partition's index has just been replaced";
 		}
-		else if (!add_tree(coverage, child, lfirst_oid(cell), mode, wait))
+		else if (!add_tree(tree, child, lfirst_oid(cell), mode, wait))
 			return false;
 	}
 	return true;
 }
 
-Coverage *
-coverage_of(const IndexShape *shape, LOCKMODE mode, bool wait)
+IndexTree *
+index_tree_load(const IndexDef *def, LOCKMODE mode, bool wait)
 {
-	Coverage *coverage = palloc0(sizeof(Coverage));
+	IndexTree *tree = palloc0(sizeof(IndexTree));
 
-	fingerprint_layout(coverage, &shape->layout);
-	if (!shape->valid)
+	fingerprint_layout(tree, &def->layout);
+	if (!def->valid)
 	{
-		coverage->tables = list_make1_oid(shape->table);
-		coverage->relations = list_make2_oid(shape->table, shape->index);
-		coverage->gap = "the index is not valid";
-		return coverage;
+		tree->tables = list_make1_oid(def->table);
+		tree->relations = list_make2_oid(def->table, def->index);
+		tree->incomplete_reason = "the index is not valid";
+		return tree;
 	}
-	return add_tree(coverage, shape->table, shape->index, mode, wait) ? coverage
-																	  : NULL;
+	return add_tree(tree, def->table, def->index, mode, wait) ? tree : NULL;
 }

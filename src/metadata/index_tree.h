@@ -10,7 +10,7 @@
 #include "base/compat.h"
 #include "key/index_def.h"
 
-typedef struct Leaf
+typedef struct LeafIndex
 {
 	Oid table;
 	Oid index;
@@ -24,9 +24,9 @@ typedef struct Leaf
 	/* The last to change its catalog rows.  A rewrite changes both. */
 	TransactionId table_changed_by;
 	TransactionId index_changed_by;
-} Leaf;
+} LeafIndex;
 
-typedef struct Coverage
+typedef struct IndexTree
 {
 	List *tables;	 /* the root first, then every partition at any level */
 	List *relations; /* all that it depends on */
@@ -34,16 +34,17 @@ typedef struct Coverage
 	bool partitioned;
 
 	/* Why a filter cannot stand for all the table's rows, or else NULL */
-	const char *gap;
+	const char *incomplete_reason;
 
 	/* Changes with anything that may put entries in without the trigger */
 	uint64 fingerprint;
-} Coverage;
+} IndexTree;
 
 /*
  * The caller has locked the root table, and this locks the others alike.
  * Returns NULL if that would mean waiting and "wait" is false.
  */
-extern Coverage *coverage_of(const IndexShape *shape, LOCKMODE mode, bool wait);
+extern IndexTree *index_tree_load(const IndexDef *def, LOCKMODE mode,
+								  bool wait);
 
 #endif /* INDEX_TREE_H */

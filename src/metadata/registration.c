@@ -44,7 +44,7 @@
 #define EXTENSION_NAME "username_bloom"
 #define NAME_PREFIX "username_bloom_"
 #define DEFAULT_NAME_PREFIX NAME_PREFIX "default_"
-#define MARK_DIGITS 8
+#define SCHEMA_CRC_DIGITS 8
 
 /*
  * The work is done in the WHEN clause, which runs right after each row's index
@@ -57,7 +57,7 @@
 	"EXECUTE FUNCTION username_bloom.registration()"
 
 Oid
-registration_extension(void)
+extension_oid(void)
 {
 	return get_extension_oid(EXTENSION_NAME, true);
 }
@@ -65,7 +65,7 @@ registration_extension(void)
 static Oid
 own_function(const char *name, const Oid *argument_types, int count)
 {
-	if (!OidIsValid(registration_extension()))
+	if (!OidIsValid(extension_oid()))
 		return InvalidOid;
 	return GetSysCacheOid3(
 		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
@@ -89,7 +89,7 @@ after(const char *text, const char *prefix)
 }
 
 bool
-registration_has_name_prefix(const char *trigger_name)
+trigger_name_has_prefix(const char *trigger_name)
 {
 	return strncmp(trigger_name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0;
 }
@@ -134,13 +134,13 @@ parse_argument(Registration *registration, const char *argument)
 	else if ((value = after(argument, "signature=")))
 		registration->signature = value;
 	else if ((value = after(argument, "bystanders=")))
-		registration->bystanders = parse_names(value);
+		registration->other_signatures = parse_names(value);
 	else if ((value = after(argument, "rate=")))
 		registration->options.rate = strtod(value, NULL);
 	else if ((value = after(argument, "capacity=")))
 		registration->options.capacity = strtoll(value, NULL, 10);
 	else if (strcmp(argument, "default=true") == 0)
-		registration->claims_default = true;
+		registration->marked_default = true;
 }
 
 static List *
@@ -162,12 +162,12 @@ format_arguments(const Registration *registration)
 						format_names(registration->former_columns));
 	list = add_argument(list, "signature", registration->signature);
 	list = add_argument(list, "bystanders",
-						format_names(registration->bystanders));
+						format_names(registration->other_signatures));
 	list = add_argument(list, "rate", double_to_shortest_decimal(options.rate));
 	if (options.capacity != 0)
 		list = add_argument(list, "capacity",
 							psprintf(INT64_FORMAT, options.capacity));
-	if (registration->claims_default)
+	if (registration->marked_default)
 		list = add_argument(list, "default", "true");
 	return list;
 }
@@ -203,15 +203,15 @@ is_partitioned(const Registration *registration)
  * name ends in a mark of its schema.  A number above 0 avoids a name in use.
  */
 static char *
-compose_name(const Registration *registration, uint32 mark, long number)
+compose_name(const Registration *registration, uint32 schema_crc, long number)
 {
 	char *stem = psprintf("%s%s",
-						  registration->claims_default ? DEFAULT_NAME_PREFIX
+						  registration->marked_default ? DEFAULT_NAME_PREFIX
 													   : NAME_PREFIX,
 						  registration->index_name);
 	int length = (int) strlen(stem);
 	const char *suffix = is_partitioned(registration)
-							 ? psprintf("_%0*x", MARK_DIGITS, mark)
+							 ? psprintf("_%0*x", SCHEMA_CRC_DIGITS, schema_crc)
 							 : "";
 
 	/* Long names that differ only at their ends must still differ. */
@@ -234,17 +234,18 @@ read_name(Registration *registration, bool numbered)
 	const char *name = registration->trigger_name;
 	const char *end = numbered ? strrchr(name, '_') : name + strlen(name);
 	long number = numbered ? strtol(end + 1, NULL, 10) : 0;
-	uint32 mark = (uint32) strtoul(end - MARK_DIGITS, NULL, 16);
-	List *indexes = shape_index_names(registration->table);
+	uint32 schema_crc = (uint32) strtoul(end - SCHEMA_CRC_DIGITS, NULL, 16);
+	List *indexes = table_index_names(registration->table);
 	ListCell *cell;
 
-	for (int claims = 1; claims >= 0; claims--)
+	for (int is_default = 1; is_default >= 0; is_default--)
 	{
-		registration->claims_default = claims;
+		registration->marked_default = is_default;
 		foreach (cell, indexes)
 		{
 			registration->index_name = lfirst(cell);
-			if (strcmp(compose_name(registration, mark, number), name) == 0)
+			if (strcmp(compose_name(registration, schema_crc, number), name) ==
+				0)
 				return true;
 		}
 	}
@@ -260,7 +261,7 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 
 	if (OidIsValid(trigger->tgparentid) ||
 		(trigger->tgfoid != function &&
-		 !registration_has_name_prefix(NameStr(trigger->tgname))))
+		 !trigger_name_has_prefix(NameStr(trigger->tgname))))
 		return NULL;
 
 	blank = (Registration){
@@ -280,7 +281,7 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 	registration->replaced = true;
 
 	/* An index's own name may end in a number, so that reading comes first. */
-	if (registration_has_name_prefix(registration->trigger_name) &&
+	if (trigger_name_has_prefix(registration->trigger_name) &&
 		(read_name(registration, false) || read_name(registration, true)))
 		return registration;
 	return NULL;
@@ -343,7 +344,7 @@ registration_find(List *registrations, Oid trigger)
 
 /* Follows a partition's copy of a trigger up to the original. */
 Oid
-registration_root_trigger(Oid trigger, Snapshot snapshot, bool *might_be_ours)
+trigger_def_root(Oid trigger, Snapshot snapshot, bool *might_be_ours)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	Oid parent = trigger;
@@ -366,8 +367,7 @@ registration_root_trigger(Oid trigger, Snapshot snapshot, bool *might_be_ours)
 
 			parent = form->tgparentid;
 			if (might_be_ours != NULL)
-				*might_be_ours =
-					registration_has_name_prefix(NameStr(form->tgname));
+				*might_be_ours = trigger_name_has_prefix(NameStr(form->tgname));
 		}
 		systable_endscan(scan);
 	}
@@ -396,9 +396,8 @@ name_is_free(const Registration *registration, const char *name)
 	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, !anywhere, NULL,
 							  anywhere ? 1 : 2, anywhere ? &keys[1] : keys);
 	while (is_free && HeapTupleIsValid(row = systable_getnext(scan)))
-		is_free =
-			registration_root_trigger(((Form_pg_trigger) GETSTRUCT(row))->oid,
-									  NULL, NULL) == registration->trigger;
+		is_free = trigger_def_root(((Form_pg_trigger) GETSTRUCT(row))->oid,
+								   NULL, NULL) == registration->trigger;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return is_free;
@@ -406,18 +405,18 @@ name_is_free(const Registration *registration, const char *name)
 
 /* The name that the trigger ought to have.  The caller has locked the table. */
 char *
-registration_name_trigger(const Registration *registration)
+trigger_name_choose(const Registration *registration)
 {
 	char *schema = get_namespace_name(get_rel_namespace(registration->table));
-	pg_crc32c mark;
+	pg_crc32c schema_crc;
 
-	INIT_CRC32C(mark);
-	COMP_CRC32C(mark, schema, strlen(schema));
-	FIN_CRC32C(mark);
+	INIT_CRC32C(schema_crc);
+	COMP_CRC32C(schema_crc, schema, strlen(schema));
+	FIN_CRC32C(schema_crc);
 
 	for (long number = 0;; number++)
 	{
-		char *name = compose_name(registration, mark, number);
+		char *name = compose_name(registration, schema_crc, number);
 
 		if (name_is_free(registration, name))
 			return name;
@@ -444,7 +443,7 @@ registration_create(Registration *registration)
 	registration->trigger = trigger.objectId;
 
 	/* This lets DROP EXTENSION take the trigger along without CASCADE. */
-	ObjectAddressSet(extension, ExtensionRelationId, registration_extension());
+	ObjectAddressSet(extension, ExtensionRelationId, extension_oid());
 	recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
 	CommandCounterIncrement();
 }
@@ -506,8 +505,7 @@ registration_update(Registration *registration, const char *new_name)
 		Oid trigger =
 			get_trigger_oid(lfirst_oid(cell), registration->trigger_name, true);
 
-		if (registration_root_trigger(trigger, NULL, NULL) ==
-			registration->trigger)
+		if (trigger_def_root(trigger, NULL, NULL) == registration->trigger)
 			update_row(catalog, trigger, name, arguments);
 	}
 	table_close(catalog, RowExclusiveLock);

@@ -24,31 +24,32 @@ typedef struct Registration
 	bool replaced; /* the arguments are lost; only the name tells */
 
 	FilterOptions options;
-	bool claims_default;
+	bool marked_default;
 
 	/* How to recognise the index and its successors; lists are of String */
 	char *index_name;
 	List *columns;
 	List *former_columns; /* before the last rename */
 	char *signature;
-	List *bystanders; /* signatures of other indexes on the same columns */
+	List
+		*other_signatures; /* signatures of other indexes on the same columns */
 
-	/* Set by succession_resolve; NULL if the index is gone */
-	IndexShape *shape;
+	/* Set by index_match_table; NULL if the index is gone */
+	IndexDef *def;
 } Registration;
 
 /* InvalidOid unless the extension is installed in this database */
-extern Oid registration_extension(void);
+extern Oid extension_oid(void);
 extern Oid registration_feed_function(void);
 
 /* Oldest first.  InvalidOid means every table of the database. */
 extern List *registration_list(Oid table);
 extern Registration *registration_find(List *registrations, Oid trigger);
-extern Oid registration_root_trigger(Oid trigger, Snapshot snapshot,
-									 bool *might_be_ours);
+extern Oid trigger_def_root(Oid trigger, Snapshot snapshot,
+							bool *might_be_ours);
 
-extern bool registration_has_name_prefix(const char *trigger_name);
-extern char *registration_name_trigger(const Registration *registration);
+extern bool trigger_name_has_prefix(const char *trigger_name);
+extern char *trigger_name_choose(const Registration *registration);
 extern void registration_create(Registration *registration);
 extern void registration_update(Registration *registration,
 								const char *new_name);

@@ -19,7 +19,7 @@
 #include "metadata/index_match.h"
 
 NamedRelation
-choice_name(Oid relid)
+resolve_relation(Oid relid)
 {
 	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	Form_pg_class class;
@@ -52,22 +52,22 @@ choice_name(Oid relid)
  * Returns whether we did.
  */
 bool
-choice_follow_name(NamedRelation *named)
+resolve_recreated_relation(NamedRelation *named)
 {
-	Oid successor;
+	Oid recreated;
 
 	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(named->relid)))
 		return false;
-	successor = get_relname_relid(NameStr(named->name), named->schema);
-	if (!OidIsValid(successor))
+	recreated = get_relname_relid(NameStr(named->name), named->schema);
+	if (!OidIsValid(recreated))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"%s\" does not exist", NameStr(named->name)));
-	*named = choice_name(successor);
+	*named = resolve_relation(recreated);
 	return true;
 }
 
 void
-choice_require_owner(Oid table)
+resolve_require_owner(Oid table)
 {
 	if (!owns_relation(table, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
@@ -75,74 +75,74 @@ choice_require_owner(Oid table)
 
 /* Ownership is checked first too, or anyone could queue for a strong lock. */
 NamedRelation
-choice_lock(Oid relid, LOCKMODE mode, bool must_own)
+resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 {
-	NamedRelation named = choice_name(relid);
+	NamedRelation named = resolve_relation(relid);
 
 	do
 	{
 		if (must_own)
-			choice_require_owner(named.table);
+			resolve_require_owner(named.table);
 		LockRelationOid(named.table, mode);
-	} while (choice_follow_name(&named));
+	} while (resolve_recreated_relation(&named));
 
 	if (must_own)
-		choice_require_owner(named.table);
+		resolve_require_owner(named.table);
 	return named;
 }
 
 static bool
-reads_username(const IndexShape *shape)
+reads_username(const IndexDef *def)
 {
-	return list_member(shape_key_column_names(shape), makeString("username"));
+	return list_member(index_def_input_names(def), makeString("username"));
 }
 
 static bool
-reads_a_string(const IndexShape *shape)
+reads_a_string(const IndexDef *def)
 {
-	for (int i = 0; i < shape->key_column_count; i++)
+	for (int i = 0; i < def->key_input_count; i++)
 	{
-		if (TypeCategory(shape->columns[i].base_type) == TYPCATEGORY_STRING)
+		if (TypeCategory(def->columns[i].base_type) == TYPCATEGORY_STRING)
 			return true;
 	}
 	return false;
 }
 
-static IndexShape *
-only_unique_index(List *shapes, bool (*qualifies)(const IndexShape *))
+static IndexDef *
+only_unique_index(List *defs, bool (*qualifies)(const IndexDef *))
 {
 	List *found = NIL;
 	ListCell *cell;
 
-	foreach (cell, shapes)
+	foreach (cell, defs)
 	{
-		if (((IndexShape *) lfirst(cell))->unique && qualifies(lfirst(cell)))
+		if (((IndexDef *) lfirst(cell))->unique && qualifies(lfirst(cell)))
 			found = lappend(found, lfirst(cell));
 	}
 	return list_length(found) == 1 ? linitial(found) : NULL;
 }
 
-IndexShape *
-choice_among_indexes(Oid table)
+IndexDef *
+resolve_name_index(Oid table)
 {
-	List *shapes = shape_of_valid_indexes(table);
-	IndexShape *shape = only_unique_index(shapes, reads_username);
+	List *defs = index_def_load_valid(table);
+	IndexDef *def = only_unique_index(defs, reads_username);
 	bool any_candidate = false;
 	StringInfoData names;
 	ListCell *cell;
 
-	if (shape == NULL)
-		shape = only_unique_index(shapes, reads_a_string);
-	if (shape != NULL)
-		return shape;
+	if (def == NULL)
+		def = only_unique_index(defs, reads_a_string);
+	if (def != NULL)
+		return def;
 
 	initStringInfo(&names);
-	foreach (cell, shapes)
+	foreach (cell, defs)
 	{
-		shape = lfirst(cell);
-		any_candidate |= shape->unique && reads_a_string(shape);
+		def = lfirst(cell);
+		any_candidate |= def->unique && reads_a_string(def);
 		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-						 quote_identifier(shape->name));
+						 quote_identifier(def->name));
 	}
 	if (any_candidate)
 		ereport(
@@ -154,71 +154,72 @@ choice_among_indexes(Oid table)
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("table \"%s\" has no unique B-tree index on a string",
 				   get_rel_name(table)),
-			shapes != NIL
+			defs != NIL
 				? errhint("Create one, or name one of its indexes instead: %s.",
 						  names.data)
 				: errhint("Create one on the column that holds the names."));
 }
 
-Choice
-choice_of(const NamedRelation *named)
+ResolvedTarget
+resolve_target(const NamedRelation *named)
 {
-	Choice choice = {.registrations = succession_resolve(named->table)};
+	ResolvedTarget resolved = {.registrations =
+								   index_match_table(named->table)};
 	ListCell *cell;
 
 	if (named->relid != named->table)
-		choice.shape = shape_of_index(named->relid);
-	else if (list_length(choice.registrations) != 1)
-		choice.shape = choice_among_indexes(named->table);
+		resolved.def = index_def_load(named->relid);
+	else if (list_length(resolved.registrations) != 1)
+		resolved.def = resolve_name_index(named->table);
 	else
 	{
-		choice.registration = linitial(choice.registrations);
-		choice.shape = choice.registration->shape;
-		return choice;
+		resolved.registration = linitial(resolved.registrations);
+		resolved.def = resolved.registration->def;
+		return resolved;
 	}
 
-	if (choice.shape == NULL)
+	if (resolved.def == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"%s\" does not exist", NameStr(named->name)));
-	if (choice.shape->unsupported != NULL)
+	if (resolved.def->unsupported != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot use index \"%s\": %s", choice.shape->name,
-				   choice.shape->unsupported),
+			errmsg("cannot use index \"%s\": %s", resolved.def->name,
+				   resolved.def->unsupported),
 			errhint(
 				"Use a B-tree index on scalar columns, or on expressions of them."));
 
-	foreach (cell, choice.registrations)
+	foreach (cell, resolved.registrations)
 	{
 		Registration *registration = lfirst(cell);
 
-		if (registration->shape != NULL &&
-			registration->shape->index == choice.shape->index)
-			choice.registration = registration;
+		if (registration->def != NULL &&
+			registration->def->index == resolved.def->index)
+			resolved.registration = registration;
 	}
-	return choice;
+	return resolved;
 }
 
 void
-choice_require_index(const Choice *choice)
+resolve_require_index(const ResolvedTarget *resolved)
 {
-	if (choice->shape == NULL)
+	if (resolved->def == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg(
 				"index \"%s\" of the filter on table \"%s\" no longer exists",
-				choice->registration->index_name,
-				get_rel_name(choice->registration->table)),
+				resolved->registration->index_name,
+				get_rel_name(resolved->registration->table)),
 			errdetail("No new index on the same columns has taken its place."),
 			errhint(
 				"Create one, or detach the filter and attach another index."));
 }
 
 void
-choice_require_filter(const Choice *choice)
+resolve_require_filter(const ResolvedTarget *resolved)
 {
-	if (choice->registration == NULL)
+	if (resolved->registration == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("index \"%s\" has no filter", choice->shape->name),
+				errmsg("index \"%s\" has no filter", resolved->def->name),
 				errhint("Call username_bloom.attach() first."));
 }

@@ -18,23 +18,23 @@ typedef struct NamedRelation
 	Oid table; /* the same as relid, unless that is an index */
 } NamedRelation;
 
-typedef struct Choice
+typedef struct ResolvedTarget
 {
-	IndexShape *shape;			/* NULL if the registration's index is gone */
+	IndexDef *def;				/* NULL if the registration's index is gone */
 	Registration *registration; /* NULL if the index is not attached */
 	List *registrations;		/* all of the table's */
-} Choice;
+} ResolvedTarget;
 
-extern NamedRelation choice_name(Oid relid);
-extern bool choice_follow_name(NamedRelation *named);
-extern NamedRelation choice_lock(Oid relid, LOCKMODE mode, bool must_own);
+extern NamedRelation resolve_relation(Oid relid);
+extern bool resolve_recreated_relation(NamedRelation *named);
+extern NamedRelation resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own);
 
 /* These need a lock on the table. */
-extern Choice choice_of(const NamedRelation *named);
-extern IndexShape *choice_among_indexes(Oid table);
+extern ResolvedTarget resolve_target(const NamedRelation *named);
+extern IndexDef *resolve_name_index(Oid table);
 
-extern void choice_require_index(const Choice *choice);
-extern void choice_require_filter(const Choice *choice);
-extern void choice_require_owner(Oid table);
+extern void resolve_require_index(const ResolvedTarget *resolved);
+extern void resolve_require_filter(const ResolvedTarget *resolved);
+extern void resolve_require_owner(Oid table);
 
 #endif /* RESOLVE_TARGET_H */

@@ -37,7 +37,8 @@ typedef struct SharedCounts
 {
 	Stripe stripes[STRIPES];
 	pg_atomic_uint64 names;
-	pg_atomic_uint64 alarm; /* ask for a visit when names gets here */
+	pg_atomic_uint64
+		growth_threshold; /* ask for a visit when names gets here */
 	char padding[PG_CACHE_LINE_SIZE - 2 * sizeof(pg_atomic_uint64)];
 } SharedCounts;
 
@@ -84,7 +85,7 @@ counters_shmem_init(void)
 			pg_atomic_init_u64(&counts->stripes[i].false_positives, 0);
 		}
 		pg_atomic_init_u64(&counts->names, 0);
-		pg_atomic_init_u64(&counts->alarm, PG_UINT64_MAX);
+		pg_atomic_init_u64(&counts->growth_threshold, PG_UINT64_MAX);
 	}
 }
 
@@ -143,11 +144,13 @@ counters_flush(void)
 		if (mine->names > 0)
 		{
 			uint64 names = pg_atomic_add_fetch_u64(&all->names, mine->names);
-			uint64 alarm = pg_atomic_read_u64(&all->alarm);
+			uint64 growth_threshold =
+				pg_atomic_read_u64(&all->growth_threshold);
 
-			if (names >= alarm && pg_atomic_compare_exchange_u64(
-									  &all->alarm, &alarm, PG_UINT64_MAX))
-				visits_request(mine->database);
+			if (names >= growth_threshold &&
+				pg_atomic_compare_exchange_u64(
+					&all->growth_threshold, &growth_threshold, PG_UINT64_MAX))
+				worker_queue_request(mine->database);
 		}
 		unflushed = mine->next;
 		memset(mine, 0, sizeof(PrivateCounts));
@@ -191,7 +194,7 @@ counters_read_names(int slot)
 
 /* The alarm goes off once.  Read the count afterwards: it may be past it. */
 void
-counters_set_alarm(int slot, int64 names)
+counters_set_growth_threshold(int slot, int64 names)
 {
-	pg_atomic_exchange_u64(&shared_counts[slot].alarm, names);
+	pg_atomic_exchange_u64(&shared_counts[slot].growth_threshold, names);
 }

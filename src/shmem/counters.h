@@ -25,6 +25,6 @@ extern void counters_reset_lookups(int slot);
 
 /* Names ever added; only differences mean anything */
 extern int64 counters_read_names(int slot);
-extern void counters_set_alarm(int slot, int64 names);
+extern void counters_set_growth_threshold(int slot, int64 names);
 
 #endif /* COUNTERS_H */

@@ -64,12 +64,12 @@ filter_lacks_slot(const Filter *filter)
  * in order.  A visit that met trouble is repeated without being asked.
  */
 void
-filter_ask_for_build(const Filter *filter)
+filter_request_build(const Filter *filter)
 {
 	static TimestampTz last_asked;
 	TimestampTz now;
 
-	if (filter->next.words != NULL || filter->trouble != TROUBLE_NONE)
+	if (filter->next.words != NULL || filter->build_result != BUILD_RESULT_OK)
 		return;
 	now = GetCurrentTimestamp();
 	if (now >= last_asked &&
@@ -77,5 +77,5 @@ filter_ask_for_build(const Filter *filter)
 		return;
 	last_asked = now;
 	if (!filter_lacks_slot(filter))
-		visits_request(filter->id.database);
+		worker_queue_request(filter->id.database);
 }

@@ -65,6 +65,6 @@ filter_ask(Filter *filter, FilterSource source, KeyBytes key)
 
 extern bool filter_add(const Filter *filter, KeyBytes key, bool *is_new);
 extern bool filter_lacks_slot(const Filter *filter);
-extern void filter_ask_for_build(const Filter *filter);
+extern void filter_request_build(const Filter *filter);
 
 #endif /* FILTER_ACCESS_H */

@@ -157,7 +157,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 	if (saved->size.blocks == 0 ||
 		saved->size.blocks > PG_INT64_MAX / BLOOM_BLOCK_BITS)
 		return false;
-	if (registry_claim(saved->id))
+	if (registry_assign_slot(saved->id))
 		bits =
 			registry_reserve(saved->id, saved->size.blocks, saved->size.blocks);
 	if (bits.words == NULL)
@@ -221,25 +221,25 @@ void
 persist_start(void)
 {
 	FILE *file = AllocateFile(SAVED_FILE, PG_BINARY_R);
-	const char *objection = NULL;
+	const char *reason = NULL;
 
 	if (file == NULL && errno != ENOENT)
-		objection = "it could not be opened";
+		reason = "it could not be opened";
 	(void) unlink(TEMPORARY_FILE);
 
 	/* A file that outlived this start could pass for new after the next. */
 	if (exists(SAVED_FILE) && durable_unlink(SAVED_FILE, LOG) != 0)
-		objection = "it could not be removed";
+		reason = "it could not be removed";
 	if (file != NULL)
 	{
-		if (objection == NULL)
-			objection = read_file(file);
+		if (reason == NULL)
+			reason = read_file(file);
 		FreeFile(file);
 	}
-	if (objection != NULL)
+	if (reason != NULL)
 		ereport(LOG,
 				errmsg("username_bloom ignores file \"%s\": %s", SAVED_FILE,
-					   objection),
+					   reason),
 				errdetail("The filters will be rebuilt."));
 
 	on_shmem_exit(save, 0);

@@ -117,7 +117,7 @@ lock_slot(FilterId id, LWLockMode mode)
 
 /* The same for a claimed slot, which is lost only with its database */
 static Slot *
-lock_claimed_slot(FilterId id)
+lock_assigned_slot(FilterId id)
 {
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
@@ -154,16 +154,16 @@ release_current(Slot *slot)
 }
 
 static void
-distrust(Slot *slot)
+invalidate(Slot *slot)
 {
 	release_current(slot);
-	slot->filter.distrusts++;
+	slot->filter.invalidations++;
 }
 
 static void
 release_slot(Slot *slot)
 {
-	distrust(slot);
+	invalidate(slot);
 	if (slot->reserved.blocks > 0)
 		return;
 	clear(slot);
@@ -231,7 +231,7 @@ registry_names(const Filter *filter)
 
 /* The most blocks that a new build of the filter could get */
 uint64
-registry_room_for(const Filter *filter)
+registry_available_blocks(const Filter *filter)
 {
 	Extent gap = find_gap(PG_UINT64_MAX, lock_slot(filter->id, LW_SHARED));
 
@@ -286,12 +286,12 @@ registry_watches(Oid database, Oid relation)
 
 /* Also dooms a build in progress.  Returns whether the filter has a slot. */
 bool
-registry_distrust(FilterId id)
+registry_invalidate(FilterId id)
 {
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
 	if (slot != NULL)
-		distrust(slot);
+		invalidate(slot);
 	unlock();
 	return slot != NULL;
 }
@@ -336,22 +336,22 @@ registry_start_journal(FilterId id)
 
 /* Gives the filter a slot, unless it has one; false if all are taken. */
 bool
-registry_claim(FilterId id)
+registry_assign_slot(FilterId id)
 {
-	bool claimed = lock_slot(id, LW_EXCLUSIVE) != NULL;
+	bool assigned = lock_slot(id, LW_EXCLUSIVE) != NULL;
 
 	foreach_slot (slot)
 	{
-		if (claimed || !is_free(slot))
+		if (assigned || !is_free(slot))
 			continue;
 		advance_generation();
 		slot->filter.id = id;
 		slot->filter.slot = (int) (slot - registry->slots);
 		counters_reset_lookups(slot->filter.slot);
-		claimed = true;
+		assigned = true;
 	}
 	unlock();
-	return claimed;
+	return assigned;
 }
 
 void
@@ -367,7 +367,7 @@ registry_remove(FilterId id)
 void
 registry_watch(FilterId id, List *relations)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 	ListCell *cell;
 
 	memset(slot->watched, 0, sizeof(slot->watched));
@@ -384,7 +384,7 @@ registry_watch(FilterId id, List *relations)
 void
 registry_set_source(FilterId id, FilterSource source)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 
 	if (!registry_same_source(slot->filter.source, source))
 	{
@@ -395,13 +395,14 @@ registry_set_source(FilterId id, FilterSource source)
 }
 
 void
-registry_set_trouble(FilterId id, FilterTrouble trouble, const char *failure)
+registry_set_build_result(FilterId id, BuildResult build_result,
+						  const char *failure)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 
-	if (slot->filter.trouble != trouble)
+	if (slot->filter.build_result != build_result)
 		advance_generation();
-	slot->filter.trouble = trouble;
+	slot->filter.build_result = build_result;
 	strlcpy(slot->filter.failure, failure, FAILURE_MESSAGE_SIZE);
 	unlock();
 }
@@ -414,7 +415,7 @@ registry_set_trouble(FilterId id, FilterTrouble trouble, const char *failure)
 Bloom
 registry_reserve(FilterId id, uint64 wanted, uint64 least)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 	Extent gap = find_gap(wanted, NULL);
 	Bloom reserved = {0};
 
@@ -441,12 +442,12 @@ registry_reserve(FilterId id, uint64 wanted, uint64 least)
 void
 registry_publish(FilterId id, Bloom next)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 
 	advance_generation();
 	slot->filter.next = next;
 	slot->filter.progress = 0;
-	slot->filter.trouble = TROUBLE_NONE;
+	slot->filter.build_result = BUILD_RESULT_OK;
 	slot->filter.builds++;
 	unlock();
 }
@@ -458,12 +459,12 @@ registry_publish(FilterId id, Bloom next)
 bool
 registry_note_progress(const Filter *start, double progress)
 {
-	Slot *slot = lock_claimed_slot(start->id);
-	bool sound = slot->filter.distrusts == start->distrusts;
+	Slot *slot = lock_assigned_slot(start->id);
+	bool still_valid = slot->filter.invalidations == start->invalidations;
 
 	slot->filter.progress = progress;
 	unlock();
-	return sound;
+	return still_valid;
 }
 
 static void
@@ -484,17 +485,17 @@ make_current(Slot *slot, Bloom bits, const BuildRecord *record)
 bool
 registry_trust(const Filter *start, const BuildRecord *record, int64 counted)
 {
-	Slot *slot = lock_claimed_slot(start->id);
-	bool sound = slot->filter.distrusts == start->distrusts;
+	Slot *slot = lock_assigned_slot(start->id);
+	bool still_valid = slot->filter.invalidations == start->invalidations;
 
-	if (sound)
+	if (still_valid)
 	{
 		make_current(slot, slot->filter.next, record);
 		slot->filter.names_offset = record->names - counted;
 		slot->filter.requests_served = start->requests;
 	}
 	unlock();
-	return sound;
+	return still_valid;
 }
 
 /* Releases the reservation, if there still is one. */
@@ -518,7 +519,7 @@ void
 registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 				 int64 names)
 {
-	Slot *slot = lock_claimed_slot(id);
+	Slot *slot = lock_assigned_slot(id);
 
 	make_current(slot, bits, record);
 	slot->filter.names_offset = names - counters_read_names(slot->filter.slot);

@@ -48,13 +48,13 @@ typedef struct BuildRecord
 } BuildRecord;
 
 /* Why the last visit did not do what it came for */
-typedef enum FilterTrouble
+typedef enum BuildResult
 {
-	TROUBLE_NONE,
-	TROUBLE_LOCKED,
-	TROUBLE_NO_MEMORY,
-	TROUBLE_FAILED
-} FilterTrouble;
+	BUILD_RESULT_OK,
+	BUILD_RESULT_LOCKED,
+	BUILD_RESULT_OUT_OF_MEMORY,
+	BUILD_RESULT_ERROR
+} BuildResult;
 
 /* A private copy of a slot */
 typedef struct Filter
@@ -62,7 +62,7 @@ typedef struct Filter
 	FilterId id;
 	int slot;		   /* NO_SLOT if the filter has none; the rest is zero */
 	uint64 generation; /* of the registry, when the copy was made */
-	uint64 distrusts;
+	uint64 invalidations;
 	FilterSource source;
 
 	Bloom current; /* trusted; words is NULL when there is none */
@@ -75,7 +75,7 @@ typedef struct Filter
 	int64 builds;
 	int64 requests;
 	int64 requests_served;
-	FilterTrouble trouble;
+	BuildResult build_result;
 	char failure[FAILURE_MESSAGE_SIZE];
 } Filter;
 
@@ -115,24 +115,24 @@ registry_same_source(FilterSource a, FilterSource b)
 extern void registry_read(FilterId id, Filter *filter);
 extern List *registry_list(Oid database);
 extern int64 registry_names(const Filter *filter);
-extern uint64 registry_room_for(const Filter *filter);
+extern uint64 registry_available_blocks(const Filter *filter);
 extern RegistryUsage registry_usage(void);
 extern uint64 registry_releases(void);
 extern bool registry_watches(Oid database, Oid relation);
 
 /* For any process */
-extern bool registry_distrust(FilterId id);
+extern bool registry_invalidate(FilterId id);
 extern void registry_forget_database(Oid database);
 extern void registry_request_build(FilterId id);
 extern void registry_start_journal(FilterId id);
 
 /* For the one worker of the filter's database */
-extern bool registry_claim(FilterId id);
+extern bool registry_assign_slot(FilterId id);
 extern void registry_remove(FilterId id);
 extern void registry_watch(FilterId id, List *relations);
 extern void registry_set_source(FilterId id, FilterSource source);
-extern void registry_set_trouble(FilterId id, FilterTrouble trouble,
-								 const char *failure);
+extern void registry_set_build_result(FilterId id, BuildResult build_result,
+									  const char *failure);
 extern Bloom registry_reserve(FilterId id, uint64 wanted, uint64 least);
 extern void registry_publish(FilterId id, Bloom next);
 extern bool registry_note_progress(const Filter *start, double progress);

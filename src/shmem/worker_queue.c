@@ -18,14 +18,14 @@
 
 #define MAX_REQUESTS 64
 
-typedef struct Desk
+typedef struct WorkerSlot
 {
 	Oid database;
 	bool occupied;
-	VisitOutcome outcome;
-} Desk;
+	WorkerOutcome outcome;
+} WorkerSlot;
 
-typedef struct Visits
+typedef struct WorkerQueue
 {
 	slock_t mutex; /* protects all of this */
 	Latch *launcher;
@@ -33,71 +33,72 @@ typedef struct Visits
 	bool overflowed;
 	int request_count;
 	Oid requests[MAX_REQUESTS];
-	Desk desks[VISIT_DESKS];
-} Visits;
+	WorkerSlot slots[WORKER_SLOTS];
+} WorkerQueue;
 
-static Visits *visits;
-static Desk *my_desk;
+static WorkerQueue *queue;
+static WorkerSlot *my_slot;
 
 Size
-visits_shmem_size(void)
+worker_queue_shmem_size(void)
 {
-	return sizeof(Visits);
+	return sizeof(WorkerQueue);
 }
 
 void
-visits_shmem_init(void)
+worker_queue_shmem_init(void)
 {
 	bool found;
 
-	visits = ShmemInitStruct("username_bloom visits", sizeof(Visits), &found);
+	queue =
+		ShmemInitStruct("username_bloom visits", sizeof(WorkerQueue), &found);
 	if (found)
 		return;
-	memset(visits, 0, sizeof(Visits));
-	SpinLockInit(&visits->mutex);
+	memset(queue, 0, sizeof(WorkerQueue));
+	SpinLockInit(&queue->mutex);
 }
 
 void
-visits_request(Oid database)
+worker_queue_request(Oid database)
 {
 	Latch *launcher;
 	int i = 0;
 
-	SpinLockAcquire(&visits->mutex);
-	while (i < visits->request_count && visits->requests[i] != database)
+	SpinLockAcquire(&queue->mutex);
+	while (i < queue->request_count && queue->requests[i] != database)
 		i++;
 	if (i == MAX_REQUESTS)
-		visits->overflowed = true;
-	else if (i == visits->request_count)
-		visits->requests[visits->request_count++] = database;
-	launcher = visits->launcher;
-	SpinLockRelease(&visits->mutex);
+		queue->overflowed = true;
+	else if (i == queue->request_count)
+		queue->requests[queue->request_count++] = database;
+	launcher = queue->launcher;
+	SpinLockRelease(&queue->mutex);
 
 	if (launcher != NULL)
 		SetLatch(launcher);
 }
 
 bool
-visits_lack_workers(void)
+worker_queue_lacks_workers(void)
 {
 	bool lack;
 
-	SpinLockAcquire(&visits->mutex);
-	lack = visits->launcher == NULL || visits->worker_shortage;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	lack = queue->launcher == NULL || queue->worker_shortage;
+	SpinLockRelease(&queue->mutex);
 	return lack;
 }
 
 static void
 set_launcher(int code, Datum latch)
 {
-	SpinLockAcquire(&visits->mutex);
-	visits->launcher = (Latch *) DatumGetPointer(latch);
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	queue->launcher = (Latch *) DatumGetPointer(latch);
+	SpinLockRelease(&queue->mutex);
 }
 
 void
-visits_become_launcher(void)
+worker_queue_attach_launcher(void)
 {
 	before_shmem_exit(set_launcher, PointerGetDatum(NULL));
 	set_launcher(0, PointerGetDatum(MyLatch));
@@ -105,19 +106,19 @@ visits_become_launcher(void)
 
 /* After an overflow, any database may be waiting. */
 List *
-visits_take_requests(bool *overflowed)
+worker_queue_take_requests(bool *overflowed)
 {
 	Oid requests[MAX_REQUESTS];
 	List *databases = NIL;
 	int count;
 
-	SpinLockAcquire(&visits->mutex);
-	count = visits->request_count;
-	memcpy(requests, visits->requests, sizeof(requests));
-	*overflowed = visits->overflowed;
-	visits->request_count = 0;
-	visits->overflowed = false;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	count = queue->request_count;
+	memcpy(requests, queue->requests, sizeof(requests));
+	*overflowed = queue->overflowed;
+	queue->request_count = 0;
+	queue->overflowed = false;
+	SpinLockRelease(&queue->mutex);
 
 	for (int i = 0; i < count; i++)
 		databases = lappend_oid(databases, requests[i]);
@@ -125,44 +126,44 @@ visits_take_requests(bool *overflowed)
 }
 
 void
-visits_note_worker_shortage(bool shortage)
+worker_queue_set_shortage(bool shortage)
 {
-	SpinLockAcquire(&visits->mutex);
-	visits->worker_shortage = shortage;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	queue->worker_shortage = shortage;
+	SpinLockRelease(&queue->mutex);
 }
 
 /* Fails while a worker of an earlier launcher is still there. */
 bool
-visits_assign_desk(int desk, Oid database)
+worker_queue_assign_slot(int slot, Oid database)
 {
 	bool vacant;
 
-	SpinLockAcquire(&visits->mutex);
-	vacant = !visits->desks[desk].occupied;
+	SpinLockAcquire(&queue->mutex);
+	vacant = !queue->slots[slot].occupied;
 	if (vacant)
-		visits->desks[desk] = (Desk){database, false, VISIT_FAILED};
-	SpinLockRelease(&visits->mutex);
+		queue->slots[slot] = (WorkerSlot){database, false, WORKER_FAILED};
+	SpinLockRelease(&queue->mutex);
 	return vacant;
 }
 
-VisitOutcome
-visits_outcome(int desk)
+WorkerOutcome
+worker_queue_outcome(int slot)
 {
-	VisitOutcome outcome;
+	WorkerOutcome outcome;
 
-	SpinLockAcquire(&visits->mutex);
-	outcome = visits->desks[desk].outcome;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	outcome = queue->slots[slot].outcome;
+	SpinLockRelease(&queue->mutex);
 	return outcome;
 }
 
 static void
-leave_desk(int code, Datum arg)
+release_worker_slot(int code, Datum arg)
 {
-	SpinLockAcquire(&visits->mutex);
-	my_desk->occupied = false;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	my_slot->occupied = false;
+	SpinLockRelease(&queue->mutex);
 }
 
 /*
@@ -170,33 +171,33 @@ leave_desk(int code, Datum arg)
  * The registry relies on there being only one.
  */
 Oid
-visits_take_desk(int desk)
+worker_queue_attach_worker(int slot)
 {
 	Oid database;
 
-	SpinLockAcquire(&visits->mutex);
-	database = visits->desks[desk].database;
-	for (int i = 0; i < VISIT_DESKS; i++)
+	SpinLockAcquire(&queue->mutex);
+	database = queue->slots[slot].database;
+	for (int i = 0; i < WORKER_SLOTS; i++)
 	{
-		if (visits->desks[i].occupied && visits->desks[i].database == database)
+		if (queue->slots[i].occupied && queue->slots[i].database == database)
 			database = InvalidOid;
 	}
 	if (OidIsValid(database))
-		visits->desks[desk].occupied = true;
-	SpinLockRelease(&visits->mutex);
+		queue->slots[slot].occupied = true;
+	SpinLockRelease(&queue->mutex);
 
 	if (OidIsValid(database))
 	{
-		my_desk = &visits->desks[desk];
-		before_shmem_exit(leave_desk, 0);
+		my_slot = &queue->slots[slot];
+		before_shmem_exit(release_worker_slot, 0);
 	}
 	return database;
 }
 
 void
-visits_report(VisitOutcome outcome)
+worker_queue_report(WorkerOutcome outcome)
 {
-	SpinLockAcquire(&visits->mutex);
-	my_desk->outcome = outcome;
-	SpinLockRelease(&visits->mutex);
+	SpinLockAcquire(&queue->mutex);
+	my_slot->outcome = outcome;
+	SpinLockRelease(&queue->mutex);
 }

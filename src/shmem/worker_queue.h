@@ -8,33 +8,33 @@
 #include "nodes/pg_list.h"
 
 /* How many workers may run at once.  Each has a desk. */
-#define VISIT_DESKS 2
+#define WORKER_SLOTS 2
 
 /* In rising order of how soon the launcher must come back */
-typedef enum VisitOutcome
+typedef enum WorkerOutcome
 {
-	VISIT_DONE,
-	VISIT_STARVED, /* come back when memory or a slot is released */
-	VISIT_FAILED,
-	VISIT_POSTPONED /* stepped aside for somebody's lock */
-} VisitOutcome;
+	WORKER_DONE,
+	WORKER_OUT_OF_MEMORY, /* come back when memory or a slot is released */
+	WORKER_FAILED,
+	WORKER_POSTPONED /* stepped aside for somebody's lock */
+} WorkerOutcome;
 
-extern Size visits_shmem_size(void);
-extern void visits_shmem_init(void);
+extern Size worker_queue_shmem_size(void);
+extern void worker_queue_shmem_init(void);
 
 /* For any process; these neither wait nor fail */
-extern void visits_request(Oid database);
-extern bool visits_lack_workers(void);
+extern void worker_queue_request(Oid database);
+extern bool worker_queue_lacks_workers(void);
 
 /* For the launcher */
-extern void visits_become_launcher(void);
-extern List *visits_take_requests(bool *overflowed);
-extern void visits_note_worker_shortage(bool shortage);
-extern bool visits_assign_desk(int desk, Oid database);
-extern VisitOutcome visits_outcome(int desk);
+extern void worker_queue_attach_launcher(void);
+extern List *worker_queue_take_requests(bool *overflowed);
+extern void worker_queue_set_shortage(bool shortage);
+extern bool worker_queue_assign_slot(int slot, Oid database);
+extern WorkerOutcome worker_queue_outcome(int slot);
 
 /* For a worker */
-extern Oid visits_take_desk(int desk);
-extern void visits_report(VisitOutcome outcome);
+extern Oid worker_queue_attach_worker(int slot);
+extern void worker_queue_report(WorkerOutcome outcome);
 
 #endif /* WORKER_QUEUE_H */

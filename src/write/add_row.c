@@ -33,40 +33,40 @@
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader
 {
-	IndexShape *shape;
+	IndexDef *def;
 	AttrNumber *numbers;
-	KeyMaker *maker; /* NULL if each statement needs its own */
+	KeyEvaluator *evaluator; /* NULL if each statement needs its own */
 } RowReader;
 
-typedef struct Feeder
+typedef struct FilterWriter
 {
 	Filter *filter;
 	Oid index;				 /* that the rest was set up for */
 	const RowReader *reader; /* NULL if writes do not reach that index */
-	KeyMaker *maker;
-} Feeder;
+	KeyEvaluator *evaluator;
+} FilterWriter;
 
-struct FeedSite
+struct AddRowState
 {
 	MemoryContext parent;
 	Oid table;
 	Oid role;
-	uint64 stamp;
+	uint64 cache_counter;
 	MemoryContext context;
 	BlockNumber known_blocks;
-	int feeder_count;
-	Feeder *feeders;
+	int writer_count;
+	FilterWriter *writers;
 };
 
 /* Tells whether a call repeats the last one */
-typedef struct FedRow
+typedef struct AddedRow
 {
 	Oid table;
-	ItemPointerData place;
+	ItemPointerData tid;
 	TransactionId transaction;
 	CommandId command;
 	uint64 generation;
-} FedRow;
+} AddedRow;
 
 /* Any trigger with a WHEN clause may be a filter's: the registry will know. */
 static void *
@@ -91,38 +91,38 @@ load_filters(Oid table, Oid unused, List **relations)
 		filter = palloc0(sizeof(Filter));
 		filter->id.database = MyDatabaseId;
 		filter->id.trigger =
-			registration_root_trigger(triggers->triggers[i].tgoid, NULL, NULL);
+			trigger_def_root(triggers->triggers[i].tgoid, NULL, NULL);
 		filters = lappend(filters, filter);
 	}
 	return filters;
 }
 
-static KeyMaker *
-new_maker(const IndexShape *shape, MemoryContext context)
+static KeyEvaluator *
+new_evaluator(const IndexDef *def, MemoryContext context)
 {
-	KeyMaker *maker = MemoryContextAlloc(context, sizeof(KeyMaker));
+	KeyEvaluator *evaluator = MemoryContextAlloc(context, sizeof(KeyEvaluator));
 
-	key_init(maker, shape, context);
-	return maker;
+	key_init(evaluator, def, context);
+	return evaluator;
 }
 
 static void *
 load_reader(Oid table, Oid index, List **relations)
 {
-	IndexShape *shape = shape_of_index(index);
+	IndexDef *def = index_def_load(index);
 	RowReader *reader;
 
 	*relations = list_make2_oid(table, index);
-	if (shape == NULL || !shape->ready)
+	if (def == NULL || !def->ready)
 		return NULL;
-	shape_compile(shape);
+	index_def_compile(def);
 
 	reader = palloc(sizeof(RowReader));
-	reader->shape = shape;
-	reader->numbers = key_number_columns(shape, table);
-	reader->maker = key_calls_nothing(shape)
-						? new_maker(shape, CurrentMemoryContext)
-						: NULL;
+	reader->def = def;
+	reader->numbers = key_number_columns(def, table);
+	reader->evaluator = key_calls_nothing(def)
+							? new_evaluator(def, CurrentMemoryContext)
+							: NULL;
 	return reader;
 }
 
@@ -141,46 +141,47 @@ is_locked_for_writing(Oid table)
 }
 
 static bool
-prepare_site(FeedSite *site, Oid table)
+prepare_site(AddRowState *site, Oid table)
 {
-	uint64 stamp = cache_stamp;
+	uint64 cache_counter = cache_invalidation_counter;
 	List *filters;
 
-	site->stamp = 0;
+	site->cache_counter = 0;
 	filters = cache_fetch(load_filters, table, InvalidOid);
 	if (filters == NIL)
 		return false;
 
 	site->context = cache_renew_context(site->context, site->parent);
-	site->feeder_count = list_length(filters);
-	site->feeders = MemoryContextAllocZero(site->context,
-										   site->feeder_count * sizeof(Feeder));
-	for (int i = 0; i < site->feeder_count; i++)
-		site->feeders[i].filter = list_nth(filters, i);
+	site->writer_count = list_length(filters);
+	site->writers = MemoryContextAllocZero(
+		site->context, site->writer_count * sizeof(FilterWriter));
+	for (int i = 0; i < site->writer_count; i++)
+		site->writers[i].filter = list_nth(filters, i);
 	site->known_blocks = 0;
 	site->table = table;
 	site->role = GetUserId();
-	site->stamp = stamp;
+	site->cache_counter = cache_counter;
 	return true;
 }
 
 static void
-prepare_feeder(const FeedSite *site, Feeder *feeder, Oid index)
+prepare_writer(const AddRowState *site, FilterWriter *writer, Oid index)
 {
-	feeder->index = InvalidOid;
-	feeder->reader = cache_fetch(load_reader, site->table, index);
-	if (feeder->reader != NULL)
-		feeder->maker = feeder->reader->maker != NULL
-							? feeder->reader->maker
-							: new_maker(feeder->reader->shape, site->context);
-	feeder->index = index;
+	writer->index = InvalidOid;
+	writer->reader = cache_fetch(load_reader, site->table, index);
+	if (writer->reader != NULL)
+		writer->evaluator =
+			writer->reader->evaluator != NULL
+				? writer->reader->evaluator
+				: new_evaluator(writer->reader->def, site->context);
+	writer->index = index;
 }
 
 static void
-feed_filter(const FeedSite *site, Feeder *feeder, HeapTuple row,
-			TupleDesc description)
+add_to_filter(const AddRowState *site, FilterWriter *writer, HeapTuple row,
+			  TupleDesc description)
 {
-	Filter *filter = feeder->filter;
+	Filter *filter = writer->filter;
 	bool is_new = false;
 	Key key;
 
@@ -194,24 +195,25 @@ feed_filter(const FeedSite *site, Feeder *feeder, HeapTuple row,
 		if (!filter_has_bits(filter))
 			return;
 		index = filter->source.index;
-		if (unlikely(feeder->index != index))
-			prepare_feeder(site, feeder, index);
-		if ((reader = feeder->reader) == NULL)
+		if (unlikely(writer->index != index))
+			prepare_writer(site, writer, index);
+		if ((reader = writer->reader) == NULL)
 			return;
 
-		key_set_row(feeder->maker, reader->numbers, row, description);
+		key_set_row(writer->evaluator, reader->numbers, row, description);
 
 		/* The key's expressions may fail on a row that the index leaves out. */
-		if (!key_is_indexed(feeder->maker))
+		if (!key_is_indexed(writer->evaluator))
 			return;
-		complete = key_make(feeder->maker, &key);
+		complete = key_compute(writer->evaluator, &key);
 
 		/* The filter itself takes some new names for old ones. */
-		is_new |= complete && reader->shape->unique &&
+		is_new |= complete && reader->def->unique &&
 				  !(row->t_data->t_infomask & HEAP_UPDATED);
 
 		if (filter->source.index == index &&
-			filter_add(filter, encoding_of_key(&feeder->maker->encoder, &key),
+			filter_add(filter,
+					   encoding_of_key(&writer->evaluator->encoder, &key),
 					   &is_new))
 			break;
 	}
@@ -220,7 +222,7 @@ feed_filter(const FeedSite *site, Feeder *feeder, HeapTuple row,
 }
 
 static bool
-block_exists(FeedSite *site, Relation table, BlockNumber block)
+block_exists(AddRowState *site, Relation table, BlockNumber block)
 {
 	if (block == InvalidBlockNumber)
 		return false;
@@ -234,13 +236,12 @@ block_exists(FeedSite *site, Relation table, BlockNumber block)
 static bool
 is_repeated(HeapTuple row)
 {
-	static FedRow last;
-	FedRow this = {
+	static AddedRow last;
+	AddedRow this = {
 		row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data),
 		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
 
-	if (this.table == last.table &&
-		ItemPointerEquals(&this.place, &last.place) &&
+	if (this.table == last.table && ItemPointerEquals(&this.tid, &last.tid) &&
 		this.transaction == last.transaction && this.command == last.command &&
 		this.generation == last.generation)
 		return true;
@@ -250,36 +251,36 @@ is_repeated(HeapTuple row)
 
 /* A heap-only update makes no index entry. */
 static void
-feed_filters(const FeedSite *site, HeapTuple row, TupleDesc description)
+add_to_filters(const AddRowState *site, HeapTuple row, TupleDesc description)
 {
 	if (HeapTupleIsHeapOnly(row) || is_repeated(row))
 		return;
-	for (int i = 0; i < site->feeder_count; i++)
-		feed_filter(site, &site->feeders[i], row, description);
+	for (int i = 0; i < site->writer_count; i++)
+		add_to_filter(site, &site->writers[i], row, description);
 }
 
 static void
-fetch_and_feed(FeedSite *site, ItemPointer place)
+fetch_and_add(AddRowState *site, ItemPointer tid)
 {
 	Relation table = relation_open(site->table, NoLock);
-	HeapTupleData row = {.t_self = *place};
+	HeapTupleData row = {.t_self = *tid};
 	Buffer buffer;
 
-	if (block_exists(site, table, ItemPointerGetBlockNumber(place)) &&
+	if (block_exists(site, table, ItemPointerGetBlockNumber(tid)) &&
 		heap_fetch(table, SnapshotAny, &row, &buffer, false))
 	{
 		if (TransactionIdIsCurrentTransactionId(
 				HeapTupleHeaderGetRawXmin(row.t_data)))
-			feed_filters(site, &row, RelationGetDescr(table));
+			add_to_filters(site, &row, RelationGetDescr(table));
 		ReleaseBuffer(buffer);
 	}
 	relation_close(table, NoLock);
 }
 
-FeedSite *
-feed_make_site(MemoryContext context)
+AddRowState *
+add_row_create_state(MemoryContext context)
 {
-	FeedSite *site = MemoryContextAllocZero(context, sizeof(FeedSite));
+	AddRowState *site = MemoryContextAllocZero(context, sizeof(AddRowState));
 
 	site->parent = context;
 	return site;
@@ -287,22 +288,22 @@ feed_make_site(MemoryContext context)
 
 /* In PL/pgSQL a site outlives its statement, and serves any role. */
 static inline bool
-is_prepared(const FeedSite *site, Oid table)
+is_prepared(const AddRowState *site, Oid table)
 {
-	return site->stamp == cache_stamp && site->table == table &&
-		   site->role == GetUserId();
+	return site->cache_counter == cache_invalidation_counter &&
+		   site->table == table && site->role == GetUserId();
 }
 
 void
-feed_row_at(FeedSite *site, Oid table, ItemPointer place)
+add_row_by_tid(AddRowState *site, Oid table, ItemPointer tid)
 {
 	/* A row that moves between partitions brings a call with no table. */
-	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(place))
+	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(tid))
 		return;
 
 	if (is_prepared(site, table) ||
 		(is_locked_for_writing(table) && prepare_site(site, table)))
-		fetch_and_feed(site, place);
+		fetch_and_add(site, tid);
 }
 
 /*
@@ -310,12 +311,12 @@ feed_row_at(FeedSite *site, Oid table, ItemPointer place)
  * heap has marked it as it marked the copy on the page.
  */
 void
-feed_slot(FeedSite *site, TupleTableSlot *slot)
+add_row_from_slot(AddRowState *site, TupleTableSlot *slot)
 {
 	if (!TTS_IS_BUFFERTUPLE(slot))
-		feed_row_at(site, slot->tts_tableOid, &slot->tts_tid);
+		add_row_by_tid(site, slot->tts_tableOid, &slot->tts_tid);
 	else if (is_prepared(site, slot->tts_tableOid) ||
 			 prepare_site(site, slot->tts_tableOid))
-		feed_filters(site, ExecFetchSlotHeapTuple(slot, false, NULL),
-					 slot->tts_tupleDescriptor);
+		add_to_filters(site, ExecFetchSlotHeapTuple(slot, false, NULL),
+					   slot->tts_tupleDescriptor);
 }

@@ -8,14 +8,14 @@
 #include "executor/tuptable.h"
 
 /* What one statement keeps from row to row, in the given context */
-typedef struct FeedSite FeedSite;
+typedef struct AddRowState AddRowState;
 
-extern FeedSite *feed_make_site(MemoryContext context);
+extern AddRowState *add_row_create_state(MemoryContext context);
 
 /* Safe with any table and place.  Both allocate in the current context. */
-extern void feed_row_at(FeedSite *site, Oid table, ItemPointer place);
+extern void add_row_by_tid(AddRowState *site, Oid table, ItemPointer tid);
 
 /* For the slot that the executor has just written and indexed */
-extern void feed_slot(FeedSite *site, TupleTableSlot *slot);
+extern void add_row_from_slot(AddRowState *site, TupleTableSlot *slot);
 
 #endif /* ADD_ROW_H */

@@ -30,13 +30,13 @@ static Oid created_database;
 static Oid dropped_database;
 
 static void
-trigger_changed(Oid trigger)
+invalidate_filter_of(Oid trigger)
 {
 	bool might_be_ours = false;
-	FilterId id = {MyDatabaseId, registration_root_trigger(
-									 trigger, SnapshotSelf, &might_be_ours)};
+	FilterId id = {MyDatabaseId,
+				   trigger_def_root(trigger, SnapshotSelf, &might_be_ours)};
 
-	if (registry_distrust(id) || might_be_ours)
+	if (registry_invalidate(id) || might_be_ours)
 		triggers_changed = true;
 }
 
@@ -50,7 +50,7 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 	if (class == TriggerRelationId &&
 		(access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
 		 access == OAT_DROP))
-		trigger_changed(object);
+		invalidate_filter_of(object);
 	else if (class == DatabaseRelationId && access == OAT_DROP)
 		dropped_database = object;
 	else if (class == DatabaseRelationId && access == OAT_POST_CREATE)
@@ -74,11 +74,11 @@ transaction_event(XactEvent event, void *arg)
 
 	/* A rollback brings back the trigger, but not the bits. */
 	if (triggers_changed)
-		visits_request(MyDatabaseId);
+		worker_queue_request(MyDatabaseId);
 
 	/* Its template may have had filters. */
 	if (committed && OidIsValid(created_database))
-		visits_request(created_database);
+		worker_queue_request(created_database);
 	if (committed && OidIsValid(dropped_database))
 		registry_forget_database(dropped_database);
 
@@ -87,7 +87,7 @@ transaction_event(XactEvent event, void *arg)
 }
 
 void
-guard_init(void)
+ddl_hook_init(void)
 {
 	next_object_access_hook = object_access_hook;
 	object_access_hook = object_accessed;

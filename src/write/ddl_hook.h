@@ -5,6 +5,6 @@
 #ifndef DDL_HOOK_H
 #define DDL_HOOK_H
 
-extern void guard_init(void);
+extern void ddl_hook_init(void);
 
 #endif /* DDL_HOOK_H */

@@ -140,7 +140,7 @@ standby_follow(const Filter *filter, const KeyLayout *layout, List *leaves)
 	shared->file_count = others;
 	foreach (cell, leaves)
 		shared->files[shared->file_count++] =
-			(FollowedFile){((Leaf *) lfirst(cell))->file, filter->slot};
+			(FollowedFile){((LeafIndex *) lfirst(cell))->file, filter->slot};
 	qsort(shared->files, shared->file_count, sizeof(FollowedFile),
 		  compare_files);
 	shared->filters[filter->slot] = (FollowedFilter){filter->id, *layout};
@@ -239,7 +239,7 @@ new_entry_of(XLogReaderState *record)
 }
 
 static void
-read_key_or_distrust(int slot, XLogReaderState *record)
+read_key_or_invalidate(int slot, XLogReaderState *record)
 {
 	MemoryContext caller = MemoryContextSwitchTo(record_context);
 	uint32 holdoffs = InterruptHoldoffCount;
@@ -258,8 +258,8 @@ read_key_or_distrust(int slot, XLogReaderState *record)
 	{
 		InterruptHoldoffCount = holdoffs;
 		FlushErrorState();
-		registry_distrust(filters[slot].id);
-		visits_request(filters[slot].id.database);
+		registry_invalidate(filters[slot].id);
+		worker_queue_request(filters[slot].id.database);
 		ereport(
 			LOG,
 			errmsg(
@@ -305,7 +305,7 @@ read_new_keys(XLogReaderState *record)
 		filter_refresh(&filters[slot]);
 		if (filter_has_bits(&filters[slot]) &&
 			memcmp(&followed->files[i].file, file, sizeof(*file)) == 0)
-			read_key_or_distrust(slot, record);
+			read_key_or_invalidate(slot, record);
 	}
 }
 
@@ -378,7 +378,7 @@ database_redo_and_forget(XLogReaderState *record)
 
 /* Memory is set aside now, when failing to get it does no harm. */
 void
-standby_init(void)
+redo_hook_init(void)
 {
 	if (!is_enabled())
 		return;

@@ -8,7 +8,7 @@
 #include "key/encoding.h"
 #include "shmem/registry.h"
 
-extern void standby_init(void);
+extern void redo_hook_init(void);
 extern void standby_shmem_request(void);
 extern void standby_shmem_init(void);
 

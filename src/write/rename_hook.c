@@ -76,10 +76,9 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 			registration->index_name = new_name;
 
 			/* Renaming the trigger would wait for locks on the partitions. */
-			registration_update(registration,
-								has_subclass(table)
-									? NULL
-									: registration_name_trigger(registration));
+			registration_update(
+				registration,
+				has_subclass(table) ? NULL : trigger_name_choose(registration));
 		}
 	}
 }
@@ -134,7 +133,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 }
 
 void
-rename_init(void)
+rename_hook_init(void)
 {
 	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook
 													: standard_ProcessUtility;

@@ -5,6 +5,6 @@
 #ifndef RENAME_HOOK_H
 #define RENAME_HOOK_H
 
-extern void rename_init(void);
+extern void rename_hook_init(void);
 
 #endif /* RENAME_HOOK_H */

@@ -36,9 +36,9 @@ username_bloom_feed(PG_FUNCTION_ARGS)
 	FmgrInfo *function = fcinfo->flinfo;
 
 	if (function->fn_extra == NULL)
-		function->fn_extra = feed_make_site(function->fn_mcxt);
-	feed_row_at(function->fn_extra, PG_GETARG_OID(0),
-				(ItemPointer) PG_GETARG_POINTER(1));
+		function->fn_extra = add_row_create_state(function->fn_mcxt);
+	add_row_by_tid(function->fn_extra, PG_GETARG_OID(0),
+				   (ItemPointer) PG_GETARG_POINTER(1));
 	PG_RETURN_BOOL(false);
 }
 
@@ -73,7 +73,7 @@ fires_after_every_row(const Trigger *trigger)
 }
 
 bool
-clause_feeds_every_row(const Trigger *trigger)
+trigger_def_is_intact(const Trigger *trigger)
 {
 	FuncExpr *call =
 		trigger->tgqual != NULL ? stringToNode(trigger->tgqual) : NULL;
@@ -97,7 +97,7 @@ load_own_trigger(Oid table, Oid trigger, List **relations)
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
 		if (triggers->triggers[i].tgoid == trigger &&
-			clause_feeds_every_row(&triggers->triggers[i]))
+			trigger_def_is_intact(&triggers->triggers[i]))
 			return &triggers->triggers[i];
 	}
 	return NULL;
@@ -112,7 +112,7 @@ has_own_clause(Relation table, const Trigger *trigger)
 {
 	return trigger->tgqual != NULL && fires_after_every_row(trigger) &&
 		   !trigger->tgisclone && table->rd_rel->relkind == RELKIND_RELATION &&
-		   registration_has_name_prefix(trigger->tgname) &&
+		   trigger_name_has_prefix(trigger->tgname) &&
 		   cache_fetch(load_own_trigger, RelationGetRelid(table),
 					   trigger->tgoid) != NULL;
 }
@@ -121,7 +121,7 @@ has_own_clause(Relation table, const Trigger *trigger)
 static Datum
 run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
 {
-	feed_slot(state->evalfunc_private, context->ecxt_outertuple);
+	add_row_from_slot(state->evalfunc_private, context->ecxt_outertuple);
 	*isnull = false;
 	return BoolGetDatum(false);
 }
@@ -134,7 +134,7 @@ compile_own_clause(MemoryContext context)
 	NodeSetTag(state, T_ExprState);
 	state->flags = EEO_FLAG_IS_QUAL;
 	state->evalfunc = run_own_clause;
-	state->evalfunc_private = feed_make_site(context);
+	state->evalfunc_private = add_row_create_state(context);
 	return state;
 }
 
@@ -163,7 +163,7 @@ start_executor(QueryDesc *query, int flags)
 }
 
 void
-clause_init(void)
+when_clause_init(void)
 {
 	next_executor_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;

@@ -8,8 +8,8 @@
 #include "utils/reltrigger.h"
 
 /* Does the trigger call feed for every row that is inserted or updated? */
-extern bool clause_feeds_every_row(const Trigger *trigger);
+extern bool trigger_def_is_intact(const Trigger *trigger);
 
-extern void clause_init(void);
+extern void when_clause_init(void);
 
 #endif /* WHEN_CLAUSE_H */
