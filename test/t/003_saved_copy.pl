@@ -62,11 +62,11 @@ append_to_file($file, $earlier_copy);
 starts_and_rebuilds('the file of an earlier shutdown');
 
 # A folder in the way makes a write fail for any user, even root.
-for my $obstacle ("$file.tmp", $file)
+for my $path ("$file.tmp", $file)
 {
 	my $offset = $node->log_end;
 
-	mkdir $obstacle or die "could not create $obstacle: $!";
+	mkdir $path or die "could not create $path: $!";
 	$node->stop;
 	like(
 		$node->log_since($offset),
@@ -77,7 +77,7 @@ for my $obstacle ("$file.tmp", $file)
 		qr/cluster state:\s+shut down$/m,
 		'the shutdown is clean all the same');
 	starts_and_rebuilds('a filter that could not be saved');
-	rmdir $obstacle or die "could not remove $obstacle: $!";
+	rmdir $path or die "could not remove $path: $!";
 }
 
 $node->append_conf('postgresql.conf', 'username_bloom.max_memory = 64kB');

@@ -35,9 +35,9 @@ sub up_to
 	return "WHERE substr(username, 5)::int <= $count";
 }
 
-# Returns once a worker has been through all the filters.  It has, when its
-# successor gets to the sentinel.
-sub let_a_worker_look
+# Returns once a worker has been through all the filters.  That is certain once
+# the next worker run has reached the sentinel.
+sub wait_for_worker_run
 {
 	for (1 .. 2)
 	{
@@ -59,7 +59,7 @@ sub vacuum
 	return;
 }
 
-sub is_shed_by
+sub names_removed_by
 {
 	my ($table, $action, $test_name) = @_;
 	my $offset = $node->log_end;
@@ -76,7 +76,7 @@ create_attached('sentinel', 1);
 
 $node->sql('DELETE FROM users ' . up_to(1000));
 vacuum('users');
-let_a_worker_look();
+wait_for_worker_run();
 is($node->status('users', 'builds'), 1, 'a few deleted names cause no build');
 
 my $reader = $node->session;
@@ -91,7 +91,7 @@ $node->answers_exactly(
 for (1 .. 3)
 {
 	$node->sql('VACUUM users; ANALYZE users');
-	let_a_worker_look();
+	wait_for_worker_run();
 }
 is($node->status('users', 'builds'),
 	1, 'no build is spent on names that a snapshot still holds');
@@ -99,28 +99,31 @@ is($reader->query_safe("SELECT username_maybe_taken('users', 'user5000')"),
 	't', 'and that snapshot still sees them');
 $reader->quit;
 
-is_shed_by('users', \&vacuum, 'VACUUM sheds deleted names');
+names_removed_by('users', \&vacuum, 'VACUUM removes deleted names');
 is($node->status('users', 'names'), 8000, 'the view counts what is left');
 
 $node->sql('UPDATE renamed SET username = upper(username)');
-is_shed_by('renamed', \&vacuum, 'VACUUM sheds the old names of renamed users');
+names_removed_by('renamed', \&vacuum,
+	'VACUUM removes the old names of renamed users');
 
 $node->sql('DELETE FROM unattended ' . up_to(12_000));
-is_shed_by(
+names_removed_by(
 	'unattended',
 	sub { $node->sql('ALTER TABLE unattended RESET (autovacuum_enabled)') },
-	'autovacuum sheds deleted names');
+	'autovacuum removes deleted names');
 
 create_attached('emptied', 250_000);
 my $size = $node->status('emptied', 'size_bytes');
 $node->sql('DELETE FROM emptied ' . up_to(240_000));
-is_shed_by('emptied', \&vacuum, 'a large table is shed too');
+names_removed_by('emptied', \&vacuum,
+	'they are removed from a large filter too');
 cmp_ok($node->status('emptied', 'size_bytes'),
 	'<', $size / 3, 'a filter that is far too big shrinks');
 
 $node->sql('VACUUM ANALYZE');
-let_a_worker_look();
+wait_for_worker_run();
 is($node->status('idle', 'builds'), 1, 'an idle table is never rebuilt');
-is($node->status('users', 'builds'), 2, 'nor one that has been shed');
+is($node->status('users', 'builds'),
+	2, 'nor one whose deleted names have been removed');
 
 done_testing();

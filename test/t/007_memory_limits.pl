@@ -1,4 +1,4 @@
-# Filters make do with max_memory and max_filters, and say when those are short.
+# Filters stay within max_memory and max_filters, and say when those are short.
 use strict;
 use warnings;
 
@@ -28,7 +28,7 @@ like(
 	qr/^ready\|.*username_bloom\.max_memory/,
 	'with no room for its capacity, a filter says so');
 is($node->pool('free_bytes'), 0, 'and uses what there is');
-$node->answers_exactly('teams', 'the cramped filter is exact');
+$node->answers_exactly('teams', 'the memory-limited filter is exact');
 
 $node->sql("SELECT username_bloom.attach('groups', capacity => 150000)");
 $node->wait_for_status('groups', "state = 'bypassed'");
@@ -49,9 +49,9 @@ $offset = $node->log_end;
 $node->sql('DROP TABLE users');
 $node->wait_for_build('groups', $offset);
 is($node->status('groups', 'reason IS NULL, capacity'),
-	't|150000', 'a cramped filter spreads out when memory comes free');
+	't|150000', 'a memory-limited filter grows when memory comes free');
 
-# A filter that takes the whole pool, and starves one in another database
+# A filter that takes the whole pool, leaving none for another database
 $node->attach('groups', arguments => 'capacity => 10000000');
 is($node->pool('free_bytes'), 0, 'no filter passes max_memory');
 my @other = (dbname => 'other');

@@ -8,7 +8,7 @@ use UsernameBloom::Node;
 
 my $CYCLES = $ENV{CYCLES} // 12;
 
-# The pool is watched from "postgres", so that nothing stirs in "app".
+# The pool is watched from "postgres", so that nothing runs in "app".
 my $node =
   UsernameBloom::Node->launch('main', conf => 'username_bloom.max_filters = 4');
 my @app = (dbname => 'app');

@@ -17,7 +17,7 @@ my $activity = "SELECT backend_type, datname, query FROM pg_stat_activity
 	WHERE backend_type LIKE 'username_bloom%' ORDER BY 1";
 
 # Runs an action during a build that has many seconds to go.
-sub overtakes_a_build
+sub runs_during_a_build
 {
 	my ($dbname, $test_name, $action) = @_;
 	my $offset = $node->log_end;
@@ -54,7 +54,7 @@ like(
 	qr/\A[^\n]*"paced_key" in database "app"[^\n]*: 8000 names, \d+ bytes, \d+ ms\n\z/,
 	'a build logs one line');
 
-overtakes_a_build(
+runs_during_a_build(
 	'app',
 	'a migration',
 	sub {
@@ -64,31 +64,31 @@ overtakes_a_build(
 	});
 recovers('the build goes on after a migration', @app);
 
-overtakes_a_build(
+runs_during_a_build(
 	'app',
 	'CREATE INDEX CONCURRENTLY',
 	sub { $node->sql('CREATE INDEX CONCURRENTLY ON paced (email)', @app) });
 recovers('the build goes on after that too', @app);
 
 # The copies inherit the slow pace, so each is soon in a build of its own.
-overtakes_a_build(
+runs_during_a_build(
 	'app',
 	'CREATE DATABASE ... TEMPLATE',
 	sub { $node->sql('CREATE DATABASE first TEMPLATE app') });
 recovers('the template is built afterwards', @app);
 
-overtakes_a_build(
+runs_during_a_build(
 	'first',
 	'ALTER DATABASE ... RENAME',
 	sub { $node->sql('ALTER DATABASE first RENAME TO second') });
-overtakes_a_build(
+runs_during_a_build(
 	'second',
 	'DROP DATABASE',
 	sub { $node->sql('DROP DATABASE second') });
 
 $node->sql('CREATE DATABASE third TEMPLATE app OWNER app_owner');
 $node->wait_ready('paced', dbname => 'third');
-overtakes_a_build(
+runs_during_a_build(
 	'third',
 	'DROP DATABASE ... FORCE by its ordinary owner',
 	sub { $node->sql('SET ROLE app_owner; DROP DATABASE third WITH (FORCE)') });
@@ -98,7 +98,7 @@ is( $node->pool('filters, used_bytes'),
 
 for my $mode (qw(fast smart))
 {
-	overtakes_a_build('app', "a $mode shutdown", sub { $node->stop($mode) });
+	runs_during_a_build('app', "a $mode shutdown", sub { $node->stop($mode) });
 	$node->start;
 	recovers('the old filter is saved, not the unfinished one', @app);
 }
@@ -114,7 +114,7 @@ like(
 	qr/\A(?:(?!Shared).)*Shared Hit Blocks: [1-9]\d+\s+Shared Read Blocks: 0$/ms,
 	'a build leaves the buffer cache as it was');
 
-overtakes_a_build('app', 'DROP TABLE',
+runs_during_a_build('app', 'DROP TABLE',
 	sub { $node->sql('DROP TABLE paced', @app) });
 ok( $node->poll_query_until(
 		'postgres', 'SELECT used_bytes = 0 FROM username_bloom.pool'),

@@ -53,7 +53,7 @@ $node->command_ok(
 sample_has_arrived($node, 'original', $offset);
 
 # The filters of a table and of its partition, whose indexes have one name
-$node->sql("CREATE DATABASE $_") for qw(namesakes restored);
+$node->sql("CREATE DATABASE $_") for qw(same_names restored);
 $node->sql(
 	"CREATE EXTENSION username_bloom;
 	 CREATE SCHEMA a;
@@ -62,16 +62,16 @@ $node->sql(
 	 CREATE TABLE a.m (username text UNIQUE) PARTITION BY LIST (username);
 	 CREATE TABLE b.m PARTITION OF a.m DEFAULT;
 	 SELECT username_bloom.attach(t) FROM unnest('{users,b.m,a.m}'::regclass[]) t",
-	dbname => 'namesakes');
+	dbname => 'same_names');
 $node->command_ok(
-	[ qw(pg_dump --no-sync --format=custom), "--file=$dumps/m", 'namesakes' ],
-	'namesakes: the dump succeeds');
+	[ qw(pg_dump --no-sync --format=custom), "--file=$dumps/m", 'same_names' ],
+	'same_names: the dump succeeds');
 $node->command_ok(
 	[ qw(pg_restore --exit-on-error --dbname=restored), "$dumps/m" ],
-	'namesakes: the restore succeeds');
+	'same_names: the restore succeeds');
 $node->wait_ready($_, dbname => 'restored') for qw(a.m b.m);
 $node->sql("INSERT INTO a.m VALUES ('newcomer')", dbname => 'restored');
-$node->answers_exactly($_, "namesakes: $_ is exact", dbname => 'restored')
+$node->answers_exactly($_, "same_names: $_ is exact", dbname => 'restored')
   for qw(a.m b.m);
 
 done_testing();

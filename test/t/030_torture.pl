@@ -24,7 +24,7 @@ my $torture = UsernameBloom::Torture->new(
 $torture->run(
 	seconds => $ENV{TORTURE_SECONDS} // 15,
 	answers => $ENV{TORTURE_ANSWERS} // 0,
-	seconds_between_outages => $ENV{TORTURE_CALM} // 2.5);
+	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 2.5);
 diag $torture->summary;
 
 is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals EXISTS');
@@ -50,7 +50,7 @@ for my $table (sort keys %TABLES)
 			"$table on the $server had taken names, and its filter was in use");
 		$node->wait_ready($table);
 		is($node->sql("SELECT username_bloom.verify('$table')"),
-			0, "$table on the $server ends with a whole filter");
+			0, "$table on the $server ends with every name in its filter");
 	}
 }
 

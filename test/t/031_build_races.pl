@@ -80,7 +80,8 @@ for my $crash (0, 1)
 	$_->quit for $gate, $writer;
 	is($node->sql(q{SELECT count(*) FROM users WHERE username ^@ 'slow'}),
 		20, 'which then ends');
-	$node->answers_exactly('users', 'and has fed the new filter');
+	$node->answers_exactly('users',
+		'and has added its names to the new filter');
 }
 
 # A few names to a page, with multiples of 1000 in them to leave room between
@@ -202,6 +203,6 @@ $node->wait_for_status('crowded', 'builds > 20 AND names > 5000');
 is($writers->stop, '',
 	'8 writers on a small filter lose no bit during rebuilds');
 $node->wait_ready('crowded');
-$node->answers_exactly('crowded', 'and the last one is whole');
+$node->answers_exactly('crowded', 'and the last one has every name');
 
 done_testing();

@@ -8,7 +8,7 @@ use UsernameBloom::Replication qw(launch_primary launch_standby);
 
 # Row i holds the value below, and so does the name that is asked about.
 my $NAME = q{'User' || i};
-my %SHAPES = (
+my %INDEXES = (
 	text => {},
 	varchar => { type => 'varchar(30)', index => '(username DESC)' },
 	padded => { type => 'char(30)', asked => "($NAME || ' ')::bpchar" },
@@ -49,23 +49,23 @@ $_ = {
 	matches => 'username = n',
 	%$_
   }
-  for values %SHAPES;
+  for values %INDEXES;
 
 sub create_table
 {
-	my ($shape) = @_;
-	my ($type, $index) = @{ $SHAPES{$shape} }{qw(type index)};
-	my $table = "${shape}_names";
-	my $partitions = $SHAPES{$shape}{partitioned}
+	my ($kind) = @_;
+	my ($type, $index) = @{ $INDEXES{$kind} }{qw(type index)};
+	my $table = "${kind}_names";
+	my $partitions = $INDEXES{$kind}{partitioned}
 	  && "PARTITION BY HASH (username);
 		CREATE TABLE even PARTITION OF $table FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 		CREATE TABLE odd PARTITION OF $table FOR VALUES WITH (MODULUS 2, REMAINDER 1)";
-	my $unique = $SHAPES{$shape}{repeats} ? '' : 'UNIQUE';
+	my $unique = $INDEXES{$kind}{repeats} ? '' : 'UNIQUE';
 
 	return
 	  "CREATE TABLE $table (realm int, username $type) @{[ $partitions // '' ]};
-		CREATE $unique INDEX ${shape}_key ON $table $index;
-		SELECT username_bloom.attach('${shape}_key');";
+		CREATE $unique INDEX ${kind}_key ON $table $index;
+		SELECT username_bloom.attach('${kind}_key');";
 }
 
 sub insert_rows
@@ -73,19 +73,19 @@ sub insert_rows
 	my ($from, $to) = @_;
 
 	return join '', map {
-		"INSERT INTO ${_}_names SELECT nullif(i % 3, 0), $SHAPES{$_}{value}
+		"INSERT INTO ${_}_names SELECT nullif(i % 3, 0), $INDEXES{$_}{value}
 		 FROM generate_series($from, $to) i ORDER BY md5(i::text);"
-	} sort keys %SHAPES;
+	} sort keys %INDEXES;
 }
 
 # Wrong answers, whether some names are taken, and whether the filter rules out
 # most free ones
 sub answers
 {
-	my ($node, $shape) = @_;
+	my ($node, $kind) = @_;
 	my ($value, $asked, $before, $matches) =
-	  @{ $SHAPES{$shape} }{qw(value asked before matches)};
-	my $arguments = "'${shape}_key', $before n";
+	  @{ $INDEXES{$kind} }{qw(value asked before matches)};
+	my $arguments = "'${kind}_key', $before n";
 
 	return $node->sql(
 		"SELECT count(*) FILTER (WHERE username_maybe_taken($arguments) <> taken),
@@ -93,7 +93,7 @@ sub answers
 			avg(username_bloom.might_contain($arguments)::int)
 				FILTER (WHERE NOT taken) < 0.1
 		 FROM (SELECT @{[ $asked // $value ]} FROM generate_series(1, 3000) i) names(n),
-			LATERAL (SELECT EXISTS (SELECT FROM ${shape}_names WHERE $matches)) t(taken)"
+			LATERAL (SELECT EXISTS (SELECT FROM ${kind}_names WHERE $matches)) t(taken)"
 	);
 }
 
@@ -102,7 +102,7 @@ my $primary =
 $primary->sql(
 	join '',
 	'CREATE EXTENSION citext;',
-	(map { create_table($_) } sort keys %SHAPES),
+	(map { create_table($_) } sort keys %INDEXES),
 	insert_rows(1, 100));
 $primary->sql('CREATE UNLOGGED TABLE unlogged (username text UNIQUE)');
 $primary->attach('unlogged');
@@ -114,7 +114,7 @@ my $switched_off =
 my $without_library =
   launch_standby('bare', $primary, conf => q{shared_preload_libraries = ''});
 
-my @bytewise = grep { !$SHAPES{$_}{hashed} } sort keys %SHAPES;
+my @bytewise = grep { !$INDEXES{$_}{hashed} } sort keys %INDEXES;
 my $ready = 'SELECT bool_and(username_bloom.wait_ready(index::regclass))
 	FROM unnest(ARRAY[' . join(', ', map { "'${_}_key'" } @bytewise) . ']) index';
 my $builds = 'SELECT sum(builds) FROM username_bloom.filters';
@@ -135,10 +135,10 @@ for my $node ($standby, $cascaded)
 }
 is($standby->sql($builds), $builds_before, 'by replay, with no further build');
 
-for my $shape (grep { $SHAPES{$_}{hashed} } sort keys %SHAPES)
+for my $kind (grep { $INDEXES{$_}{hashed} } sort keys %INDEXES)
 {
-	is(answers($standby, $shape), '0|t|f', "$shape keys are left to the index");
-	like($standby->status("${shape}_key", 'state, reason'),
+	is(answers($standby, $kind), '0|t|f', "$kind keys are left to the index");
+	like($standby->status("${kind}_key", 'state, reason'),
 		qr/^bypassed\|.*standby/, 'and the view says why');
 }
 like($standby->status('unlogged', 'state, reason'),

@@ -129,15 +129,15 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 }
 
 {
-	my ($keeper, $reader) = map { $_->session } $primary, $standby;
+	my ($holder, $reader) = map { $_->session } $primary, $standby;
 	my $ask = q{SELECT username_maybe_taken('leaver'),
 		EXISTS (SELECT FROM users WHERE username = 'leaver')};
 
 	replay(q{INSERT INTO users VALUES ('leaver')});
 
-	# The keeper does at once what hot_standby_feedback does in time.
+ # A snapshot on the primary keeps the row, as hot_standby_feedback would later.
 	$_->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT')
-	  for $keeper, $reader;
+	  for $holder, $reader;
 	replay(q{DELETE FROM users WHERE username = 'leaver'});
 	$standby->sql(q{SELECT username_bloom.rebuild('users')});
 	$standby->wait_ready('users');
@@ -147,7 +147,7 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 	replay('REINDEX TABLE users');
 	$standby->wait_ready('users');
 	is($reader->query_safe($ask), 't|t', 'and after a REINDEX');
-	$_->quit for $keeper, $reader;
+	$_->quit for $holder, $reader;
 }
 
 # Replay wants a lock that the standby's worker holds, and cancels it.

@@ -70,9 +70,9 @@ $new->wait_ready('users');
 $new->sql(q{COMMIT PREPARED 'p'});
 $cursor = export_cursor($new);
 $new->add_users('users', 2001, 2500);
-$new->answers_exactly('users', 'the promoted server is fed by its trigger');
+$new->answers_exactly('users', "the promoted server's trigger adds new names");
 ($reload, $next, @hashes) = changes($new, $cursor);
-is("$reload " . @hashes, 'f 500', 'and so is its feed');
+is("$reload " . @hashes, 'f 500', 'and they reach its change feed');
 
 $new->wait_for_catchup($follower);
 $follower->answers_exactly('users',

@@ -1,4 +1,4 @@
-# A subscriber's filters are fed through the first table sync and through apply.
+# A subscriber's filters get the keys of the first table sync and of apply.
 use strict;
 use warnings;
 

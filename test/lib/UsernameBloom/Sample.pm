@@ -30,13 +30,13 @@ sub create_sample
 	$node->attach('members_lower', arguments => '0.001, 7000', @in);
 	$node->attach('users', arguments => 'make_default => true', @in);
 
-	# A dump puts this claim to the default before the real one.
+	# A dump puts this competing default before the real one.
 	$node->sql(
-		"CREATE ROLE rival;
-		 CREATE SCHEMA a AUTHORIZATION rival;
-		 SET ROLE rival;
+		"CREATE ROLE competitor;
+		 CREATE SCHEMA a AUTHORIZATION competitor;
+		 SET ROLE competitor;
 		 CREATE TABLE a.decoys (username text UNIQUE);
-		 CREATE TRIGGER claim AFTER INSERT OR UPDATE ON a.decoys FOR EACH ROW
+		 CREATE TRIGGER marked AFTER INSERT OR UPDATE ON a.decoys FOR EACH ROW
 			WHEN (username_bloom.feed(NEW.tableoid, NEW.ctid))
 			EXECUTE FUNCTION username_bloom.registration(
 				'index=decoys_username_key', 'columns=username', 'default=true')",
@@ -60,7 +60,7 @@ sub sample_has_arrived
 		't|t',
 		"$dbname: the default is kept");
 	is($node->status('a.decoys', 'is_default', @in),
-		'f', "$dbname: another role's claim to it still loses");
+		'f', "$dbname: another role's competing default still loses");
 	is($node->status('members', 'is_default, target_rate, capacity', @in),
 		'f|0.001|7000', "$dbname: the options are kept");
 
