@@ -1,0 +1,176 @@
+\echo Use "CREATE EXTENSION username_bloom" to load this file. \quit
+
+-- Lookups, in the schema that the extension is installed in.
+-- They are STABLE so that they answer under the calling statement's snapshot.
+
+CREATE FUNCTION username_maybe_taken(name text) RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_maybe_taken'
+LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION username_maybe_taken(text) IS
+'whether the default filter''s table holds this name';
+
+CREATE FUNCTION username_maybe_taken(target regclass, VARIADIC key "any")
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_maybe_taken_in'
+LANGUAGE C STABLE PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION username_maybe_taken(regclass, "any") IS
+'whether the index holds the key made from these column values';
+
+CREATE FUNCTION username_maybe_taken_each(names text[]) RETURNS boolean[]
+AS 'MODULE_PATHNAME', 'username_maybe_taken_each'
+LANGUAGE C STABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION username_maybe_taken_each(text[]) IS
+'username_maybe_taken for each name of an array';
+
+CREATE FUNCTION username_maybe_taken_each(target regclass, VARIADIC key "any")
+RETURNS boolean[]
+AS 'MODULE_PATHNAME', 'username_maybe_taken_each_in'
+LANGUAGE C STABLE PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION username_maybe_taken_each(regclass, "any") IS
+'username_maybe_taken for each element of the one argument that is an array';
+
+CREATE FUNCTION username_suggest(
+    name text,
+    count integer DEFAULT 5,
+    target regclass DEFAULT NULL,
+    other_keys text[] DEFAULT NULL,
+    separators text DEFAULT '_')
+RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'username_suggest'
+LANGUAGE C STABLE PARALLEL SAFE COST 100 ROWS 5;
+COMMENT ON FUNCTION username_suggest(text, integer, regclass, text[], text) IS
+'free variations of a name, shortest first';
+
+-- Everything else has a schema of its own.
+
+CREATE SCHEMA username_bloom;
+COMMENT ON SCHEMA username_bloom IS 'management of username_bloom filters';
+
+CREATE FUNCTION username_bloom.might_contain(name text) RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_might_contain'
+LANGUAGE C STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION username_bloom.might_contain(text) IS
+'the default filter alone: false is certain';
+
+CREATE FUNCTION username_bloom.might_contain(target regclass, VARIADIC key "any")
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_might_contain_in'
+LANGUAGE C PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION username_bloom.might_contain(regclass, "any") IS
+'the index''s filter alone: false is certain';
+
+CREATE FUNCTION username_bloom.attach(
+    target regclass,
+    false_positive_rate float8 DEFAULT 0.01,
+    capacity bigint DEFAULT NULL,
+    make_default boolean DEFAULT false)
+RETURNS regclass
+AS 'MODULE_PATHNAME', 'username_bloom_attach' LANGUAGE C;
+COMMENT ON FUNCTION username_bloom.attach IS
+'keep a filter for an index, or change its options and repair its trigger';
+
+CREATE FUNCTION username_bloom.detach(target regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_detach' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.detach IS
+'remove a filter and its trigger';
+
+CREATE FUNCTION username_bloom.rebuild(target regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_rebuild' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.rebuild IS
+'ask for a new build; the old filter serves meanwhile';
+
+CREATE FUNCTION username_bloom.wait_ready(
+    target regclass, timeout interval DEFAULT '1 min')
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_wait_ready' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.wait_ready IS
+'wait until a filter is ready and no build is pending; false at the timeout';
+
+CREATE FUNCTION username_bloom.verify(target regclass) RETURNS bigint
+AS 'MODULE_PATHNAME', 'username_bloom_verify' LANGUAGE C STABLE STRICT;
+COMMENT ON FUNCTION username_bloom.verify IS
+'count the rows whose key the filter wrongly calls free';
+
+CREATE FUNCTION username_bloom.estimate(
+    names bigint, false_positive_rate float8 DEFAULT 0.01,
+    OUT size_bytes bigint, OUT bits_per_name float8,
+    OUT hashes integer, OUT expected_rate float8)
+AS 'MODULE_PATHNAME', 'username_bloom_estimate'
+LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION username_bloom.estimate IS
+'the size of a filter for this many names';
+
+-- Local copies.
+
+CREATE FUNCTION username_bloom.export(target regclass) RETURNS SETOF bytea
+AS 'MODULE_PATHNAME', 'username_bloom_export' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.export IS
+'a copy of a filter, in chunks';
+
+CREATE FUNCTION username_bloom.changes(
+    target regclass, since bytea,
+    OUT reload boolean, OUT next bytea, OUT hashes bytea)
+AS 'MODULE_PATHNAME', 'username_bloom_changes' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.changes IS
+'the hashes added to a filter since a cursor, or word to export it again';
+
+-- The trigger that attach installs.
+
+CREATE FUNCTION username_bloom.feed(oid, tid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_feed' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.feed IS
+'internal: adds a row just written to its table''s filters, from the trigger''s WHEN clause';
+
+CREATE FUNCTION username_bloom.registration() RETURNS trigger
+AS 'MODULE_PATHNAME', 'username_bloom_registration' LANGUAGE C;
+COMMENT ON FUNCTION username_bloom.registration IS
+'internal: does nothing; its trigger''s arguments are a filter''s options';
+
+-- Monitoring.
+
+CREATE FUNCTION username_bloom.filter_status(
+    OUT index_name regclass, OUT table_name regclass, OUT is_default boolean,
+    OUT state text, OUT reason text,
+    OUT names bigint, OUT capacity bigint, OUT size_bytes bigint,
+    OUT hashes integer, OUT fill float8,
+    OUT target_rate float8, OUT estimated_rate float8,
+    OUT lookups bigint, OUT definitely_free bigint, OUT false_positives bigint,
+    OUT builds bigint, OUT build_progress float8,
+    OUT last_build_at timestamptz, OUT last_build_duration interval)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'username_bloom_filter_status' LANGUAGE C ROWS 4;
+COMMENT ON FUNCTION username_bloom.filter_status IS
+'internal: the rows of the filters view';
+
+CREATE VIEW username_bloom.filters AS
+SELECT * FROM username_bloom.filter_status();
+COMMENT ON VIEW username_bloom.filters IS
+'one row for each filter of this database whose table the role may read';
+
+CREATE FUNCTION username_bloom.pool_status(
+    OUT max_bytes bigint, OUT used_bytes bigint, OUT free_bytes bigint,
+    OUT largest_free_bytes bigint, OUT max_filters integer, OUT filters integer)
+AS 'MODULE_PATHNAME', 'username_bloom_pool_status' LANGUAGE C;
+COMMENT ON FUNCTION username_bloom.pool_status IS
+'internal: the row of the pool view';
+
+CREATE VIEW username_bloom.pool AS
+SELECT * FROM username_bloom.pool_status();
+COMMENT ON VIEW username_bloom.pool IS
+'the shared memory and filter slots in use, over all databases';
+
+CREATE FUNCTION username_bloom.reset_counters(target regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_reset_counters' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.reset_counters IS
+'set a filter''s lookups, definitely_free and false_positives to zero';
+
+-- Each function checks the caller's rights on the table.  The grants are
+-- spelled out because default privileges may withhold them, and a writer
+-- that cannot execute feed cannot insert.
+
+GRANT USAGE ON SCHEMA username_bloom TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA username_bloom TO PUBLIC;
+GRANT SELECT ON username_bloom.filters TO PUBLIC;
+GRANT SELECT ON username_bloom.pool TO pg_monitor;
+REVOKE EXECUTE ON FUNCTION username_bloom.pool_status FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION username_bloom.pool_status TO pg_monitor;
