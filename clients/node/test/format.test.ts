@@ -1,6 +1,7 @@
 // The document, the server and the client agree on the format; damage is rejected.
 
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import {
   BLOCK_BYTES,
@@ -21,6 +22,7 @@ import {
   builtOnServer,
   createUsers,
   exportedChunks,
+  inCheckout,
   numbered,
   signUp,
   sql,
@@ -145,6 +147,15 @@ test("the document's export and the server's differ only by seed and cursor", as
     { ...live, seed: sample.seed, cursor: sample.cursor },
     sample,
   );
+});
+
+test("an export that release 1.0.0 wrote opens, and holds its names", async () => {
+  const file = inCheckout("test/fixtures/1.0.0/export.hex");
+  const lines = (await readFile(file, "ascii")).trim().split("\n");
+  const chunks = lines.map((hex) => Buffer.from(hex, "hex"));
+  const keys = numbered("user", 51).slice(1);
+  const { keyForm } = await assertHoldsExactly(chunks, keys);
+  assert.equal(keyOf("User1", keyForm), "user1");
 });
 
 test("a large export has, bit for bit, what the client would set", async () => {
