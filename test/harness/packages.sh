@@ -14,8 +14,8 @@ apt_get() {
 }
 
 apt_update_once() {
-	[[ -v apt_updated ]] || apt_get update || say "warning: apt-get update failed; trying with the lists at hand"
-	apt_updated=yes
+	[[ -v APT_UPDATED ]] || apt_get update || say "warning: apt-get update failed; trying with the lists at hand"
+	export APT_UPDATED=yes
 }
 
 is_installed() {
@@ -24,7 +24,7 @@ is_installed() {
 
 # require_packages PACKAGE...: on other systems, they are the user's to provide.
 require_packages() {
-	local package missing=() status=0
+	local package missing=() status=0 lock
 	local no_cluster=/etc/postgresql-common/createcluster.d/username_bloom.conf
 
 	command -v dpkg-query >/dev/null || return 0
@@ -36,12 +36,17 @@ require_packages() {
 	say "Missing packages: ${missing[*]}"
 	as_root true || die "install them as root: apt-get install ${missing[*]}"
 	say "Installing them with apt-get; this may take a few minutes"
+	# One script at a time: apt waits for only one of its several locks.
+	exec {lock}</etc/apt
+	flock "$lock"
 	apt_update_once
 	# A server package would otherwise create and start a system cluster.
 	as_root mkdir -p "${no_cluster%/*}"
 	as_root tee "$no_cluster" >/dev/null <<<'create_main_cluster = false'
 	apt_get install -y --no-install-recommends "${missing[@]}" || status=$?
 	as_root rm "$no_cluster"
+	flock --unlock "$lock"
+	exec {lock}<&-
 	((status == 0)) || die "could not install ${missing[*]}"
 }
 
@@ -84,4 +89,15 @@ require_postgres() {
 	fi
 	require_packages "${packages[@]}"
 	export PG_CONFIG=$bindir/pg_config
+}
+
+# As require_postgres, with the modules and programs that the TAP tests use.
+require_test_packages() {
+	local major packages=(perl libipc-run-perl pgbouncer)
+
+	require_postgres
+	if major=$(packaged_major "$PG_CONFIG"); then
+		packages+=("postgresql-$major-repack" "postgresql-$major-plproxy")
+	fi
+	require_packages "${packages[@]}"
 }

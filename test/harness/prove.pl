@@ -1,7 +1,7 @@
 # Usage: perl prove.pl PROGRAM...
 #
-# Runs programs that speak TAP, two at a time, shows the logs of those that
-# fail, and ends with the totals.
+# Runs programs that speak TAP, several at a time, shows the logs of those that
+# fail, lists the skipped tests for check-skips, and ends with the totals.
 use strict;
 use warnings;
 
@@ -21,10 +21,31 @@ sub show_logs
 	return;
 }
 
+my @skips;
+
+# A TODO test counts as skipped, since it cannot fail either.
+sub record_skips
+{
+	my ($parser, $job) = @_;
+	my ($program) = @{$job};
+	my $place = $ENV{TEST_MAJOR} ? "$program on $ENV{TEST_MAJOR}" : $program;
+
+	$parser->callback(
+		ALL => sub {
+			my ($line) = @_;
+
+			push @skips, "$place: " . $line->explanation
+			  if $line->has_directive;
+		});
+	return;
+}
+
 STDOUT->autoflush(1);
 my $results = TAP::Harness->new(
 	{
-		jobs => $ENV{TEST_JOBS} // 2,
+		# More than there are cores, as the tests spend much time waiting.
+		jobs => $ENV{TEST_JOBS} // 4,
+		callbacks => { made_parser => \&record_skips },
 		verbosity => $ENV{VERBOSE} ? 1 : 0,
 		timer => 1,
 		directives => 1,
@@ -35,19 +56,18 @@ my $results = TAP::Harness->new(
 		},
 	})->runtests(@ARGV);
 
-my ($passed, $failed, $skipped) = (0, 0, 0);
+my ($passed, $failed) = (0, 0);
 for my $program ($results->descriptions)
 {
 	my ($result) = $results->parsers($program);
 
 	$passed += $result->passed - $result->skipped;
-	$skipped += $result->skip_all ? 1 : $result->skipped;
 	next unless $result->has_problems;
 
 	# A program that dies has failed, even if every test so far has passed.
 	$failed += max(1, scalar $result->failed);
 	show_logs($program);
 }
-print "$skipped skipped\n" if $skipped;
+print "skipped: $_\n" for sort @skips;
 print "$passed passed, $failed failed\n";
 exit($failed || !$passed ? 1 : 0);

@@ -25,6 +25,26 @@ sub _status_query
 		WHERE ${literal}::regclass IN (index_name, table_name)";
 }
 
+# Copies the data folder in INITDB_TEMPLATE in place of a plain initdb.  The
+# parent class does that itself only from PostgreSQL 17 on.
+sub init
+{
+	my ($self, %options) = @_;
+	my $template = $ENV{INITDB_TEMPLATE};
+	my $run = \&PostgreSQL::Test::Utils::system_or_bail;
+
+	return $self->SUPER::init(%options) if !$template || $options{extra};
+
+	local *PostgreSQL::Test::Utils::system_or_bail = sub {
+		my @command = @_;
+
+		@command = ('cp', '-RPp', $template, $self->data_dir)
+		  if $command[0] eq 'initdb';
+		return $run->(@command);
+	};
+	return $self->SUPER::init(%options);
+}
+
 # A running node with the library preloaded and the extension created.
 # conf is added to postgresql.conf; other options go to init.
 sub launch
