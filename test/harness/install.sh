@@ -53,18 +53,47 @@ copy_installation() {
 }
 
 # copy_sources FOLDER: the checkout without build products or npm's packages.
+# tar is given only files, as it fails if another script changes a folder.
 copy_sources() {
 	mkdir -p "$1"
-	tar -C "$ROOT" -c --exclude-vcs --exclude={'*.o','*.so','*.bc',node_modules,tmp_check,./dist} . |
-		tar -C "$1" -x --no-same-owner
+	(cd "$ROOT" && find . \( -name .git -o -name node_modules -o -name tmp_check -o -name dist \) -prune \
+		-o ! -type d ! -name '*.o' ! -name '*.so' ! -name '*.bc' -print0) |
+		tar -C "$ROOT" -c --null --files-from=- | tar -C "$1" -x --no-same-owner
 	chmod -R a+rX "$1"
 }
 
-# build_extension PG_CONFIG FOLDER: builds in FOLDER, and installs.
-build_extension() {
+# compile_extension PG_CONFIG FOLDER
+compile_extension() {
 	say "Building username_bloom for $("$1" --version)"
 	copy_sources "$2"
-	make -s -C "$2" -j "$(nproc)" PG_CONFIG="$1" install >&2
+	make -s -C "$2" -j "$(nproc)" PG_CONFIG="$1" >&2
+}
+
+# build_extension PG_CONFIG FOLDER: builds in FOLDER, and installs.
+#
+# A script that runs several others on unchanging sources may name a folder in
+# SHARED_BUILDS.  Each kind of build is then compiled once, and copied from there.
+build_extension() {
+	local kind shared
+
+	if [[ ${SHARED_BUILDS-} ]]; then
+		kind=$({ "$1" --version --configure && echo "${TEST_BUILD-},${WERROR-}"; } | cksum)
+		shared=$SHARED_BUILDS/${kind%% *}
+		mkdir -p "$SHARED_BUILDS"
+		{
+			flock 9
+			[[ -e $shared.done ]] || compile_extension "$1" "$shared"
+			touch "$shared.done"
+		} 9>"$shared.lock"
+		cp -aT "$shared" "$2"
+	else
+		compile_extension "$1" "$2"
+	fi
+	make -s -C "$2" PG_CONFIG="$1" install >&2
+}
+
+share_builds() {
+	export SHARED_BUILDS=${SHARED_BUILDS:-$WORK/builds}
 }
 
 # Makes this installation the one that later commands use.
