@@ -135,12 +135,12 @@ static bytea *
 begin_export(Oid relid, Filter *exported)
 {
 	Target *target = open_whole_filter(relid, "export");
-	const Filter *filter = &target->filter;
+	const Filter *filter = &target->cached.filter;
 	Header header;
 
 	for (;;)
 	{
-		if (!target_filter_is_ready(target))
+		if (!cached_filter_is_ready(&target->cached))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("the filter of index \"%s\" is not ready",
 						   target->def->name),
@@ -213,13 +213,13 @@ username_bloom_export(PG_FUNCTION_ARGS)
 static bytea *
 hashes_since(Target *target, Cursor *cursor)
 {
-	const Filter *filter = &target->filter;
+	const Filter *filter = &target->cached.filter;
 	uint64 from = cursor->position;
 	uint64 *hashes;
 	size_t length;
 
-	if (!target_filter_is_ready(target) || filter->journal_epoch == 0 ||
-		filter->journal_epoch != cursor->epoch)
+	if (!cached_filter_is_ready(&target->cached) ||
+		filter->journal_epoch == 0 || filter->journal_epoch != cursor->epoch)
 		return NULL;
 	cursor->position = journal_position(filter->slot);
 	if (from > cursor->position || cursor->position - from > JOURNAL_ENTRIES)

@@ -167,7 +167,7 @@ answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 	prefetch_name(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
 	site = open_site(fcinfo, form, false);
 	if (site->argument_is_key)
-		site->last_bits = site->lookup.target->filter.current;
+		site->last_bits = site->lookup.target->cached.filter.current;
 	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
 		PG_RETURN_NULL();
 	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));

@@ -9,11 +9,12 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
-#include "metadata/resolve_target.h"
-#include "shmem/counters.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
 #include "metadata/index_match.h"
+#include "metadata/resolve_target.h"
+#include "metadata/trigger_name.h"
+#include "shmem/counters.h"
 #include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_attach);

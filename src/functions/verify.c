@@ -39,7 +39,8 @@ count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 		if (key_is_indexed(evaluator))
 		{
 			key_compute(evaluator, &key);
-			missing += filter_ask(&target->filter, target->eligibility->source,
+			missing += filter_ask(&target->cached.filter,
+								  target->cached.eligibility->source,
 								  encoding_of_key(&evaluator->encoder, &key)) ==
 					   FILTER_LACKS;
 		}
@@ -63,7 +64,8 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 
 	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, "verify");
-	if (!target_filter_is_ready(target) || target_index_is_too_new(target))
+	if (!cached_filter_is_ready(&target->cached) ||
+		cached_filter_index_is_too_new(&target->cached))
 	{
 		ereport(
 			NOTICE,
@@ -76,7 +78,7 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 	/* A superuser who verifies every filter must not run everybody's code. */
 	saved_user = run_as_owner_begin(target->def->table);
 	key_init(&evaluator, target->def, CurrentMemoryContext);
-	foreach (cell, target->eligibility->tree->leaves)
+	foreach (cell, target->cached.eligibility->tree->leaves)
 		missing += count_missing(target, &evaluator,
 								 ((LeafIndex *) lfirst(cell))->table);
 	run_as_owner_end(saved_user);

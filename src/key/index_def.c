@@ -11,19 +11,13 @@
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
@@ -365,108 +359,4 @@ index_def_format_inputs(const IndexDef *def)
 		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
 						 quote_identifier(def->columns[i].name));
 	return list.data;
-}
-
-static void
-append_family_name(StringInfo text, Oid family)
-{
-	HeapTuple row = SearchSysCache1(OPFAMILYOID, ObjectIdGetDatum(family));
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for operator family %u", family);
-	appendStringInfoString(
-		text, NameStr(((Form_pg_opfamily) GETSTRUCT(row))->opfname));
-	ReleaseSysCache(row);
-}
-
-/*
- * A digest of the index's definition that depends on no OID, and on no name of
- * a table, column or index, so that it survives renames and a restore.
- */
-char *
-index_signature(const IndexDef *def)
-{
-	static const char *const fixed_settings[][2] = {
-		{"search_path", "pg_catalog"},
-		{"quote_all_identifiers", "off"},
-		{"standard_conforming_strings", "on"},
-		{"DateStyle", "ISO"},
-		{"TimeZone", "UTC0"},
-	};
-	int settings_level = NewGUCNestLevel();
-	StringInfoData text;
-
-	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-		set_config_option(fixed_settings[i][0], fixed_settings[i][1],
-						  PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-						  false);
-
-	initStringInfo(&text);
-	appendStringInfoString(&text, def->unique ? "unique" : "");
-	for (int i = 0; i < def->layout.column_count; i++)
-	{
-		const KeyColumn *key_column = &def->key_columns[i];
-
-		appendStringInfo(&text, ",%s %s ",
-						 deparse_expression((Node *) key_column->expression,
-											NIL, false, false),
-						 OidIsValid(key_column->collation)
-							 ? get_collation_name(key_column->collation)
-							 : "");
-		append_family_name(&text, key_column->family);
-	}
-	if (def->predicate != NULL)
-		appendStringInfo(
-			&text, " where %s",
-			deparse_expression((Node *) def->predicate, NIL, false, false));
-	AtEOXact_GUC(true, settings_level);
-
-	return psprintf("%08x", hash_bytes((unsigned char *) text.data, text.len));
-}
-
-static int
-column_of(Expr *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = ((RelabelType *) expression)->arg;
-	return IsA(expression, Param) ? ((Param *) expression)->paramid - 1 : -1;
-}
-
-/* Turkish collations, for one, do not turn "I" into "i". */
-static bool
-lowers_ascii_plainly(Oid collation)
-{
-	char ascii[127];
-
-	for (size_t i = 0; i < sizeof(ascii); i++)
-		ascii[i] = (char) (i + 1);
-	return OidIsValid(collation) &&
-		   strcmp(str_tolower(ascii, sizeof(ascii), collation),
-				  asc_tolower(ascii, sizeof(ascii))) == 0;
-}
-
-/* Readies the expressions for running, which may run parts of them already. */
-void
-index_def_compile(IndexDef *def)
-{
-	for (int i = 0; i < def->layout.column_count; i++)
-	{
-		KeyColumn *key_column = &def->key_columns[i];
-		FuncExpr *call;
-
-		key_column->compiled = expression_planner(key_column->expression);
-		key_column->plain_column = column_of(key_column->compiled);
-		key_column->lower_column = -1;
-
-		call = (FuncExpr *) key_column->compiled;
-		if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
-			lowers_ascii_plainly(call->inputcollid))
-			key_column->lower_column = column_of(linitial(call->args));
-	}
-
-	/* Simplified as the relcache does it, to meet no error that it avoids */
-	if (def->predicate != NULL)
-		def->compiled_predicate = expression_planner(canonicalize_qual(
-			(Expr *) eval_const_expressions(NULL, (Node *) def->predicate),
-			false));
 }

@@ -69,11 +69,8 @@ extern List *index_def_load_valid(Oid table);
 extern List *index_def_input_names(const IndexDef *def);
 extern char *qualified_relation_name(Oid relation);
 extern char *index_def_format_inputs(const IndexDef *def);
-extern char *index_signature(const IndexDef *def);
 
 /* As C strings, of all the table's indexes; needs no lock */
 extern List *table_index_names(Oid table);
-
-extern void index_def_compile(IndexDef *def);
 
 #endif /* INDEX_DEF_H */

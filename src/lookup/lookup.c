@@ -33,13 +33,14 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
 	Target *target =
 		target_open(relid == lookup->relid ? lookup->recreated : relid);
-	const Eligibility *eligibility = target->eligibility;
+	const Eligibility *eligibility = target->cached.eligibility;
 	const IndexTree *tree = eligibility->tree;
 	bool renewed = target->serial != lookup->serial;
 
 	/* The index may hold more than the role may see, or less than it sees. */
-	bool differs = target->may_differ && (target_has_row_security(target) ||
-										  target_index_is_too_new(target));
+	bool differs =
+		target->may_differ && (target_has_row_security(target) ||
+							   cached_filter_index_is_too_new(&target->cached));
 
 	lookup->relid = relid;
 	lookup->recreated =
@@ -65,8 +66,9 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 static inline bool
 filter_is_usable(const Lookup *lookup)
 {
-	return target_filter_is_ready(lookup->target) && lookup->may_use_filter &&
-		   setting_enabled && !IsolationIsSerializable();
+	return cached_filter_is_ready(&lookup->target->cached) &&
+		   lookup->may_use_filter && setting_enabled &&
+		   !IsolationIsSerializable();
 }
 
 static inline Verdict
@@ -76,7 +78,8 @@ ask_filter(Lookup *lookup, const Key *key)
 
 	if (!filter_is_usable(lookup))
 		return FILTER_NOT_USED;
-	return filter_ask(&target->filter, target->eligibility->source,
+	return filter_ask(&target->cached.filter,
+					  target->cached.eligibility->source,
 					  encoding_of_key(&lookup->evaluator.encoder, key));
 }
 
@@ -86,9 +89,9 @@ count_lookups(const Lookup *lookup, int count, Verdict verdict, bool taken)
 	const Target *target = lookup->target;
 	LookupCounts *counts;
 
-	if (!target->has_filter || target->filter.slot == NO_SLOT)
+	if (!target->cached.attached || target->cached.filter.slot == NO_SLOT)
 		return;
-	counts = counters_of_lookups(target->filter.slot);
+	counts = counters_of_lookups(target->cached.filter.slot);
 	counts->lookups += count;
 	counts->definitely_free += verdict == FILTER_LACKS ? count : 0;
 	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
@@ -201,7 +204,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 		return false;
 
 	/* A key's expression may do lookups, and so refresh the target's copy. */
-	filter = lookup->target->filter;
+	filter = lookup->target->cached.filter;
 	for (int i = 0; i < count; i++)
 	{
 		Key key;

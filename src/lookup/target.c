@@ -13,11 +13,11 @@
 #include "utils/snapmgr.h"
 
 #include "base/backend_cache.h"
-#include "metadata/default_filter.h"
-#include "shmem/filter_access.h"
 #include "base/run_as_owner.h"
-#include "metadata/index_match.h"
+#include "key/index_compile.h"
 #include "lookup/target.h"
+#include "metadata/default_filter.h"
+#include "metadata/index_match.h"
 
 static void
 resolve_default(Target *target)
@@ -44,19 +44,6 @@ resolve_default(Target *target)
 	target->resolved = (ResolvedTarget){registration->def, registration, NIL};
 }
 
-static bool
-may_differ(const Target *target)
-{
-	ListCell *cell;
-
-	foreach (cell, target->eligibility->tree->leaves)
-	{
-		if (TransactionIdIsValid(((LeafIndex *) lfirst(cell))->built_by))
-			return true;
-	}
-	return check_enable_rls(target->def->table, InvalidOid, true) != RLS_NONE;
-}
-
 static void *
 load_target(Oid relid, Oid unused, List **relations)
 {
@@ -79,15 +66,15 @@ load_target(Oid relid, Oid unused, List **relations)
 
 	target->serial = ++last_serial;
 	target->def = resolved->def;
-	target->eligibility = eligibility_check(
-		resolved->registration, resolved->def, AccessShareLock, true);
+	cached_filter_init(&target->cached,
+					   eligibility_check(resolved->registration, resolved->def,
+										 AccessShareLock, true));
 	target->query = planned_lookup_create(resolved->def);
-	target->may_differ = may_differ(target);
-	target->has_filter = resolved->registration != NULL && registry_exists();
-	if (target->has_filter)
-		target->filter.id = filter_id_of(resolved->registration);
+	target->may_differ =
+		cached_filter_needs_xmin_check(&target->cached) ||
+		check_enable_rls(target->def->table, InvalidOid, true) != RLS_NONE;
 
-	*relations = target->eligibility->tree->relations;
+	*relations = target->cached.eligibility->tree->relations;
 	return target;
 }
 
@@ -99,15 +86,16 @@ load_target(Oid relid, Oid unused, List **relations)
 static void
 lock_target(const Target *target)
 {
-	const IndexTree *tree = target->eligibility->tree;
+	const IndexTree *tree = target->cached.eligibility->tree;
 	ListCell *cell;
 
 	LockRelationOid(target->def->table, AccessShareLock);
 	LockRelationOid(target->def->index, AccessShareLock);
 	if (tree->partitioned)
 	{
-		foreach (cell, target->eligibility->source.from_replay ? tree->relations
-															   : tree->tables)
+		foreach (cell, target->cached.eligibility->source.from_replay
+						   ? tree->relations
+						   : tree->tables)
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	}
 	AcceptInvalidationMessages();
@@ -163,7 +151,8 @@ target_open(Oid relid)
 		lock_target(target);
 
 		/* Promotion invalidates nothing. */
-		if (target->eligibility->source.from_replay && !RecoveryInProgress())
+		if (target->cached.eligibility->source.from_replay &&
+			!RecoveryInProgress())
 			cache_discard_all();
 
 		if (cache_counter == cache_invalidation_counter)
@@ -177,21 +166,6 @@ target_open(Oid relid)
 		if (relid != DEFAULT_TARGET && resolve_recreated_relation(&named))
 			relid = named.relid;
 	}
-}
-
-/* Also refreshes the copy of the filter, and asks for a build if one is due. */
-bool
-target_filter_is_ready(Target *target)
-{
-	if (!target->has_filter)
-		return false;
-	filter_refresh(&target->filter);
-	if (target->eligibility->unusable_reason != NULL)
-		return false;
-	if (likely(filter_covers(&target->filter, target->eligibility->source)))
-		return true;
-	filter_request_build(&target->filter);
-	return false;
 }
 
 bool
@@ -213,23 +187,6 @@ target_refuse_row_security(const Target *target, const char *action)
 			errdetail("A filter holds the keys of all rows."));
 }
 
-/* The planner's test: may this transaction see rows that the index lacks? */
-bool
-target_index_is_too_new(const Target *target)
-{
-	ListCell *cell;
-
-	foreach (cell, target->eligibility->tree->leaves)
-	{
-		TransactionId built_by = ((LeafIndex *) lfirst(cell))->built_by;
-
-		if (TransactionIdIsValid(built_by) &&
-			!TransactionIdPrecedes(built_by, TransactionXmin))
-			return true;
-	}
-	return false;
-}
-
 static inline bool
 is_hidden(TransactionId transaction, Snapshot snapshot)
 {
@@ -243,7 +200,7 @@ target_was_rewritten_since(const Target *target, Snapshot snapshot)
 {
 	ListCell *cell;
 
-	foreach (cell, target->eligibility->tree->leaves)
+	foreach (cell, target->cached.eligibility->tree->leaves)
 	{
 		const LeafIndex *leaf = lfirst(cell);
 

@@ -5,9 +5,9 @@
 #ifndef TARGET_H
 #define TARGET_H
 
-#include "metadata/resolve_target.h"
-#include "metadata/eligibility.h"
+#include "lookup/cached_filter.h"
 #include "lookup/planned_lookup.h"
+#include "metadata/resolve_target.h"
 
 #define DEFAULT_TARGET InvalidOid
 
@@ -19,15 +19,13 @@ typedef struct Target
 	NamedRelation named;
 	ResolvedTarget resolved;
 	const IndexDef *def; /* compiled */
-	Eligibility *eligibility;
+	CachedFilter cached;
 	PlannedLookup *query;
 
 	uint64
 		role_counter; /* when its role was last found to have the privileges */
 	bool may_differ;  /* false rules out row security and a too new index */
 
-	bool has_filter; /* attached, and the library is preloaded */
-	Filter filter;
 } Target;
 
 /* A regclass can be 0, which must not pass for the default. */
@@ -41,11 +39,10 @@ target_argument(Oid relid)
 /* Raises an error unless the role may read every column of the index. */
 extern Target *target_open(Oid relid);
 
-extern bool target_filter_is_ready(Target *target);
 extern bool target_has_row_security(const Target *target);
 extern void target_refuse_row_security(const Target *target,
 									   const char *action);
-extern bool target_index_is_too_new(const Target *target);
+
 extern bool target_was_rewritten_since(const Target *target, Snapshot snapshot);
 
 #endif /* TARGET_H */

@@ -18,10 +18,12 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "metadata/resolve_target.h"
 #include "base/compat.h"
-#include "metadata/default_filter.h"
 #include "base/run_as_owner.h"
+#include "metadata/default_filter.h"
+#include "metadata/resolve_target.h"
+#include "metadata/trigger_def.h"
+#include "metadata/trigger_name.h"
 
 typedef enum OwnerRank
 {

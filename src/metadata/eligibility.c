@@ -13,9 +13,9 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "write/when_clause.h"
-#include "metadata/eligibility.h"
 #include "base/settings.h"
+#include "metadata/eligibility.h"
+#include "metadata/trigger_def.h"
 
 static const char *
 check_table_trigger(const Registration *registration, Oid table)

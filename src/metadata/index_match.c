@@ -12,6 +12,7 @@
 #include "nodes/value.h"
 #include "utils/lsyscache.h"
 
+#include "key/index_signature.h"
 #include "metadata/index_match.h"
 
 typedef bool (*Rule)(const Registration *registration, const IndexDef *def);

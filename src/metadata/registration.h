@@ -5,10 +5,8 @@
 #ifndef REGISTRATION_H
 #define REGISTRATION_H
 
-#include "utils/snapshot.h"
-
-#include "shmem/registry.h"
 #include "key/index_def.h"
+#include "shmem/registry.h"
 
 #define DEFAULT_RATE 0.01
 #define MIN_RATE 0.000001
@@ -38,18 +36,10 @@ typedef struct Registration
 	IndexDef *def;
 } Registration;
 
-/* InvalidOid unless the extension is installed in this database */
-extern Oid extension_oid(void);
-extern Oid registration_feed_function(void);
-
 /* Oldest first.  InvalidOid means every table of the database. */
 extern List *registration_list(Oid table);
 extern Registration *registration_find(List *registrations, Oid trigger);
-extern Oid trigger_def_root(Oid trigger, Snapshot snapshot,
-							bool *might_be_ours);
 
-extern bool trigger_name_has_prefix(const char *trigger_name);
-extern char *trigger_name_choose(const Registration *registration);
 extern void registration_create(Registration *registration);
 extern void registration_update(Registration *registration,
 								const char *new_name);

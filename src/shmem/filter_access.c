@@ -79,3 +79,10 @@ filter_request_build(const Filter *filter)
 	if (!filter_lacks_slot(filter))
 		worker_queue_request(filter->id.database);
 }
+
+/* Sets up a handle, which the first filter_refresh fills in. */
+void
+filter_init(Filter *filter, FilterId id)
+{
+	*filter = (Filter){.id = id, .slot = NO_SLOT};
+}

@@ -63,6 +63,7 @@ filter_ask(Filter *filter, FilterSource source, KeyBytes key)
 	return lacks ? FILTER_LACKS : FILTER_PASSES;
 }
 
+extern void filter_init(Filter *filter, FilterId id);
 extern bool filter_add(const Filter *filter, KeyBytes key, bool *is_new);
 extern bool filter_lacks_slot(const Filter *filter);
 extern void filter_request_build(const Filter *filter);

@@ -24,11 +24,12 @@
 
 #include "base/backend_cache.h"
 #include "base/compat.h"
-#include "shmem/counters.h"
-#include "write/add_row.h"
-#include "shmem/filter_access.h"
+#include "key/index_compile.h"
 #include "key/key_eval.h"
-#include "metadata/registration.h"
+#include "metadata/trigger_def.h"
+#include "shmem/counters.h"
+#include "shmem/filter_access.h"
+#include "write/add_row.h"
 
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader

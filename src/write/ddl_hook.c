@@ -17,10 +17,12 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "metadata/trigger_def.h"
+#include "metadata/trigger_name.h"
 #include "shmem/counters.h"
-#include "write/ddl_hook.h"
-#include "metadata/registration.h"
+#include "shmem/registry.h"
 #include "shmem/worker_queue.h"
+#include "write/ddl_hook.h"
 
 static object_access_hook_type next_object_access_hook;
 
@@ -32,11 +34,12 @@ static Oid dropped_database;
 static void
 invalidate_filter_of(Oid trigger)
 {
-	bool might_be_ours = false;
+	char *name = NULL;
 	FilterId id = {MyDatabaseId,
-				   trigger_def_root(trigger, SnapshotSelf, &might_be_ours)};
+				   trigger_def_root(trigger, SnapshotSelf, &name)};
 
-	if (registry_invalidate(id) || might_be_ours)
+	if (registry_invalidate(id) ||
+		(name != NULL && trigger_name_has_prefix(name)))
 		triggers_changed = true;
 }
 

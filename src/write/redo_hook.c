@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "access/nbtxlog.h"
 #include "access/xlog_internal.h"
 #include "commands/dbcommands_xlog.h"
 #include "miscadmin.h"
@@ -23,12 +22,13 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "shmem/counters.h"
-#include "metadata/index_tree.h"
-#include "shmem/filter_access.h"
 #include "base/settings.h"
-#include "write/redo_hook.h"
+#include "metadata/index_tree.h"
+#include "shmem/counters.h"
+#include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
+#include "write/redo_hook.h"
+#include "write/wal_decode.h"
 
 #define LOCK_NAME "username_bloom_standby"
 #define MAX_FILES 8192
@@ -166,78 +166,6 @@ refresh_followed(void)
 	}
 }
 
-static inline uint8
-kind_of(XLogReaderState *record)
-{
-	return XLogRecGetInfo(record) & ~XLR_INFO_MASK;
-}
-
-/*
- * No other record brings a new key to a leaf: an insertion into a posting list
- * repeats a key that is there, and an index that is being built has a new file.
- */
-static bool
-brings_key(XLogReaderState *record)
-{
-	uint8 kind = kind_of(record);
-
-	return kind == XLOG_BTREE_INSERT_LEAF ||
-		   ((kind == XLOG_BTREE_SPLIT_L || kind == XLOG_BTREE_SPLIT_R) &&
-			((xl_btree_split *) XLogRecGetData(record))->level == 0);
-}
-
-/* The record has the entry itself, or else an image of the page. */
-static IndexTuple
-entry_on_first_page(XLogReaderState *record, OffsetNumber offset)
-{
-	char *entry = XLogRecGetBlockData(record, 0, NULL);
-	Page image;
-
-	if (entry != NULL)
-		return (IndexTuple) entry;
-	image = palloc(BLCKSZ);
-	if (!RestoreBlockImage(record, 0, image))
-		elog(ERROR, "could not restore a page image");
-	return entry_at(image, offset);
-}
-
-/* The record has all the entries of a split's new page, last one first. */
-static IndexTuple
-entry_on_new_page(XLogReaderState *record, OffsetNumber offset)
-{
-	IndexTuple entries[MaxIndexTuplesPerPage];
-	Size length;
-	char *data = XLogRecGetBlockData(record, 1, &length);
-	int count = 0;
-
-	for (Size at = 0; at < length && count < (int) lengthof(entries); count++)
-	{
-		entries[count] = (IndexTuple) (data + at);
-		at += MAXALIGN(IndexTupleSize(entries[count]));
-	}
-	if (offset < FirstOffsetNumber || offset > count)
-		elog(ERROR, "a split's new entry is not on its page");
-	return entries[count - offset];
-}
-
-static IndexTuple
-new_entry_of(XLogReaderState *record)
-{
-	const xl_btree_split *split = (xl_btree_split *) XLogRecGetData(record);
-	bool was_rightmost = !XLogRecHasBlockRef(record, 2);
-
-	if (kind_of(record) == XLOG_BTREE_INSERT_LEAF)
-		return entry_on_first_page(
-			record, ((xl_btree_insert *) XLogRecGetData(record))->offnum);
-
-	/* The offsets are the old page's, which had no high key if rightmost. */
-	if (kind_of(record) == XLOG_BTREE_SPLIT_L)
-		return entry_on_first_page(record, split->newitemoff + was_rightmost);
-	return entry_on_new_page(record,
-							 split->newitemoff - split->firstrightoff +
-								 (was_rightmost ? P_HIKEY : P_FIRSTKEY));
-}
-
 static void
 read_key_or_invalidate(int slot, XLogReaderState *record)
 {
@@ -251,7 +179,7 @@ read_key_or_invalidate(int slot, XLogReaderState *record)
 
 		encoding_init(&encoder, &followed->filters[slot].layout,
 					  record_context);
-		bytes = encoding_of_entry(&encoder, new_entry_of(record));
+		bytes = encoding_of_entry(&encoder, wal_new_entry(record));
 		new_keys[new_key_count++] = (NewKey){&filters[slot], bytes};
 	}
 	PG_CATCH();
@@ -347,7 +275,7 @@ add_key(const NewKey *key)
 static void
 btree_redo_and_feed(XLogReaderState *record)
 {
-	if (!brings_key(record))
+	if (!wal_has_new_key(record))
 	{
 		next_btree_redo(record);
 		return;

@@ -19,6 +19,7 @@
 
 #include "base/compat.h"
 #include "metadata/registration.h"
+#include "metadata/trigger_name.h"
 #include "write/rename_hook.h"
 
 static ProcessUtility_hook_type next_utility_hook;

@@ -1,6 +1,6 @@
 /*
  * when_clause.c
- *		The trigger's WHEN clause: recognising it, and running it.
+ *		A fast path for the WHEN clause of a filter's trigger.
  *
  * PostgreSQL parses, plans and compiles a WHEN clause anew for each statement,
  * which costs a single-row INSERT a tenth of its speed.  It keeps the result in
@@ -14,76 +14,16 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/sysattr.h"
-#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 
 #include "base/backend_cache.h"
-#include "write/when_clause.h"
+#include "metadata/trigger_def.h"
+#include "metadata/trigger_name.h"
 #include "write/add_row.h"
-#include "metadata/registration.h"
-
-PG_FUNCTION_INFO_V1(username_bloom_feed);
-PG_FUNCTION_INFO_V1(username_bloom_registration);
+#include "write/when_clause.h"
 
 static ExecutorStart_hook_type next_executor_start_hook;
-
-/* Always false, so that the trigger is never queued */
-Datum
-username_bloom_feed(PG_FUNCTION_ARGS)
-{
-	FmgrInfo *function = fcinfo->flinfo;
-
-	if (function->fn_extra == NULL)
-		function->fn_extra = add_row_create_state(function->fn_mcxt);
-	add_row_by_tid(function->fn_extra, PG_GETARG_OID(0),
-				   (ItemPointer) PG_GETARG_POINTER(1));
-	PG_RETURN_BOOL(false);
-}
-
-/* Runs only if somebody has changed the trigger; then it lets the row pass. */
-Datum
-username_bloom_registration(PG_FUNCTION_ARGS)
-{
-	TriggerData *event = (TriggerData *) fcinfo->context;
-
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg(
-				"username_bloom.registration() must be called as a trigger"));
-	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
-												 : event->tg_trigtuple);
-}
-
-static bool
-is_new_column(Node *node, AttrNumber number)
-{
-	return IsA(node, Var) && ((Var *) node)->varno == PRS2_NEW_VARNO &&
-		   ((Var *) node)->varattno == number;
-}
-
-static inline bool
-fires_after_every_row(const Trigger *trigger)
-{
-	return trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER |
-							   TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE) &&
-		   trigger->tgnattr == 0;
-}
-
-bool
-trigger_def_is_intact(const Trigger *trigger)
-{
-	FuncExpr *call =
-		trigger->tgqual != NULL ? stringToNode(trigger->tgqual) : NULL;
-
-	return fires_after_every_row(trigger) && call != NULL &&
-		   IsA(call, FuncExpr) &&
-		   call->funcid == registration_feed_function() &&
-		   is_new_column(linitial(call->args), TableOidAttributeNumber) &&
-		   is_new_column(lsecond(call->args), SelfItemPointerAttributeNumber);
-}
 
 /* NULL unless the trigger's clause is ours */
 static void *
@@ -110,8 +50,9 @@ load_own_trigger(Oid table, Oid trigger, List **relations)
 static bool
 has_own_clause(Relation table, const Trigger *trigger)
 {
-	return trigger->tgqual != NULL && fires_after_every_row(trigger) &&
-		   !trigger->tgisclone && table->rd_rel->relkind == RELKIND_RELATION &&
+	return trigger->tgqual != NULL &&
+		   trigger_def_fires_after_every_row(trigger) && !trigger->tgisclone &&
+		   table->rd_rel->relkind == RELKIND_RELATION &&
 		   trigger_name_has_prefix(trigger->tgname) &&
 		   cache_fetch(load_own_trigger, RelationGetRelid(table),
 					   trigger->tgoid) != NULL;

@@ -1,0 +1,41 @@
+/*
+ * trigger.c
+ *		The two SQL functions that a filter's trigger calls.
+ */
+#include "postgres.h"
+
+#include "commands/trigger.h"
+#include "fmgr.h"
+
+#include "write/add_row.h"
+
+PG_FUNCTION_INFO_V1(username_bloom_feed);
+PG_FUNCTION_INFO_V1(username_bloom_registration);
+
+/* Always false, so that the trigger is never queued */
+Datum
+username_bloom_feed(PG_FUNCTION_ARGS)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (function->fn_extra == NULL)
+		function->fn_extra = add_row_create_state(function->fn_mcxt);
+	add_row_by_tid(function->fn_extra, PG_GETARG_OID(0),
+				   (ItemPointer) PG_GETARG_POINTER(1));
+	PG_RETURN_BOOL(false);
+}
+
+/* Runs only if somebody has changed the trigger; then it lets the row pass. */
+Datum
+username_bloom_registration(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg(
+				"username_bloom.registration() must be called as a trigger"));
+	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
+												 : event->tg_trigtuple);
+}

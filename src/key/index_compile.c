@@ -1,0 +1,58 @@
+/*
+ * index_compile.c
+ *		Preparing an index's expressions and predicate for evaluation.
+ */
+#include "postgres.h"
+
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/formatting.h"
+
+#include "key/index_compile.h"
+
+static int
+column_of(Expr *expression)
+{
+	while (IsA(expression, RelabelType))
+		expression = ((RelabelType *) expression)->arg;
+	return IsA(expression, Param) ? ((Param *) expression)->paramid - 1 : -1;
+}
+
+/* Turkish collations, for one, do not turn "I" into "i". */
+static bool
+lowers_ascii_plainly(Oid collation)
+{
+	char ascii[127];
+
+	for (size_t i = 0; i < sizeof(ascii); i++)
+		ascii[i] = (char) (i + 1);
+	return OidIsValid(collation) &&
+		   strcmp(str_tolower(ascii, sizeof(ascii), collation),
+				  asc_tolower(ascii, sizeof(ascii))) == 0;
+}
+
+/* Readies the expressions for running, which may run parts of them already. */
+void
+index_def_compile(IndexDef *def)
+{
+	for (int i = 0; i < def->layout.column_count; i++)
+	{
+		KeyColumn *key_column = &def->key_columns[i];
+		FuncExpr *call;
+
+		key_column->compiled = expression_planner(key_column->expression);
+		key_column->plain_column = column_of(key_column->compiled);
+		key_column->lower_column = -1;
+
+		call = (FuncExpr *) key_column->compiled;
+		if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
+			lowers_ascii_plainly(call->inputcollid))
+			key_column->lower_column = column_of(linitial(call->args));
+	}
+
+	/* Simplified as the relcache does it, to meet no error that it avoids */
+	if (def->predicate != NULL)
+		def->compiled_predicate = expression_planner(canonicalize_qual(
+			(Expr *) eval_const_expressions(NULL, (Node *) def->predicate),
+			false));
+}

@@ -1,0 +1,12 @@
+/*
+ * index_compile.h
+ *		Preparing an index's expressions and predicate for evaluation.
+ */
+#ifndef INDEX_COMPILE_H
+#define INDEX_COMPILE_H
+
+#include "key/index_def.h"
+
+extern void index_def_compile(IndexDef *def);
+
+#endif /* INDEX_COMPILE_H */

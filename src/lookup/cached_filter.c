@@ -1,0 +1,74 @@
+/*
+ * cached_filter.c
+ *		What a backend remembers of an index and its filter.
+ *
+ * Nothing here takes a lock on a relation or checks a privilege.  The caller
+ * holds the locks that keep the index as it is, and discards the CachedFilter
+ * when one of its relations is invalidated.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "utils/snapmgr.h"
+
+#include "lookup/cached_filter.h"
+
+/* The eligibility must last as long as the CachedFilter. */
+void
+cached_filter_init(CachedFilter *cached, Eligibility *eligibility)
+{
+	cached->eligibility = eligibility;
+	cached->attached = eligibility->registration != NULL && registry_exists();
+	filter_init(&cached->filter, cached->attached
+									 ? filter_id_of(eligibility->registration)
+									 : (FilterId){0});
+}
+
+/*
+ * True if the filter holds every key of the index.  If it does not although the
+ * catalog allows it, this asks for a build.
+ */
+bool
+cached_filter_is_ready(CachedFilter *cached)
+{
+	if (!cached->attached)
+		return false;
+	filter_refresh(&cached->filter);
+	if (cached->eligibility->unusable_reason != NULL)
+		return false;
+	if (likely(filter_covers(&cached->filter, cached->eligibility->source)))
+		return true;
+	filter_request_build(&cached->filter);
+	return false;
+}
+
+/* True if the index, or that of any partition, has indcheckxmin set. */
+bool
+cached_filter_needs_xmin_check(const CachedFilter *cached)
+{
+	ListCell *cell;
+
+	foreach (cell, cached->eligibility->tree->leaves)
+	{
+		if (TransactionIdIsValid(((LeafIndex *) lfirst(cell))->built_by))
+			return true;
+	}
+	return false;
+}
+
+/* The planner's test: may this transaction see rows that the index lacks? */
+bool
+cached_filter_index_is_too_new(const CachedFilter *cached)
+{
+	ListCell *cell;
+
+	foreach (cell, cached->eligibility->tree->leaves)
+	{
+		TransactionId built_by = ((LeafIndex *) lfirst(cell))->built_by;
+
+		if (TransactionIdIsValid(built_by) &&
+			!TransactionIdPrecedes(built_by, TransactionXmin))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,23 @@
+/*
+ * cached_filter.h
+ *		What a backend remembers of an index and its filter.
+ */
+#ifndef CACHED_FILTER_H
+#define CACHED_FILTER_H
+
+#include "metadata/eligibility.h"
+#include "shmem/filter_access.h"
+
+typedef struct CachedFilter
+{
+	Eligibility *eligibility; /* the index, its partitions and its trigger */
+	bool attached; /* the index has a filter, and the library is preloaded */
+	Filter filter; /* set up only if attached */
+} CachedFilter;
+
+extern void cached_filter_init(CachedFilter *cached, Eligibility *eligibility);
+extern bool cached_filter_is_ready(CachedFilter *cached);
+extern bool cached_filter_needs_xmin_check(const CachedFilter *cached);
+extern bool cached_filter_index_is_too_new(const CachedFilter *cached);
+
+#endif /* CACHED_FILTER_H */

@@ -1,0 +1,125 @@
+/*
+ * trigger_args.c
+ *		Reading and writing a registration as its trigger's arguments.
+ *
+ * The arguments are "key=value" strings.  They hold names and never OIDs, so
+ * that dumps, template databases and pg_upgrade carry a registration along
+ * unaided.  Anyone who may create a trigger may write them, so they are checked
+ * like any input.  Keys that we do not know are ignored.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_trigger.h"
+#include "common/shortest_dec.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "metadata/trigger_args.h"
+
+/* What follows the prefix, or NULL if the text does not start with it */
+static char *
+after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? pstrdup(text + length) : NULL;
+}
+
+static List *
+parse_names(char *text)
+{
+	List *names;
+	ListCell *cell;
+
+	if (!SplitIdentifierString(text, ',', &names))
+		return NIL;
+	foreach (cell, names)
+		lfirst(cell) = makeString(lfirst(cell));
+	return names;
+}
+
+static char *
+format_names(List *names)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, names)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? "," : "",
+						 quote_identifier(strVal(lfirst(cell))));
+	return text.data;
+}
+
+static void
+parse_argument(Registration *registration, const char *argument)
+{
+	char *value;
+
+	if ((value = after(argument, "index=")))
+		registration->index_name = value;
+	else if ((value = after(argument, "columns=")))
+		registration->columns = parse_names(value);
+	else if ((value = after(argument, "former_columns=")))
+		registration->former_columns = parse_names(value);
+	else if ((value = after(argument, "signature=")))
+		registration->signature = value;
+	else if ((value = after(argument, "bystanders=")))
+		registration->other_signatures = parse_names(value);
+	else if ((value = after(argument, "rate=")))
+		registration->options.rate = strtod(value, NULL);
+	else if ((value = after(argument, "capacity=")))
+		registration->options.capacity = strtoll(value, NULL, 10);
+	else if (strcmp(argument, "default=true") == 0)
+		registration->marked_default = true;
+}
+
+static List *
+add_argument(List *arguments, const char *key, const char *value)
+{
+	if (value == NULL || value[0] == '\0')
+		return arguments;
+	return lappend(arguments, makeString(psprintf("%s=%s", key, value)));
+}
+
+List *
+trigger_args_format(const Registration *registration)
+{
+	FilterOptions options = registration->options;
+	List *list = add_argument(NIL, "index", registration->index_name);
+
+	list = add_argument(list, "columns", format_names(registration->columns));
+	list = add_argument(list, "former_columns",
+						format_names(registration->former_columns));
+	list = add_argument(list, "signature", registration->signature);
+	list = add_argument(list, "bystanders",
+						format_names(registration->other_signatures));
+	list = add_argument(list, "rate", double_to_shortest_decimal(options.rate));
+	if (options.capacity != 0)
+		list = add_argument(list, "capacity",
+							psprintf(INT64_FORMAT, options.capacity));
+	if (registration->marked_default)
+		list = add_argument(list, "default", "true");
+	return list;
+}
+
+bool
+trigger_args_parse(Registration *registration, HeapTuple row,
+				   TupleDesc description)
+{
+	const FilterOptions *options = &registration->options;
+	bool isnull;
+	bytea *arguments = DatumGetByteaPP(
+		heap_getattr(row, Anum_pg_trigger_tgargs, description, &isnull));
+	const char *argument = VARDATA_ANY(arguments);
+
+	for (int i = 0; i < ((Form_pg_trigger) GETSTRUCT(row))->tgnargs; i++)
+	{
+		parse_argument(registration, argument);
+		argument += strlen(argument) + 1;
+	}
+	return registration->index_name != NULL && registration->columns != NIL &&
+		   options->rate >= MIN_RATE && options->rate <= MAX_RATE &&
+		   options->capacity >= 0 && options->capacity <= MAX_CAPACITY;
+}

@@ -1,0 +1,17 @@
+/*
+ * trigger_args.h
+ *		Reading and writing a registration as its trigger's arguments.
+ */
+#ifndef TRIGGER_ARGS_H
+#define TRIGGER_ARGS_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
+#include "metadata/registration.h"
+
+extern bool trigger_args_parse(Registration *registration, HeapTuple row,
+							   TupleDesc description);
+extern List *trigger_args_format(const Registration *registration);
+
+#endif /* TRIGGER_ARGS_H */

@@ -1,0 +1,27 @@
+/*
+ * trigger_def.h
+ *		Recognising a filter's trigger, and its copies on partitions.
+ */
+#ifndef TRIGGER_DEF_H
+#define TRIGGER_DEF_H
+
+#include "catalog/pg_trigger.h"
+#include "utils/reltrigger.h"
+#include "utils/snapshot.h"
+
+extern Oid extension_oid(void);
+extern Oid trigger_def_function(void);
+
+/* True for an AFTER INSERT OR UPDATE row trigger without a column list. */
+static inline bool
+trigger_def_fires_after_every_row(const Trigger *trigger)
+{
+	return trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER |
+							   TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE) &&
+		   trigger->tgnattr == 0;
+}
+
+extern bool trigger_def_is_intact(const Trigger *trigger);
+extern Oid trigger_def_root(Oid trigger, Snapshot snapshot, char **name);
+
+#endif /* TRIGGER_DEF_H */
