@@ -2,9 +2,8 @@
  * build.c
  *		Building one filter from its index, while writers carry on.
  *
- * The new bits are published before the scan starts, and from then on writers
- * feed them.  A writer that missed them had made its index entry already, and
- * the scan finds that.  So there is no writer to wait for.
+ * This file sizes the new bits and scans the index into them.
+ * shmem/filter_build.c says why no writer's key is lost meanwhile.
  */
 #include "postgres.h"
 
@@ -15,14 +14,10 @@
 #include "utils/timestamp.h"
 
 #include "build/build.h"
-#include "shmem/counters.h"
-#include "write/redo_hook.h"
 #include "build/worker_xact.h"
 
 /* How long to wait for DDL before throwing away the work done so far */
 #define LOCK_TIMEOUT_MS 5000
-
-#define BLOCKS_ZEROED_PER_STEP (UINT64CONST(1) << 20)
 
 static const char *const cause_names[] = {
 	[BUILD_MISSING] = "there was none",		 [BUILD_REQUESTED] = "requested",
@@ -36,7 +31,7 @@ open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 {
 	for (int waited = 0; waited < LOCK_TIMEOUT_MS; waited += LOCK_RETRY_MS)
 	{
-		if (!registry_note_progress(&build->start, progress))
+		if (!filter_build_report(&build->shared, progress))
 			break;
 		worker_xact_begin();
 		if (worker_xact_try_lock(leaf->table, AccessShareLock) &&
@@ -110,42 +105,41 @@ scan_leaves(const Build *build, LeafScan *scan)
 	return true;
 }
 
-/* Gets what memory there is, and lowers the record's capacity to match. */
-static Bloom
-reserve_bits(const Build *build, BuildRecord *record)
+/*
+ * Reserves what memory there is, and lowers the record's capacity to match.
+ * The result has no blocks if there is too little to be of use.
+ */
+static BloomSize
+reserve_bits(Build *build, BuildRecord *record)
 {
 	BloomSize wanted =
 		bloom_size_for_rate(record->capacity, record->options.rate);
 	uint64 least = bloom_size_for_rate(build->sample.names, MAX_RATE).blocks;
-	Bloom bits = registry_reserve(build->start.id, wanted.blocks,
-								  Min(least, wanted.blocks));
+	BloomSize size = {filter_build_reserve(&build->shared, wanted.blocks,
+										   Min(least, wanted.blocks)),
+					  wanted.hashes};
 
-	bits.seed = registry_random();
-	bits.size.hashes = wanted.hashes;
-	if (bits.words != NULL && bits.size.blocks < wanted.blocks)
+	if (size.blocks > 0 && size.blocks < wanted.blocks)
 	{
 		record->capacity =
-			(int64) ((double) record->capacity * (double) bits.size.blocks /
+			(int64) ((double) record->capacity * (double) size.blocks /
 					 (double) wanted.blocks);
 		if (record->capacity < build->sample.names)
-			bits.size =
-				bloom_size_for_blocks(build->sample.names, bits.size.blocks);
+			size = bloom_size_for_blocks(build->sample.names, size.blocks);
 	}
-	return bits;
+	return size;
 }
 
-static void
-zero_bits(Bloom bits)
+/* A list of the RelFileLocators of the tree's physical indexes */
+static List *
+leaf_files(const IndexTree *tree)
 {
-	for (uint64 block = 0; block < bits.size.blocks;
-		 block += BLOCKS_ZEROED_PER_STEP)
-	{
-		worker_xact_begin();
-		memset((char *) bits.words + block * BLOOM_BLOCK_BYTES, 0,
-			   Min(BLOCKS_ZEROED_PER_STEP, bits.size.blocks - block) *
-				   BLOOM_BLOCK_BYTES);
-		worker_xact_commit();
-	}
+	List *files = NIL;
+	ListCell *cell;
+
+	foreach (cell, tree->leaves)
+		files = lappend(files, &((LeafIndex *) lfirst(cell))->file);
+	return files;
 }
 
 static void
@@ -162,33 +156,28 @@ log_build(const Build *build, const BuildRecord *record, Bloom bits)
 		errhidestmt(true));
 }
 
-/* The caller abandons the reservation, whatever the outcome. */
+/* Builds the filter and puts it in use.  "info" describes the old one. */
 BuildResult
-build_run(const Build *build, const Filter *filter)
+build_run(Build *build, const FilterInfo *info)
 {
 	const Eligibility *eligibility = build->eligibility;
 	FilterOptions options = eligibility->registration->options;
 	TimestampTz started_at = GetCurrentTimestamp();
 	BuildRecord record = {.options = options,
 						  .capacity = policy_capacity(
-							  filter, options, build->cause, build->sample)};
-	Bloom bits = reserve_bits(build, &record);
+							  info, options, build->cause, build->sample)};
+	BloomSize size = reserve_bits(build, &record);
+	Bloom bits;
 	LeafScan scan;
-	int64 counted;
 
-	if (bits.words == NULL)
+	if (size.blocks == 0)
 		return BUILD_RESULT_OUT_OF_MEMORY;
 	pgstat_report_activity(STATE_RUNNING,
 						   psprintf("building the filter of index \"%s\"",
 									eligibility->def->name));
-	zero_bits(bits);
-	if (eligibility->source.from_replay)
-		standby_follow(filter, &eligibility->def->layout,
-					   eligibility->tree->leaves);
-	registry_publish(filter->id, bits);
-
-	/* Names that are added during the scan may be counted twice. */
-	counted = counters_read_names(filter->slot);
+	bits = filter_build_publish(
+		&build->shared, size.hashes, &eligibility->def->layout,
+		leaf_files(eligibility->tree), worker_xact_check_for_exit);
 	leaf_scan_init(&scan, &eligibility->def->layout, bits);
 	if (!scan_leaves(build, &scan))
 		return BUILD_RESULT_LOCKED;
@@ -198,7 +187,7 @@ build_run(const Build *build, const Filter *filter)
 	record.grow_at = policy_grow_at(&record);
 	record.finished_at = GetCurrentTimestamp();
 	record.duration_us = record.finished_at - started_at;
-	if (!registry_trust(&build->start, &record, counted))
+	if (!filter_build_finish(&build->shared, &record))
 		return BUILD_RESULT_LOCKED;
 	log_build(build, &record, bits);
 	return BUILD_RESULT_OK;

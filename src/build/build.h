@@ -5,12 +5,13 @@
 #ifndef BUILD_H
 #define BUILD_H
 
-#include "metadata/eligibility.h"
 #include "build/policy.h"
+#include "metadata/eligibility.h"
+#include "shmem/filter_build.h"
 
 typedef struct Build
 {
-	Filter start; /* as it was before the inspection */
+	FilterBuild shared; /* its part in shared memory */
 	const char *database_name;
 	const Eligibility *eligibility;
 	BuildCause cause;
@@ -19,6 +20,6 @@ typedef struct Build
 
 /* Both return BUILD_RESULT_LOCKED if DDL got in the way. */
 extern BuildResult build_take_sample(Build *build);
-extern BuildResult build_run(const Build *build, const Filter *filter);
+extern BuildResult build_run(Build *build, const FilterInfo *info);
 
 #endif /* BUILD_H */

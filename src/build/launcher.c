@@ -115,7 +115,7 @@ request_runs_for_all_filters(void)
 	ListCell *cell;
 
 	foreach (cell, registry_list(InvalidOid))
-		request_run(((Filter *) lfirst(cell))->id.database);
+		request_run(((FilterId *) lfirst(cell))->database);
 }
 
 static void

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "build/policy.h"
+#include "shmem/filter_access.h"
 
 /* Smaller filters would save little memory, and be outgrown in a moment. */
 #define MIN_CAPACITY 100000
@@ -27,58 +28,55 @@
 #define MIN_DEAD_NAMES 100
 
 bool
-policy_needs_more_memory(const Filter *filter)
+policy_needs_more_memory(const FilterInfo *info)
 {
-	return registry_names(filter) >= filter->record.grow_at ||
-		   filter->record.options.capacity > filter->record.capacity;
+	return info->names >= info->record.grow_at ||
+		   info->record.options.capacity > info->record.capacity;
 }
 
 static bool
-can_get_more_memory(const Filter *filter)
+can_get_more_memory(const FilterInfo *info)
 {
-	return (double) registry_available_blocks(filter) >
-		   WORTHWHILE_GAIN * (double) filter->current.size.blocks;
+	return (double) registry_available_blocks(filter_id(&info->filter)) >
+		   WORTHWHILE_GAIN * (double) info->size.blocks;
 }
 
 /* Does lack of memory keep it from what was asked for? */
 bool
-policy_is_memory_limited(const Filter *filter)
+policy_is_memory_limited(const FilterInfo *info)
 {
-	return Max(registry_names(filter), filter->record.options.capacity) >
-			   filter->record.capacity &&
-		   !can_get_more_memory(filter);
+	return Max(info->names, info->record.options.capacity) >
+			   info->record.capacity &&
+		   !can_get_more_memory(info);
 }
 
 /* With no more room, a build can still shed names and use fewer hashes. */
 static int64
-doubling_point(const Filter *filter)
+doubling_point(const FilterInfo *info)
 {
-	return Max(2 * filter->record.names + MIN_DEAD_NAMES,
-			   filter->record.grow_at);
+	return Max(2 * info->record.names + MIN_DEAD_NAMES, info->record.grow_at);
 }
 
 /* The number of names at which a worker should look again */
 int64
-policy_growth_threshold(const Filter *filter)
+policy_growth_threshold(const FilterInfo *info)
 {
-	return registry_names(filter) < filter->record.grow_at
-			   ? filter->record.grow_at
-			   : doubling_point(filter);
+	return info->names < info->record.grow_at ? info->record.grow_at
+											  : doubling_point(info);
 }
 
 BuildCause
-policy_build_cause(const Filter *filter, FilterOptions options)
+policy_build_cause(const FilterInfo *info, FilterOptions options)
 {
-	if (filter->current.words == NULL)
+	if (!info->has_bits)
 		return BUILD_MISSING;
-	if (filter->requests != filter->requests_served)
+	if (info->build_requested)
 		return BUILD_REQUESTED;
-	if (filter->record.options.rate != options.rate ||
-		filter->record.options.capacity != options.capacity)
+	if (info->record.options.rate != options.rate ||
+		info->record.options.capacity != options.capacity)
 		return BUILD_NEW_OPTIONS;
-	if (policy_needs_more_memory(filter) &&
-		(can_get_more_memory(filter) ||
-		 registry_names(filter) >= doubling_point(filter)))
+	if (policy_needs_more_memory(info) &&
+		(can_get_more_memory(info) || info->names >= doubling_point(info)))
 		return BUILD_GROWTH;
 	return BUILD_NOT_DUE;
 }
@@ -88,10 +86,9 @@ policy_build_cause(const Filter *filter, FilterOptions options)
  * entries are still in the index, and a build would take those in again.
  */
 bool
-policy_may_hold_dead_names(const Filter *filter, double index_rows)
+policy_may_hold_dead_names(const FilterInfo *info, double index_rows)
 {
-	int64 rows =
-		filter->record.rows + registry_names(filter) - filter->record.names;
+	int64 rows = info->record.rows + info->names - info->record.names;
 
 	return index_rows <= MIN_LIVE_SHARE * (double) rows;
 }
@@ -105,10 +102,10 @@ policy_holds_dead_names(int64 names, ScanCounts sample)
 }
 
 int64
-policy_capacity(const Filter *filter, FilterOptions options, BuildCause cause,
+policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 				ScanCounts sample)
 {
-	const BuildRecord *last = &filter->record;
+	const BuildRecord *last = &info->record;
 	double names = (double) sample.names;
 	double fewest_names = sample.estimated ? names / SAMPLING_ERROR : names;
 

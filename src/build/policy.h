@@ -19,17 +19,18 @@ typedef enum BuildCause
 } BuildCause;
 
 /* Any cause but shedding, which takes a look at the index */
-extern BuildCause policy_build_cause(const Filter *filter,
+extern BuildCause policy_build_cause(const FilterInfo *info,
 									 FilterOptions options);
 
 /* These are for a filter that has current bits. */
-extern bool policy_needs_more_memory(const Filter *filter);
-extern bool policy_is_memory_limited(const Filter *filter);
-extern int64 policy_growth_threshold(const Filter *filter);
-extern bool policy_may_hold_dead_names(const Filter *filter, double index_rows);
+extern bool policy_needs_more_memory(const FilterInfo *info);
+extern bool policy_is_memory_limited(const FilterInfo *info);
+extern int64 policy_growth_threshold(const FilterInfo *info);
+extern bool policy_may_hold_dead_names(const FilterInfo *info,
+									   double index_rows);
 extern bool policy_holds_dead_names(int64 names, ScanCounts sample);
 
-extern int64 policy_capacity(const Filter *filter, FilterOptions options,
+extern int64 policy_capacity(const FilterInfo *info, FilterOptions options,
 							 BuildCause cause, ScanCounts sample);
 extern int64 policy_grow_at(const BuildRecord *record);
 

@@ -11,7 +11,6 @@
 #include "catalog/pg_database.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
-#include "storage/ipc.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -19,7 +18,6 @@
 #include "utils/syscache.h"
 
 #include "build/build.h"
-#include "shmem/counters.h"
 #include "build/worker_xact.h"
 #include "metadata/index_match.h"
 #include "shmem/worker_queue.h"
@@ -30,15 +28,6 @@
 PGDLLEXPORT void username_bloom_worker_main(Datum worker_slot);
 
 static char *database_name;
-static FilterId current_filter;
-
-static void
-release_reservation(int code, Datum arg)
-{
-	/* Not every minor version has done this by the time that we are called. */
-	LWLockReleaseAll();
-	registry_abandon(current_filter);
-}
 
 /*
  * A writer's lock conflicts with any change to the trigger, even one that is
@@ -89,32 +78,27 @@ index_rows(const IndexTree *tree)
 }
 
 static BuildResult
-build_if_due(Build *build)
+build_if_due(Build *build, FilterId id)
 {
 	const Eligibility *eligibility = build->eligibility;
 	BuildResult build_result;
-	Filter filter;
-	int64 names;
+	FilterInfo info;
 
-	registry_set_source(build->start.id, eligibility->source);
-	registry_read(build->start.id, &filter);
-
-	/* Requests that came in during the inspection are served too. */
-	build->start.requests = filter.requests;
+	filter_build_set_source(&build->shared, eligibility->source);
+	info = registry_describe(id);
 	build->cause =
-		policy_build_cause(&filter, eligibility->registration->options);
+		policy_build_cause(&info, eligibility->registration->options);
 	if (build->cause == BUILD_NOT_DUE &&
-		!policy_may_hold_dead_names(&filter, index_rows(eligibility->tree)))
+		!policy_may_hold_dead_names(&info, index_rows(eligibility->tree)))
 		return BUILD_RESULT_OK;
 
-	names = registry_names(&filter);
 	build_result = build_take_sample(build);
 	if (build_result != BUILD_RESULT_OK)
 		return build_result;
 	if (build->cause == BUILD_NOT_DUE &&
-		policy_holds_dead_names(names, build->sample))
+		policy_holds_dead_names(info.names, build->sample))
 		build->cause = BUILD_DELETED_NAMES;
-	return build->cause != BUILD_NOT_DUE ? build_run(build, &filter)
+	return build->cause != BUILD_NOT_DUE ? build_run(build, &info)
 										 : BUILD_RESULT_OK;
 }
 
@@ -122,15 +106,13 @@ build_if_due(Build *build)
 static WorkerOutcome
 schedule_next_run(FilterId id, FilterOptions options)
 {
-	Filter filter;
+	FilterInfo info = registry_describe(id);
 
-	registry_read(id, &filter);
-	counters_set_growth_threshold(
-		filter.slot, policy_growth_threshold(&filter) - filter.names_offset);
-	if (policy_build_cause(&filter, options) != BUILD_NOT_DUE)
+	registry_set_growth_threshold(id, policy_growth_threshold(&info));
+	info = registry_describe(id);
+	if (policy_build_cause(&info, options) != BUILD_NOT_DUE)
 		worker_queue_request(MyDatabaseId);
-	return policy_needs_more_memory(&filter) ? WORKER_OUT_OF_MEMORY
-											 : WORKER_DONE;
+	return policy_needs_more_memory(&info) ? WORKER_OUT_OF_MEMORY : WORKER_DONE;
 }
 
 static WorkerOutcome
@@ -141,7 +123,7 @@ maintain_filter(const Registration *listed)
 	BuildResult build_result = BUILD_RESULT_OK;
 	const Eligibility *eligibility;
 
-	registry_read(id, &build.start);
+	filter_build_begin(&build.shared, id);
 	eligibility = build.eligibility = check_under_lock(listed);
 	if (eligibility == NULL)
 		build_result = BUILD_RESULT_LOCKED;
@@ -153,7 +135,7 @@ maintain_filter(const Registration *listed)
 		if (eligibility->tree == NULL || eligibility->unusable_reason != NULL)
 			registry_invalidate(id);
 		else
-			build_result = build_if_due(&build);
+			build_result = build_if_due(&build, id);
 	}
 	registry_set_build_result(id, build_result, "");
 
@@ -174,7 +156,7 @@ maintain_or_report(const Registration *listed)
 	volatile WorkerOutcome outcome = WORKER_FAILED;
 
 	MemoryContextSwitchTo(context);
-	current_filter = filter_id_of(listed);
+
 	PG_TRY();
 	{
 		outcome = maintain_filter(listed);
@@ -190,12 +172,12 @@ maintain_or_report(const Registration *listed)
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
 		LWLockReleaseAll();
-		registry_set_build_result(current_filter, BUILD_RESULT_ERROR,
+		registry_set_build_result(filter_id_of(listed), BUILD_RESULT_ERROR,
 								  error->message);
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
-	registry_abandon(current_filter);
+	filter_build_end();
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	MemoryContextDelete(context);
@@ -211,7 +193,6 @@ connect_to(Oid database)
 
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
-	before_shmem_exit(release_reservation, 0);
 
 	/* The database's owner can give us settings of their own choosing. */
 	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET,
@@ -251,7 +232,7 @@ username_bloom_worker_main(Datum worker_slot)
 	/* Removals come first, since they make room. */
 	foreach (cell, registry_list(database))
 	{
-		FilterId id = ((Filter *) lfirst(cell))->id;
+		FilterId id = *(FilterId *) lfirst(cell);
 
 		if (registration_find(registrations, id.trigger) == NULL)
 			registry_remove(id);

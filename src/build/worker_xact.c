@@ -79,6 +79,15 @@ worker_xact_commit(void)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Between transactions: exits if asked to, or if DDL has locked the database.
+ */
+void
+worker_xact_check_for_exit(void)
+{
+	worker_xact_begin();
+	worker_xact_commit();
+}
+
 void
 worker_xact_sleep(void)
 {

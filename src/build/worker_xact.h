@@ -17,6 +17,7 @@ extern void worker_xact_commit(void);
 extern bool worker_xact_try_lock(Oid table, LOCKMODE mode);
 
 /* Between steps */
+extern void worker_xact_check_for_exit(void);
 extern void worker_xact_sleep(void);
 
 #endif /* WORKER_XACT_H */

@@ -2,10 +2,6 @@
  * export.c
  *		Local copies of a filter: the export, and the changes since.
  *
- * An export first has writers journal their hashes, then notes the journal's
- * position, and only then copies the bits.  A writer sets bits before it
- * journals, so each key is in the bits, or past that position, or both.
- *
  * The format is described in docs/export-format.md.
  */
 #include "postgres.h"
@@ -15,9 +11,8 @@
 #include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 
-#include "shmem/filter_access.h"
-#include "shmem/journal.h"
 #include "lookup/target.h"
+#include "shmem/filter_export.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_export);
 PG_FUNCTION_INFO_V1(username_bloom_changes);
@@ -39,12 +34,6 @@ PG_FUNCTION_INFO_V1(username_bloom_changes);
 #define little_endian64(x) (x)
 #endif
 
-typedef struct Cursor
-{
-	uint64 epoch;
-	uint64 position;
-} Cursor;
-
 typedef struct Header
 {
 	char magic[8];
@@ -54,7 +43,7 @@ typedef struct Header
 	uint64 blocks;
 	uint32 hashes;
 	uint32 blocks_per_chunk;
-	Cursor cursor;
+	JournalCursor cursor;
 } Header;
 
 StaticAssertDecl(sizeof(Header) == 56, "the header must have no padding");
@@ -89,24 +78,32 @@ key_form(const IndexDef *def)
 	return form;
 }
 
-/* Leaves room for a checksum. */
+/* An uninitialized bytea, with room for a checksum after its end */
 static bytea *
-bytes_of(const void *data, size_t length)
+new_bytes(size_t length)
 {
 	bytea *bytes = palloc(VARHDRSZ + length + sizeof(uint64));
 
 	SET_VARSIZE(bytes, VARHDRSZ + length);
-	memcpy(VARDATA(bytes), data, length);
 	return bytes;
 }
 
 static bytea *
-bytes_of_words(const void *words, size_t length)
+bytes_of(const void *data, size_t length)
 {
-	bytea *bytes = bytes_of(words, length);
+	bytea *bytes = new_bytes(length);
+
+	memcpy(VARDATA(bytes), data, length);
+	return bytes;
+}
+
+/* Converts 64-bit words in place. */
+static bytea *
+to_little_endian(bytea *bytes)
+{
 
 #ifdef WORDS_BIGENDIAN
-	for (char *at = VARDATA(bytes); at < VARDATA(bytes) + length;
+	for (char *at = VARDATA(bytes); at < (char *) bytes + VARSIZE(bytes);
 		 at += sizeof(uint64))
 	{
 		uint64 word;
@@ -132,60 +129,50 @@ with_checksum(bytea *chunk, uint64 seed)
 }
 
 static bytea *
-begin_export(Oid relid, Filter *exported)
+begin_export(Oid relid, FilterExport *export)
 {
 	Target *target = open_whole_filter(relid, "export");
-	const Filter *filter = &target->cached.filter;
+	CachedFilter *cached = &target->cached;
 	Header header;
 
-	for (;;)
-	{
-		if (!cached_filter_is_ready(&target->cached))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("the filter of index \"%s\" is not ready",
-						   target->def->name),
-					errhint("The view username_bloom.filters says why."));
-		if (filter->journal_epoch != 0)
-			break;
-		registry_start_journal(filter->id);
-	}
-	*exported = *filter;
+	if (!cached_filter_is_ready(cached) ||
+		!filter_export_begin(&cached->filter, cached->eligibility->source,
+							 export))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the filter of index \"%s\" is not ready",
+					   target->def->name),
+				errhint("The view username_bloom.filters says why."));
 
 	header = (Header){
 		.magic = {'U', 'B', 'L', 'O', 'O', 'M', 'E', 'X'},
 		.version = little_endian32(EXPORT_VERSION),
 		.key_form = little_endian32(key_form(target->def)),
-		.seed = little_endian64(filter->current.seed),
-		.blocks = little_endian64(filter->current.size.blocks),
-		.hashes = little_endian32(filter->current.size.hashes),
+		.seed = little_endian64(export->seed),
+		.blocks = little_endian64(export->size.blocks),
+		.hashes = little_endian32(export->size.hashes),
 		.blocks_per_chunk = little_endian32(BLOCKS_PER_CHUNK),
-		.cursor = {filter->journal_epoch, journal_position(filter->slot)},
+		.cursor = export->cursor,
 	};
 	return with_checksum(bytes_of(&header, sizeof(header)), 0);
 }
 
 /* Chunks of bits are numbered from 1.  Returns NULL after the last. */
 static bytea *
-export_chunk(const Filter *exported, uint64 number)
+export_chunk(const FilterExport *export, uint64 number)
 {
-	const Bloom *bits = &exported->current;
 	uint64 first = (number - 1) * BLOCKS_PER_CHUNK;
+	uint64 blocks;
 	bytea *chunk;
-	Filter now;
 
-	if (first >= bits->size.blocks)
+	if (first >= export->size.blocks)
 		return NULL;
-	chunk = bytes_of_words((char *) bits->words + first * BLOOM_BLOCK_BYTES,
-						   Min(BLOCKS_PER_CHUNK, bits->size.blocks - first) *
-							   BLOOM_BLOCK_BYTES);
-
-	/* The epoch ends when the bits are released, before they can be reused. */
-	registry_read(exported->id, &now);
-	if (now.journal_epoch != exported->journal_epoch)
+	blocks = Min(BLOCKS_PER_CHUNK, export->size.blocks - first);
+	chunk = new_bytes(blocks * BLOOM_BLOCK_BYTES);
+	if (!filter_export_copy(export, first, blocks, VARDATA(chunk)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the filter was replaced during the export"),
 				errhint("Export it again."));
-	return with_checksum(chunk, bits->seed + number);
+	return with_checksum(to_little_endian(chunk), export->seed + number);
 }
 
 Datum
@@ -197,8 +184,8 @@ username_bloom_export(PG_FUNCTION_ARGS)
 	if (SRF_IS_FIRSTCALL())
 	{
 		call = SRF_FIRSTCALL_INIT();
-		call->user_fctx =
-			MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(Filter));
+		call->user_fctx = MemoryContextAlloc(call->multi_call_memory_ctx,
+											 sizeof(FilterExport));
 	}
 	call = SRF_PERCALL_SETUP();
 	chunk = call->call_cntr == 0
@@ -211,24 +198,16 @@ username_bloom_export(PG_FUNCTION_ARGS)
 
 /* Moves the cursor on.  Returns NULL if the copy must be loaded again. */
 static bytea *
-hashes_since(Target *target, Cursor *cursor)
+hashes_since(Target *target, JournalCursor *cursor)
 {
-	const Filter *filter = &target->cached.filter;
-	uint64 from = cursor->position;
-	uint64 *hashes;
-	size_t length;
+	int count = 0;
+	const uint64 *hashes =
+		cached_filter_is_ready(&target->cached)
+			? filter_export_changes(&target->cached.filter, cursor, &count)
+			: NULL;
 
-	if (!cached_filter_is_ready(&target->cached) ||
-		filter->journal_epoch == 0 || filter->journal_epoch != cursor->epoch)
-		return NULL;
-	cursor->position = journal_position(filter->slot);
-	if (from > cursor->position || cursor->position - from > JOURNAL_ENTRIES)
-		return NULL;
-
-	length = (cursor->position - from) * sizeof(uint64);
-	hashes = palloc(length);
-	return journal_read(filter->slot, from, cursor->position, hashes)
-			   ? bytes_of_words(hashes, length)
+	return hashes != NULL
+			   ? to_little_endian(bytes_of(hashes, count * sizeof(uint64)))
 			   : NULL;
 }
 
@@ -240,19 +219,19 @@ username_bloom_changes(PG_FUNCTION_ARGS)
 	Datum values[3];
 	bool isnull[3] = {0};
 	TupleDesc description;
-	Cursor cursor;
+	JournalCursor cursor;
 	bytea *hashes;
 
-	if (VARSIZE_ANY_EXHDR(since) != sizeof(Cursor))
+	if (VARSIZE_ANY_EXHDR(since) != sizeof(JournalCursor))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("a cursor must be %zu bytes long", sizeof(Cursor)),
+			errmsg("a cursor must be %zu bytes long", sizeof(JournalCursor)),
 			errhint("Take it from an export's header, or from the last call."));
-	memcpy(&cursor, VARDATA_ANY(since), sizeof(Cursor));
+	memcpy(&cursor, VARDATA_ANY(since), sizeof(JournalCursor));
 
 	hashes = hashes_since(target, &cursor);
 	values[0] = BoolGetDatum(hashes == NULL);
-	values[1] = PointerGetDatum(bytes_of(&cursor, sizeof(Cursor)));
+	values[1] = PointerGetDatum(bytes_of(&cursor, sizeof(JournalCursor)));
 	values[2] = PointerGetDatum(hashes);
 	isnull[1] = isnull[2] = hashes == NULL;
 

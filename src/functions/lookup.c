@@ -35,7 +35,7 @@ typedef struct CallSite
 	ArgCast *casts; /* one for each key column; NULL until all are set */
 	int array_column;
 	bool argument_is_key; /* it is a string, and hashed as it stands */
-	Bloom last_bits;	  /* set only if so */
+	FilterHint hint;	  /* set only if so */
 } CallSite;
 
 static Oid
@@ -151,10 +151,9 @@ prefetch_name(const CallSite *site, NullableDatum name)
 {
 	const text *string = (text *) DatumGetPointer(name.value);
 
-	if (site != NULL && site->last_bits.words != NULL && !name.isnull)
-		bloom_prefetch(&site->last_bits,
-					   bloom_hash(&site->last_bits, VARDATA_ANY(string),
-								  VARSIZE_ANY_EXHDR(string)));
+	if (site != NULL && filter_hint_is_set(&site->hint) && !name.isnull)
+		filter_prefetch(&site->hint, (KeyBytes){VARDATA_ANY(string),
+												VARSIZE_ANY_EXHDR(string)});
 }
 
 static pg_attribute_always_inline Datum
@@ -167,7 +166,7 @@ answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 	prefetch_name(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
 	site = open_site(fcinfo, form, false);
 	if (site->argument_is_key)
-		site->last_bits = site->lookup.target->cached.filter.current;
+		site->hint = filter_hint(&site->lookup.target->cached.filter);
 	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
 		PG_RETURN_NULL();
 	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));

@@ -14,7 +14,6 @@
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"
 #include "metadata/trigger_name.h"
-#include "shmem/counters.h"
 #include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_attach);
@@ -184,15 +183,9 @@ username_bloom_reset_counters(PG_FUNCTION_ARGS)
 {
 	FilterId id =
 		filter_id_of(owned_registration(PG_GETARG_OID(0), AccessShareLock));
-	Filter filter = {.slot = NO_SLOT};
 
 	if (registry_exists())
-		registry_read(id, &filter);
-	if (filter.slot != NO_SLOT)
-	{
-		counters_flush();
-		counters_reset_lookups(filter.slot);
-	}
+		registry_reset_lookup_counts(id);
 	PG_RETURN_VOID();
 }
 

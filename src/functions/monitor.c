@@ -15,13 +15,12 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "metadata/resolve_target.h"
-#include "shmem/counters.h"
-#include "metadata/default_filter.h"
-#include "shmem/pool.h"
 #include "base/settings.h"
 #include "functions/status.h"
+#include "metadata/default_filter.h"
 #include "metadata/index_match.h"
+#include "metadata/resolve_target.h"
+#include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_filter_status);
@@ -52,38 +51,33 @@ add_column(Row *row, bool known, Datum value)
 static void
 add_size_columns(Row *row, const Status *status, double target_rate)
 {
-	const Filter *filter = &status->filter;
+	const FilterInfo *info = &status->info;
 	bool ready = status->state == FILTER_READY;
-	BloomLoad load =
-		ready ? bloom_measure(&filter->current) : (BloomLoad){0, 0};
+	BloomLoad load = ready ? filter_measure(&info->filter) : (BloomLoad){0, 0};
 
-	add_column(row, ready, Int64GetDatum(ready ? registry_names(filter) : 0));
-	add_column(row, ready, Int64GetDatum(filter->record.capacity));
-	add_column(row, true,
-			   Int64GetDatum(ready ? bloom_bytes(filter->current.size) : 0));
-	add_column(row, ready, Int32GetDatum(filter->current.size.hashes));
+	add_column(row, ready, Int64GetDatum(info->names));
+	add_column(row, ready, Int64GetDatum(info->record.capacity));
+	add_column(row, true, Int64GetDatum(ready ? bloom_bytes(info->size) : 0));
+	add_column(row, ready, Int32GetDatum(info->size.hashes));
 	add_column(row, ready, Float8GetDatum(load.fill));
 	add_column(row, true, Float8GetDatum(target_rate));
 	add_column(row, ready, Float8GetDatum(load.rate));
 }
 
 static void
-add_activity_columns(Row *row, const Filter *filter)
+add_activity_columns(Row *row, const FilterInfo *info)
 {
-	LookupCounts counts = filter->slot != NO_SLOT
-							  ? counters_read_lookups(filter->slot)
-							  : (LookupCounts){0, 0, 0};
-	bool built = filter->record.finished_at != 0;
+	LookupCounts counts = filter_lookup_counts(&info->filter);
+	bool built = info->record.finished_at != 0;
 	Interval *duration = palloc0(sizeof(Interval));
 
-	duration->time = filter->record.duration_us;
+	duration->time = info->record.duration_us;
 	add_column(row, true, Int64GetDatum(counts.lookups));
 	add_column(row, true, Int64GetDatum(counts.definitely_free));
 	add_column(row, true, Int64GetDatum(counts.false_positives));
-	add_column(row, true, Int64GetDatum(filter->builds));
-	add_column(row, filter->next.words != NULL,
-			   Float8GetDatum(filter->progress));
-	add_column(row, built, TimestampTzGetDatum(filter->record.finished_at));
+	add_column(row, true, Int64GetDatum(info->builds));
+	add_column(row, info->building, Float8GetDatum(info->progress));
+	add_column(row, built, TimestampTzGetDatum(info->record.finished_at));
 	add_column(row, built, IntervalPGetDatum(duration));
 }
 
@@ -119,7 +113,7 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 	add_column(&row, status.reason != NULL,
 			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
 	add_size_columns(&row, &status, registration->options.rate);
-	add_activity_columns(&row, &status.filter);
+	add_activity_columns(&row, &status.info);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
 						 row.isnull);
 }
@@ -149,8 +143,8 @@ Datum
 username_bloom_pool_status(PG_FUNCTION_ARGS)
 {
 	bool exists = registry_exists();
-	RegistryUsage usage = exists ? registry_usage() : (RegistryUsage){0, 0, 0};
-	uint64 blocks = exists ? pool_blocks() : 0;
+	RegistryUsage usage = exists ? registry_usage() : (RegistryUsage){0};
+	uint64 blocks = usage.total_blocks;
 	Datum values[] = {
 		Int64GetDatum(blocks * BLOOM_BLOCK_BYTES),
 		Int64GetDatum(usage.used_blocks * BLOOM_BLOCK_BYTES),

@@ -16,14 +16,14 @@
 
 /* What is holding up a build that is due, or NULL */
 static const char *
-delay_of_build(const Filter *filter)
+delay_of_build(const FilterInfo *info)
 {
-	if (filter->next.words != NULL)
+	if (info->building)
 		return NULL;
-	if (filter->build_result == BUILD_RESULT_ERROR)
+	if (info->build_result == BUILD_RESULT_ERROR)
 		return psprintf("the last build failed, and will be tried again: %s",
-						filter->failure);
-	if (filter->build_result == BUILD_RESULT_LOCKED)
+						info->failure);
+	if (info->build_result == BUILD_RESULT_LOCKED)
 		return "the build is waiting for another transaction's lock on the table or index";
 	if (worker_queue_lacks_workers())
 		return "no background worker is available for the build; raise max_worker_processes if this lasts";
@@ -33,15 +33,15 @@ delay_of_build(const Filter *filter)
 static void
 describe_ready(Status *status, const Registration *registration)
 {
-	const Filter *filter = &status->filter;
+	const FilterInfo *info = &status->info;
 
 	status->state = FILTER_READY;
 	status->build_pending =
-		filter->next.words != NULL ||
-		policy_build_cause(filter, registration->options) != BUILD_NOT_DUE;
+		info->building ||
+		policy_build_cause(info, registration->options) != BUILD_NOT_DUE;
 	if (status->build_pending)
-		status->reason = delay_of_build(filter);
-	else if (policy_is_memory_limited(filter))
+		status->reason = delay_of_build(info);
+	else if (policy_is_memory_limited(info))
 		status->reason =
 			"there is too little memory for the target rate, so the filter uses what fits; raise username_bloom.max_memory and restart";
 	if (status->reason == NULL && !setting_enabled)
@@ -52,12 +52,12 @@ describe_ready(Status *status, const Registration *registration)
 static void
 describe_missing(Status *status, const Registration *registration)
 {
-	const Filter *filter = &status->filter;
+	const FilterInfo *info = &status->info;
 
-	if (filter_lacks_slot(filter))
+	if (filter_lacks_slot(&info->filter))
 		status->reason =
 			"every filter slot is taken; raise username_bloom.max_filters and restart, or detach another filter";
-	else if (filter->build_result == BUILD_RESULT_OUT_OF_MEMORY)
+	else if (info->build_result == BUILD_RESULT_OUT_OF_MEMORY)
 		status->reason =
 			"there is no memory for the filter; raise username_bloom.max_memory and restart, or detach another filter";
 	else
@@ -66,7 +66,7 @@ describe_missing(Status *status, const Registration *registration)
 		status->reason =
 			TransactionIdIsCurrentTransactionId(registration->written_by)
 				? "the build starts when this transaction commits"
-				: delay_of_build(filter);
+				: delay_of_build(info);
 		if (status->reason == NULL)
 			status->reason =
 				"the filter is being built, and the index answers meanwhile";
@@ -76,10 +76,12 @@ describe_missing(Status *status, const Registration *registration)
 Status
 status_of(const Registration *registration, const Eligibility *eligibility)
 {
-	Status status = {FILTER_BYPASSED, NULL, true, {.slot = NO_SLOT}};
+	Status status = {.state = FILTER_BYPASSED, .build_pending = true};
 
 	if (registry_exists())
-		registry_read(filter_id_of(registration), &status.filter);
+		status.info = registry_describe(filter_id_of(registration));
+	else
+		filter_init(&status.info.filter, filter_id_of(registration));
 
 	status.reason = eligibility != NULL ? eligibility->unusable_reason
 										: eligibility_check_server();
@@ -87,15 +89,15 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 		return status;
 
 	/* While the table is locked, we go by what a worker last saw of it. */
-	if (filter_covers(&status.filter, eligibility != NULL
-										  ? eligibility->source
-										  : status.filter.source))
+	if (filter_covers(&status.info.filter, eligibility != NULL
+											   ? eligibility->source
+											   : status.info.source))
 		describe_ready(&status, registration);
 	else
 		describe_missing(&status, registration);
 
 	if (status.build_pending)
-		filter_request_build(&status.filter);
+		filter_request_build(&status.info.filter);
 	return status;
 }
 

@@ -21,7 +21,7 @@ typedef struct Status
 	FilterState state;
 	const char *reason; /* NULL when all is well */
 	bool build_pending;
-	Filter filter;
+	FilterInfo info;
 } Status;
 
 /* "inspection" is NULL if the table is locked. */

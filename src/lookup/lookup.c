@@ -11,14 +11,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "shmem/counters.h"
-#include "shmem/filter_access.h"
-#include "lookup/lookup.h"
-#include "lookup/index_probe.h"
 #include "base/settings.h"
-
-/* Names hashed before their cache lines are read, all at once */
-#define BATCH_SIZE 512
+#include "lookup/index_probe.h"
+#include "lookup/lookup.h"
+#include "shmem/filter_access.h"
 
 /* Begins with the first name that the filter does not settle */
 typedef struct IndexAccess
@@ -81,20 +77,6 @@ ask_filter(Lookup *lookup, const Key *key)
 	return filter_ask(&target->cached.filter,
 					  target->cached.eligibility->source,
 					  encoding_of_key(&lookup->evaluator.encoder, key));
-}
-
-static inline void
-count_lookups(const Lookup *lookup, int count, Verdict verdict, bool taken)
-{
-	const Target *target = lookup->target;
-	LookupCounts *counts;
-
-	if (!target->cached.attached || target->cached.filter.slot == NO_SLOT)
-		return;
-	counts = counters_of_lookups(target->cached.filter.slot);
-	counts->lookups += count;
-	counts->definitely_free += verdict == FILTER_LACKS ? count : 0;
-	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
 }
 
 /*
@@ -175,7 +157,7 @@ lookup_is_taken(Lookup *lookup)
 		taken = ask_index(lookup, &access, &key);
 		end_access(lookup, &access);
 	}
-	count_lookups(lookup, 1, verdict, taken);
+	filter_count_lookups(&lookup->target->cached.filter, 1, verdict, taken);
 	return taken;
 }
 
@@ -193,18 +175,16 @@ static bool
 ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 				int count, Answer *answers)
 {
-	Filter filter;
-	uint64_t hashes[BATCH_SIZE];
-	int places[BATCH_SIZE];
-	bool lacks[BATCH_SIZE];
+	FilterBatch batch;
+	int places[FILTER_BATCH_SIZE];
+	bool lacks[FILTER_BATCH_SIZE];
 	int hashed = 0;
 	int lacking = 0;
 
 	if (!filter_is_usable(lookup))
 		return false;
 
-	/* A key's expression may do lookups, and so refresh the target's copy. */
-	filter = lookup->target->cached.filter;
+	filter_batch_begin(&batch, &lookup->target->cached.filter);
 	for (int i = 0; i < count; i++)
 	{
 		Key key;
@@ -220,11 +200,10 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			continue;
 		}
 		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
-		hashes[hashed] = bloom_hash(&filter.current, bytes.data, bytes.length);
-		places[hashed++] = i;
+		places[filter_batch_add(&batch, bytes)] = i;
+		hashed++;
 	}
-	bloom_lacks_batch(&filter.current, hashes, hashed, lacks);
-	if (!filter_is_unchanged(&filter))
+	if (!filter_batch_ask(&batch, lacks))
 		return false;
 
 	for (int i = 0; i < hashed; i++)
@@ -233,7 +212,8 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			answers[places[i]] = ANSWER_FREE;
 		lacking += lacks[i];
 	}
-	count_lookups(lookup, lacking, FILTER_LACKS, false);
+	filter_count_lookups(&lookup->target->cached.filter, lacking, FILTER_LACKS,
+						 false);
 	return true;
 }
 
@@ -246,9 +226,9 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 		CurrentMemoryContext, "username_bloom batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	for (int first = 0; first < count; first += BATCH_SIZE)
+	for (int first = 0; first < count; first += FILTER_BATCH_SIZE)
 	{
-		int size = Min(BATCH_SIZE, count - first);
+		int size = Min(FILTER_BATCH_SIZE, count - first);
 		bool filtered = ask_filter_each(lookup, column, values + first, size,
 										answers + first);
 		IndexAccess access = {0};
@@ -265,8 +245,9 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 				compute_key(lookup, &key) && ask_index(lookup, &access, &key)
 					? ANSWER_TAKEN
 					: ANSWER_FREE;
-			count_lookups(lookup, 1, filtered ? FILTER_PASSES : FILTER_NOT_USED,
-						  answers[i] == ANSWER_TAKEN);
+			filter_count_lookups(&lookup->target->cached.filter, 1,
+								 filtered ? FILTER_PASSES : FILTER_NOT_USED,
+								 answers[i] == ANSWER_TAKEN);
 		}
 		end_access(lookup, &access);
 		MemoryContextReset(scratch);

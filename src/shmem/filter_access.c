@@ -1,17 +1,17 @@
 /*
  * filter_access.c
- *		Adding to and asking a shared filter without taking a lock.
+ *		Reading and writing a shared filter's bits without taking a lock.
  *
- * Both sides refresh their copy of the slot, touch the bits, and then check
- * that the registry's generation has not moved.
+ * Readers and writers both refresh their handle, touch the bits, and then check
+ * that the registry's generation has not changed.
  *
- * A reader that is overtaken may have read memory that was zeroed for another
- * filter, and discards its answer.  It takes its snapshot before it refreshes,
- * so it also sees any distrust that preceded a commit which it can see.
+ * If it has, a reader may have read memory that was zeroed for another filter,
+ * and discards its answer.  A reader takes its snapshot before it refreshes, so
+ * it also sees any invalidation that preceded a commit which it can see.
  *
- * A writer that is overtaken may have missed the next bits, and starts again.
- * One that is not overtaken had inserted its index entry before any later
- * build was published, so that build's scan finds the entry.
+ * If it has, a writer may have missed the bits of a new build, and starts
+ * again.  If it has not, the writer had inserted its index entry before any
+ * later build was published, so that build's scan finds the entry.
  */
 #include "postgres.h"
 
@@ -24,12 +24,31 @@
 
 #define ASK_INTERVAL_MS 1000
 
+/* Sets up a handle, which the first filter_refresh fills in. */
+void
+filter_init(Filter *filter, FilterId id)
+{
+	*filter = (Filter){.id = id, .slot = NO_SLOT};
+}
+
 /*
- * Adds a key whose index entry exists already.  Returns false if the caller
- * must refresh and try again.  Sets *is_new if the key is certainly new.
+ * Sets lacks[i] if the filter certainly lacks the batch's key i.  Returns false
+ * if the generation has changed, and then the answers mean nothing.
  */
 bool
-filter_add(const Filter *filter, KeyBytes key, bool *is_new)
+filter_batch_ask(const FilterBatch *batch, bool *lacks)
+{
+	bloom_lacks_batch(&batch->filter.current, batch->hashes, batch->count,
+					  lacks);
+	return filter_is_unchanged(&batch->filter);
+}
+
+/*
+ * One attempt of filter_add.  Returns false if the generation has changed.
+ * Sets *is_new if the key is certainly new.
+ */
+bool
+filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new)
 {
 	if (filter->current.words != NULL)
 	{
@@ -49,6 +68,22 @@ filter_add(const Filter *filter, KeyBytes key, bool *is_new)
 	/* An export that starts after this check must see the bits. */
 	pg_memory_barrier();
 	return filter->generation == registry_generation();
+}
+
+/* Samples the bits in use, for monitoring.  The filter must have some. */
+BloomLoad
+filter_measure(const Filter *filter)
+{
+	Assert(filter->current.words != NULL);
+	return bloom_measure(&filter->current);
+}
+
+/* The totals that all processes have flushed */
+LookupCounts
+filter_lookup_counts(const Filter *filter)
+{
+	return filter->slot != NO_SLOT ? counters_read_lookups(filter->slot)
+								   : (LookupCounts){0, 0, 0};
 }
 
 /* Is it without a slot, with none to be had? */
@@ -78,11 +113,4 @@ filter_request_build(const Filter *filter)
 	last_asked = now;
 	if (!filter_lacks_slot(filter))
 		worker_queue_request(filter->id.database);
-}
-
-/* Sets up a handle, which the first filter_refresh fills in. */
-void
-filter_init(Filter *filter, FilterId id)
-{
-	*filter = (Filter){.id = id, .slot = NO_SLOT};
 }

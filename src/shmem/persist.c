@@ -24,7 +24,7 @@
 #include "storage/ipc.h"
 
 #include "shmem/persist.h"
-#include "shmem/registry.h"
+#include "shmem/registry_internal.h"
 
 #define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/username_bloom.filters"
 #define TEMPORARY_FILE SAVED_FILE ".tmp"
@@ -88,11 +88,11 @@ checksum(const SavedFilter *saved, const void *bits)
 }
 
 static bool
-write_filter(FILE *file, const Filter *filter)
+write_filter(FILE *file, const FilterInfo *info)
 {
-	SavedFilter saved = {filter->id,		   filter->source,
-						 filter->record,	   filter->current.size,
-						 filter->current.seed, registry_names(filter)};
+	const Filter *filter = &info->filter;
+	SavedFilter saved = {filter->id, info->source,		   info->record,
+						 info->size, filter->current.seed, info->names};
 	pg_crc32c crc = checksum(&saved, filter->current.words);
 
 	return fwrite(&saved, sizeof(saved), 1, file) == 1 &&
@@ -121,19 +121,19 @@ static void
 save(int code, Datum arg)
 {
 	SavedHeader header;
-	List *filters;
+	List *filters = NIL;
 	ListCell *cell;
 
 	if (code != 0 || !describe_cluster(&header))
 		return;
 
-	filters = registry_list(InvalidOid);
-	foreach (cell, filters)
+	foreach (cell, registry_list(InvalidOid))
 	{
-		const Filter *filter = lfirst(cell);
+		FilterInfo *info = palloc(sizeof(FilterInfo));
 
-		if (filter->current.words == NULL || filter->source.from_replay)
-			filters = foreach_delete_current(filters, cell);
+		*info = registry_describe(*(FilterId *) lfirst(cell));
+		if (info->has_bits && !info->source.from_replay)
+			filters = lappend(filters, info);
 	}
 	if (filters == NIL)
 		return;
@@ -171,7 +171,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 		fread(&crc, sizeof(crc), 1, file) != 1 ||
 		crc != checksum(saved, bits.words))
 	{
-		registry_abandon(saved->id);
+		registry_release_reservation(saved->id);
 		registry_remove(saved->id);
 		return false;
 	}

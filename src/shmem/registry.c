@@ -18,10 +18,10 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
+#include "base/settings.h"
 #include "shmem/counters.h"
 #include "shmem/pool.h"
-#include "shmem/registry.h"
-#include "base/settings.h"
+#include "shmem/registry_internal.h"
 
 #define LOCK_NAME "username_bloom"
 #define WATCH_BITS 4096
@@ -31,6 +31,14 @@ typedef struct Slot
 	Filter filter; /* the slot is free when filter.slot is NO_SLOT */
 	Extent current;
 	Extent reserved;
+	uint64 invalidations;
+	BuildRecord record;
+	int64 names_offset; /* turns the slot's counter into a number of names */
+	double progress;
+	int64 builds;
+	int64 requests; /* calls of rebuild() */
+	int64 requests_served;
+	char failure[FAILURE_MESSAGE_SIZE];
 	uint8 watched[WATCH_BITS / 8]; /* its relations' OIDs, modulo WATCH_BITS */
 } Slot;
 
@@ -157,7 +165,7 @@ static void
 invalidate(Slot *slot)
 {
 	release_current(slot);
-	slot->filter.invalidations++;
+	slot->invalidations++;
 }
 
 static void
@@ -190,17 +198,50 @@ find_gap(uint64 wanted, const Slot *vacating)
 	return gap;
 }
 
+/* The caller holds the lock.  "slot" is NULL if the filter has none. */
+static void
+copy_handle(const Slot *slot, FilterId id, Filter *filter)
+{
+	*filter = slot != NULL ? slot->filter : (Filter){.id = id, .slot = NO_SLOT};
+	filter->generation = registry_generation();
+}
+
+/* Brings a handle up to date. */
 void
 registry_read(FilterId id, Filter *filter)
 {
-	Slot *slot = lock_slot(id, LW_SHARED);
-
-	*filter = slot != NULL ? slot->filter : (Filter){.id = id, .slot = NO_SLOT};
-	filter->generation = registry_generation();
+	copy_handle(lock_slot(id, LW_SHARED), id, filter);
 	unlock();
 }
 
-/* Copies of a database's filters, or of all filters for InvalidOid */
+/* Reports on a filter.  One without a slot has no bits and no builds. */
+FilterInfo
+registry_describe(FilterId id)
+{
+	const Slot *slot = lock_slot(id, LW_SHARED);
+	FilterInfo info = {0};
+
+	copy_handle(slot, id, &info.filter);
+	if (slot != NULL)
+	{
+		info.source = slot->filter.source;
+		info.has_bits = slot->filter.current.words != NULL;
+		info.size = slot->filter.current.size;
+		info.names =
+			counters_read_names(slot->filter.slot) + slot->names_offset;
+		info.record = slot->record;
+		info.building = slot->filter.next.words != NULL;
+		info.build_requested = slot->requests != slot->requests_served;
+		info.progress = slot->progress;
+		info.builds = slot->builds;
+		info.build_result = slot->filter.build_result;
+		strlcpy(info.failure, slot->failure, FAILURE_MESSAGE_SIZE);
+	}
+	unlock();
+	return info;
+}
+
+/* The FilterIds that have a slot, in one database or, for InvalidOid, in all */
 List *
 registry_list(Oid database)
 {
@@ -212,28 +253,21 @@ registry_list(Oid database)
 		if (!is_free(slot) &&
 			(!OidIsValid(database) || slot->filter.id.database == database))
 		{
-			Filter *filter = palloc(sizeof(Filter));
+			FilterId *id = palloc(sizeof(FilterId));
 
-			*filter = slot->filter;
-			filters = lappend(filters, filter);
+			*id = slot->filter.id;
+			filters = lappend(filters, id);
 		}
 	}
 	unlock();
 	return filters;
 }
 
-/* The names in the current bits, deleted ones included */
-int64
-registry_names(const Filter *filter)
-{
-	return counters_read_names(filter->slot) + filter->names_offset;
-}
-
 /* The most blocks that a new build of the filter could get */
 uint64
-registry_available_blocks(const Filter *filter)
+registry_available_blocks(FilterId id)
 {
-	Extent gap = find_gap(PG_UINT64_MAX, lock_slot(filter->id, LW_SHARED));
+	Extent gap = find_gap(PG_UINT64_MAX, lock_slot(id, LW_SHARED));
 
 	unlock();
 	return gap.blocks;
@@ -242,7 +276,7 @@ registry_available_blocks(const Filter *filter)
 RegistryUsage
 registry_usage(void)
 {
-	RegistryUsage usage = {0, 0, 0};
+	RegistryUsage usage = {.total_blocks = pool_blocks()};
 
 	LWLockAcquire(registry->lock, LW_SHARED);
 	foreach_slot (slot)
@@ -314,7 +348,20 @@ registry_request_build(FilterId id)
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
 	if (slot != NULL)
-		slot->filter.requests++;
+		slot->requests++;
+	unlock();
+}
+
+/* Zeroes the counts of lookups, this process's unflushed ones included. */
+void
+registry_reset_lookup_counts(FilterId id)
+{
+	Slot *slot;
+
+	counters_flush();
+	slot = lock_slot(id, LW_SHARED);
+	if (slot != NULL)
+		counters_reset_lookups(slot->filter.slot);
 	unlock();
 }
 
@@ -380,11 +427,39 @@ registry_watch(FilterId id, List *relations)
 	unlock();
 }
 
-/* Bits from another source are of no use, and are released. */
+/*
+ * Has a writer request a worker run, once, when the filter reaches this many
+ * names.  Describe the filter afterwards: it may have that many already.
+ */
 void
+registry_set_growth_threshold(FilterId id, int64 names)
+{
+	Slot *slot = lock_assigned_slot(id);
+
+	counters_set_growth_threshold(slot->filter.slot,
+								  names - slot->names_offset);
+	unlock();
+}
+
+/* How often the filter has been invalidated */
+uint64
+registry_invalidations(FilterId id)
+{
+	uint64 invalidations = lock_assigned_slot(id)->invalidations;
+
+	unlock();
+	return invalidations;
+}
+
+/*
+ * Says which index the filter is for, and releases bits that came from another.
+ * Returns the number of rebuilds that have been requested so far.
+ */
+int64
 registry_set_source(FilterId id, FilterSource source)
 {
 	Slot *slot = lock_assigned_slot(id);
+	int64 requests = slot->requests;
 
 	if (!registry_same_source(slot->filter.source, source))
 	{
@@ -392,6 +467,7 @@ registry_set_source(FilterId id, FilterSource source)
 		slot->filter.source = source;
 	}
 	unlock();
+	return requests;
 }
 
 void
@@ -403,7 +479,7 @@ registry_set_build_result(FilterId id, BuildResult build_result,
 	if (slot->filter.build_result != build_result)
 		advance_generation();
 	slot->filter.build_result = build_result;
-	strlcpy(slot->filter.failure, failure, FAILURE_MESSAGE_SIZE);
+	strlcpy(slot->failure, failure, FAILURE_MESSAGE_SIZE);
 	unlock();
 }
 
@@ -446,23 +522,20 @@ registry_publish(FilterId id, Bloom next)
 
 	advance_generation();
 	slot->filter.next = next;
-	slot->filter.progress = 0;
+	slot->progress = 0;
 	slot->filter.build_result = BUILD_RESULT_OK;
-	slot->filter.builds++;
+	slot->builds++;
 	unlock();
 }
 
-/*
- * "start" is the copy that the worker read before it checked the trigger.
- * Returns false once the build is doomed.
- */
+/* Returns false if the invalidation counter is no longer "invalidations". */
 bool
-registry_note_progress(const Filter *start, double progress)
+registry_set_progress(FilterId id, uint64 invalidations, double progress)
 {
-	Slot *slot = lock_assigned_slot(start->id);
-	bool still_valid = slot->filter.invalidations == start->invalidations;
+	Slot *slot = lock_assigned_slot(id);
+	bool still_valid = slot->invalidations == invalidations;
 
-	slot->filter.progress = progress;
+	slot->progress = progress;
 	unlock();
 	return still_valid;
 }
@@ -475,24 +548,26 @@ make_current(Slot *slot, Bloom bits, const BuildRecord *record)
 	slot->reserved = (Extent){0, 0};
 	slot->filter.current = bits;
 	slot->filter.next = (Bloom){0};
-	slot->filter.record = *record;
+	slot->record = *record;
 }
 
 /*
- * Puts the next bits in the place of the current ones, unless the build is
- * doomed.  "counted" is what the slot's counter of names read before the scan.
+ * Puts the next bits in the place of the current ones.  Returns false instead
+ * if the invalidation counter is no longer "invalidations".  "counted" is what
+ * the slot's counter of names read before the scan.
  */
 bool
-registry_trust(const Filter *start, const BuildRecord *record, int64 counted)
+registry_swap(FilterId id, uint64 invalidations, int64 requests,
+			  const BuildRecord *record, int64 counted)
 {
-	Slot *slot = lock_assigned_slot(start->id);
-	bool still_valid = slot->filter.invalidations == start->invalidations;
+	Slot *slot = lock_assigned_slot(id);
+	bool still_valid = slot->invalidations == invalidations;
 
 	if (still_valid)
 	{
 		make_current(slot, slot->filter.next, record);
-		slot->filter.names_offset = record->names - counted;
-		slot->filter.requests_served = start->requests;
+		slot->names_offset = record->names - counted;
+		slot->requests_served = requests;
 	}
 	unlock();
 	return still_valid;
@@ -500,7 +575,7 @@ registry_trust(const Filter *start, const BuildRecord *record, int64 counted)
 
 /* Releases the reservation, if there still is one. */
 void
-registry_abandon(FilterId id)
+registry_release_reservation(FilterId id)
 {
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
@@ -522,7 +597,7 @@ registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 	Slot *slot = lock_assigned_slot(id);
 
 	make_current(slot, bits, record);
-	slot->filter.names_offset = names - counters_read_names(slot->filter.slot);
+	slot->names_offset = names - counters_read_names(slot->filter.slot);
 	unlock();
 }
 

@@ -1,6 +1,7 @@
 /*
  * registry.h
- *		Which filters exist in shared memory, and which may be trusted.
+ *		The filters that exist in shared memory: describing and invalidating
+ *them.
  */
 #ifndef REGISTRY_H
 #define REGISTRY_H
@@ -56,54 +57,68 @@ typedef enum BuildResult
 	BUILD_RESULT_ERROR
 } BuildResult;
 
-/* A private copy of a slot */
+/*
+ * A process's handle on a filter: a private copy of the part of its slot that
+ * readers and writers need.  Only src/shmem may touch the fields.
+ */
 typedef struct Filter
 {
 	FilterId id;
-	int slot;		   /* NO_SLOT if the filter has none; the rest is zero */
+	int slot; /* NO_SLOT if the filter has none; then the rest is zero */
 	uint64 generation; /* of the registry, when the copy was made */
-	uint64 invalidations;
+	FilterSource source;
+	Bloom current; /* in use for lookups; words is NULL if there are none */
+	Bloom next;	   /* being built; likewise */
+	uint64 journal_epoch; /* nonzero while additions are journaled */
+	BuildResult build_result;
+} Filter;
+
+/* A report on a filter at one moment */
+typedef struct FilterInfo
+{
+	Filter filter; /* a handle from the same moment */
 	FilterSource source;
 
-	Bloom current; /* trusted; words is NULL when there is none */
-	BuildRecord record;
-	int64 names_offset;	  /* turns the slot's counter into a number of names */
-	uint64 journal_epoch; /* nonzero while additions are journaled */
+	bool has_bits; /* a build has finished, and was not invalidated since */
+	BloomSize size;
+	int64 names;		/* in those bits, deleted ones included */
+	BuildRecord record; /* of the last build that finished */
 
-	Bloom next; /* being built; likewise */
+	bool building;
+	bool build_requested; /* by rebuild(), and not yet served */
 	double progress;
 	int64 builds;
-	int64 requests;
-	int64 requests_served;
 	BuildResult build_result;
-	char failure[FAILURE_MESSAGE_SIZE];
-} Filter;
+	char failure[FAILURE_MESSAGE_SIZE]; /* for BUILD_RESULT_ERROR */
+} FilterInfo;
 
 typedef struct RegistryUsage
 {
 	int filters;
+	uint64 total_blocks;
 	uint64 used_blocks;
 	uint64 largest_gap;
 } RegistryUsage;
 
-extern void registry_shmem_request(void);
-extern void registry_shmem_init(void);
-
-/* NULL unless the library was preloaded, and then nothing below may be used */
+/* NULL unless the library was preloaded */
 extern pg_atomic_uint64 *registry_generation_word;
 
+/* False if the library was not preloaded.  Then nothing else may be called. */
 static inline bool
 registry_exists(void)
 {
 	return registry_generation_word != NULL;
 }
 
+/* A counter that advances before any filter's bits are put in or out of use */
 static inline uint64
 registry_generation(void)
 {
+	Assert(registry_exists());
 	return pg_atomic_read_u64(registry_generation_word);
 }
 
+/* True if bits that were built from one source serve for the other. */
 static inline bool
 registry_same_source(FilterSource a, FilterSource b)
 {
@@ -113,9 +128,9 @@ registry_same_source(FilterSource a, FilterSource b)
 
 /* Reading */
 extern void registry_read(FilterId id, Filter *filter);
+extern FilterInfo registry_describe(FilterId id);
 extern List *registry_list(Oid database);
-extern int64 registry_names(const Filter *filter);
-extern uint64 registry_available_blocks(const Filter *filter);
+extern uint64 registry_available_blocks(FilterId id);
 extern RegistryUsage registry_usage(void);
 extern uint64 registry_releases(void);
 extern bool registry_watches(Oid database, Oid relation);
@@ -124,26 +139,14 @@ extern bool registry_watches(Oid database, Oid relation);
 extern bool registry_invalidate(FilterId id);
 extern void registry_forget_database(Oid database);
 extern void registry_request_build(FilterId id);
-extern void registry_start_journal(FilterId id);
+extern void registry_reset_lookup_counts(FilterId id);
 
 /* For the one worker of the filter's database */
 extern bool registry_assign_slot(FilterId id);
 extern void registry_remove(FilterId id);
 extern void registry_watch(FilterId id, List *relations);
-extern void registry_set_source(FilterId id, FilterSource source);
 extern void registry_set_build_result(FilterId id, BuildResult build_result,
 									  const char *failure);
-extern Bloom registry_reserve(FilterId id, uint64 wanted, uint64 least);
-extern void registry_publish(FilterId id, Bloom next);
-extern bool registry_note_progress(const Filter *start, double progress);
-extern bool registry_trust(const Filter *start, const BuildRecord *record,
-						   int64 counted);
-extern void registry_abandon(FilterId id);
-
-/* For the postmaster, at start */
-extern void registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
-							 int64 names);
-
-extern uint64 registry_random(void);
+extern void registry_set_growth_threshold(FilterId id, int64 names);
 
 #endif /* REGISTRY_H */

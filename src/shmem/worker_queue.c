@@ -194,6 +194,13 @@ worker_queue_attach_worker(int slot)
 	return database;
 }
 
+/* True if this process is the one worker of that database. */
+bool
+worker_queue_is_worker_of(Oid database)
+{
+	return my_slot != NULL && my_slot->database == database;
+}
+
 void
 worker_queue_report(WorkerOutcome outcome)
 {

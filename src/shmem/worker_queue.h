@@ -35,6 +35,7 @@ extern WorkerOutcome worker_queue_outcome(int slot);
 
 /* For a worker */
 extern Oid worker_queue_attach_worker(int slot);
+extern bool worker_queue_is_worker_of(Oid database);
 extern void worker_queue_report(WorkerOutcome outcome);
 
 #endif /* WORKER_QUEUE_H */

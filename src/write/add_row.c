@@ -27,7 +27,6 @@
 #include "key/index_compile.h"
 #include "key/key_eval.h"
 #include "metadata/trigger_def.h"
-#include "shmem/counters.h"
 #include "shmem/filter_access.h"
 #include "write/add_row.h"
 
@@ -59,6 +58,15 @@ struct AddRowState
 	FilterWriter *writers;
 };
 
+/* A row that is being added to one filter */
+typedef struct NewRow
+{
+	const AddRowState *state;
+	FilterWriter *writer;
+	HeapTuple tuple;
+	TupleDesc description;
+} NewRow;
+
 /* Tells whether a call repeats the last one */
 typedef struct AddedRow
 {
@@ -89,10 +97,11 @@ load_filters(Oid table, Oid unused, List **relations)
 
 		if (triggers->triggers[i].tgqual == NULL)
 			continue;
-		filter = palloc0(sizeof(Filter));
-		filter->id.database = MyDatabaseId;
-		filter->id.trigger =
-			trigger_def_root(triggers->triggers[i].tgoid, NULL, NULL);
+		filter = palloc(sizeof(Filter));
+		filter_init(filter,
+					(FilterId){MyDatabaseId,
+							   trigger_def_root(triggers->triggers[i].tgoid,
+												NULL, NULL)});
 		filters = lappend(filters, filter);
 	}
 	return filters;
@@ -142,95 +151,81 @@ is_locked_for_writing(Oid table)
 }
 
 static bool
-prepare_site(AddRowState *site, Oid table)
+prepare_state(AddRowState *state, Oid table)
 {
 	uint64 cache_counter = cache_invalidation_counter;
 	List *filters;
 
-	site->cache_counter = 0;
+	state->cache_counter = 0;
 	filters = cache_fetch(load_filters, table, InvalidOid);
 	if (filters == NIL)
 		return false;
 
-	site->context = cache_renew_context(site->context, site->parent);
-	site->writer_count = list_length(filters);
-	site->writers = MemoryContextAllocZero(
-		site->context, site->writer_count * sizeof(FilterWriter));
-	for (int i = 0; i < site->writer_count; i++)
-		site->writers[i].filter = list_nth(filters, i);
-	site->known_blocks = 0;
-	site->table = table;
-	site->role = GetUserId();
-	site->cache_counter = cache_counter;
+	state->context = cache_renew_context(state->context, state->parent);
+	state->writer_count = list_length(filters);
+	state->writers = MemoryContextAllocZero(
+		state->context, state->writer_count * sizeof(FilterWriter));
+	for (int i = 0; i < state->writer_count; i++)
+		state->writers[i].filter = list_nth(filters, i);
+	state->known_blocks = 0;
+	state->table = table;
+	state->role = GetUserId();
+	state->cache_counter = cache_counter;
 	return true;
 }
 
 static void
-prepare_writer(const AddRowState *site, FilterWriter *writer, Oid index)
+prepare_writer(const AddRowState *state, FilterWriter *writer, Oid index)
 {
 	writer->index = InvalidOid;
-	writer->reader = cache_fetch(load_reader, site->table, index);
+	writer->reader = cache_fetch(load_reader, state->table, index);
 	if (writer->reader != NULL)
 		writer->evaluator =
 			writer->reader->evaluator != NULL
 				? writer->reader->evaluator
-				: new_evaluator(writer->reader->def, site->context);
+				: new_evaluator(writer->reader->def, state->context);
 	writer->index = index;
 }
 
-static void
-add_to_filter(const AddRowState *site, FilterWriter *writer, HeapTuple row,
-			  TupleDesc description)
+/* A KeySupplier that computes the key from a NewRow */
+static pg_attribute_always_inline bool
+key_of_row(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 {
-	Filter *filter = writer->filter;
-	bool is_new = false;
+	const NewRow *row = arg;
+	FilterWriter *writer = row->writer;
+	const RowReader *reader;
+	bool complete;
 	Key key;
 
-	for (;;)
-	{
-		const RowReader *reader;
-		Oid index;
-		bool complete;
+	if (unlikely(writer->index != index))
+		prepare_writer(row->state, writer, index);
+	if ((reader = writer->reader) == NULL)
+		return false;
 
-		filter_refresh(filter);
-		if (!filter_has_bits(filter))
-			return;
-		index = filter->source.index;
-		if (unlikely(writer->index != index))
-			prepare_writer(site, writer, index);
-		if ((reader = writer->reader) == NULL)
-			return;
+	key_set_row(writer->evaluator, reader->numbers, row->tuple,
+				row->description);
 
-		key_set_row(writer->evaluator, reader->numbers, row, description);
+	/* The key's expressions may fail on a row that the index leaves out. */
+	if (!key_is_indexed(writer->evaluator))
+		return false;
+	complete = key_compute(writer->evaluator, &key);
 
-		/* The key's expressions may fail on a row that the index leaves out. */
-		if (!key_is_indexed(writer->evaluator))
-			return;
-		complete = key_compute(writer->evaluator, &key);
-
-		/* The filter itself takes some new names for old ones. */
-		is_new |= complete && reader->def->unique &&
-				  !(row->t_data->t_infomask & HEAP_UPDATED);
-
-		if (filter->source.index == index &&
-			filter_add(filter,
-					   encoding_of_key(&writer->evaluator->encoder, &key),
-					   &is_new))
-			break;
-	}
-	if (is_new)
-		counters_add_name(filter->slot, MyDatabaseId);
+	/* The bits alone would miss new names that are false positives. */
+	*is_new |= complete && reader->def->unique &&
+			   !(row->tuple->t_data->t_infomask & HEAP_UPDATED);
+	*bytes = encoding_of_key(&writer->evaluator->encoder, &key);
+	return true;
 }
 
 static bool
-block_exists(AddRowState *site, Relation table, BlockNumber block)
+block_exists(AddRowState *state, Relation table, BlockNumber block)
 {
 	if (block == InvalidBlockNumber)
 		return false;
-	if (block < site->known_blocks || block == RelationGetTargetBlock(table))
+	if (block < state->known_blocks || block == RelationGetTargetBlock(table))
 		return true;
-	site->known_blocks = RelationGetNumberOfBlocks(table);
-	return block < site->known_blocks;
+	state->known_blocks = RelationGetNumberOfBlocks(table);
+	return block < state->known_blocks;
 }
 
 /* Each trigger calls us, and one call feeds all the table's filters. */
@@ -252,27 +247,28 @@ is_repeated(HeapTuple row)
 
 /* A heap-only update makes no index entry. */
 static void
-add_to_filters(const AddRowState *site, HeapTuple row, TupleDesc description)
+add_to_filters(const AddRowState *state, HeapTuple row, TupleDesc description)
 {
 	if (HeapTupleIsHeapOnly(row) || is_repeated(row))
 		return;
-	for (int i = 0; i < site->writer_count; i++)
-		add_to_filter(site, &site->writers[i], row, description);
+	for (int i = 0; i < state->writer_count; i++)
+		filter_add(state->writers[i].filter, key_of_row,
+				   &(NewRow){state, &state->writers[i], row, description});
 }
 
 static void
-fetch_and_add(AddRowState *site, ItemPointer tid)
+fetch_and_add(AddRowState *state, ItemPointer tid)
 {
-	Relation table = relation_open(site->table, NoLock);
+	Relation table = relation_open(state->table, NoLock);
 	HeapTupleData row = {.t_self = *tid};
 	Buffer buffer;
 
-	if (block_exists(site, table, ItemPointerGetBlockNumber(tid)) &&
+	if (block_exists(state, table, ItemPointerGetBlockNumber(tid)) &&
 		heap_fetch(table, SnapshotAny, &row, &buffer, false))
 	{
 		if (TransactionIdIsCurrentTransactionId(
 				HeapTupleHeaderGetRawXmin(row.t_data)))
-			add_to_filters(site, &row, RelationGetDescr(table));
+			add_to_filters(state, &row, RelationGetDescr(table));
 		ReleaseBuffer(buffer);
 	}
 	relation_close(table, NoLock);
@@ -281,30 +277,30 @@ fetch_and_add(AddRowState *site, ItemPointer tid)
 AddRowState *
 add_row_create_state(MemoryContext context)
 {
-	AddRowState *site = MemoryContextAllocZero(context, sizeof(AddRowState));
+	AddRowState *state = MemoryContextAllocZero(context, sizeof(AddRowState));
 
-	site->parent = context;
-	return site;
+	state->parent = context;
+	return state;
 }
 
 /* In PL/pgSQL a site outlives its statement, and serves any role. */
 static inline bool
-is_prepared(const AddRowState *site, Oid table)
+is_prepared(const AddRowState *state, Oid table)
 {
-	return site->cache_counter == cache_invalidation_counter &&
-		   site->table == table && site->role == GetUserId();
+	return state->cache_counter == cache_invalidation_counter &&
+		   state->table == table && state->role == GetUserId();
 }
 
 void
-add_row_by_tid(AddRowState *site, Oid table, ItemPointer tid)
+add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 {
 	/* A row that moves between partitions brings a call with no table. */
 	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(tid))
 		return;
 
-	if (is_prepared(site, table) ||
-		(is_locked_for_writing(table) && prepare_site(site, table)))
-		fetch_and_add(site, tid);
+	if (is_prepared(state, table) ||
+		(is_locked_for_writing(table) && prepare_state(state, table)))
+		fetch_and_add(state, tid);
 }
 
 /*
@@ -312,12 +308,12 @@ add_row_by_tid(AddRowState *site, Oid table, ItemPointer tid)
  * heap has marked it as it marked the copy on the page.
  */
 void
-add_row_from_slot(AddRowState *site, TupleTableSlot *slot)
+add_row_from_slot(AddRowState *state, TupleTableSlot *slot)
 {
 	if (!TTS_IS_BUFFERTUPLE(slot))
-		add_row_by_tid(site, slot->tts_tableOid, &slot->tts_tid);
-	else if (is_prepared(site, slot->tts_tableOid) ||
-			 prepare_site(site, slot->tts_tableOid))
-		add_to_filters(site, ExecFetchSlotHeapTuple(slot, false, NULL),
+		add_row_by_tid(state, slot->tts_tableOid, &slot->tts_tid);
+	else if (is_prepared(state, slot->tts_tableOid) ||
+			 prepare_state(state, slot->tts_tableOid))
+		add_to_filters(state, ExecFetchSlotHeapTuple(slot, false, NULL),
 					   slot->tts_tupleDescriptor);
 }

@@ -1,0 +1,136 @@
+/*
+ * filter_build.c
+ *		Replacing a filter's bits: the order in which a build must go.
+ *
+ * 1. Note the filter's invalidation counter, and then check the trigger.
+ * 2. Reserve memory.  No other process knows of it yet.
+ * 3. Zero it, and publish it.  From then on writers add their keys to it.
+ * 4. Scan the index.  A writer that missed the new bits had already inserted
+ *its index entry, which the scan finds.  So there is no writer to wait for.
+ * 5. Put the new bits in use, unless the invalidation counter has changed.
+ *
+ * Only the one worker of the filter's database may do this.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+
+#include "shmem/counters.h"
+#include "shmem/filter_build.h"
+#include "shmem/registry_internal.h"
+#include "shmem/replay_map.h"
+#include "shmem/worker_queue.h"
+
+/* 64 MB */
+#define BLOCKS_ZEROED_AT_ONCE (UINT64CONST(1) << 20)
+
+/* The filter that this process may hold a reservation for */
+static FilterId current_filter;
+
+static void
+end_at_exit(int code, Datum arg)
+{
+	/* Not every minor version has done this by the time that we are called. */
+	LWLockReleaseAll();
+	filter_build_end();
+}
+
+/* Begins an attempt.  The filter has a slot, and its trigger is checked next.
+ */
+void
+filter_build_begin(FilterBuild *build, FilterId id)
+{
+	static bool exit_callback_is_set;
+
+	Assert(worker_queue_is_worker_of(id.database));
+	Assert(!OidIsValid(current_filter.trigger));
+	if (!exit_callback_is_set)
+		before_shmem_exit(end_at_exit, 0);
+	exit_callback_is_set = true;
+
+	current_filter = id;
+	*build =
+		(FilterBuild){.id = id, .invalidations = registry_invalidations(id)};
+}
+
+/*
+ * Says which index the check found, and releases bits that came from another.
+ * The attempt serves the rebuilds that have been requested until now.
+ */
+void
+filter_build_set_source(FilterBuild *build, FilterSource source)
+{
+	build->requests = registry_set_source(build->id, source);
+}
+
+/*
+ * Reserves up to "wanted" blocks, and returns how many; 0 if there are fewer
+ * than "least".  The bits in use are released if their memory is needed.
+ */
+uint64
+filter_build_reserve(FilterBuild *build, uint64 wanted, uint64 least)
+{
+	Assert(build->bits.words == NULL);
+	build->bits = registry_reserve(build->id, wanted, least);
+	return build->bits.size.blocks;
+}
+
+/*
+ * Zeroes the reserved memory and has writers add their keys to it.  Returns the
+ * bits, for the scan.  "files" lists the index's RelFileLocators, for WAL
+ * replay.  check_for_exit is called now and then, as zeroing can take seconds.
+ */
+Bloom
+filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
+					 List *files, void (*check_for_exit)(void))
+{
+	Bloom *bits = &build->bits;
+	Filter filter;
+
+	Assert(bits->words != NULL && !build->published);
+	bits->size.hashes = hashes;
+	bits->seed = registry_random();
+	for (uint64 block = 0; block < bits->size.blocks;
+		 block += BLOCKS_ZEROED_AT_ONCE)
+	{
+		check_for_exit();
+		memset((char *) bits->words + block * BLOOM_BLOCK_BYTES, 0,
+			   Min(BLOCKS_ZEROED_AT_ONCE, bits->size.blocks - block) *
+				   BLOOM_BLOCK_BYTES);
+	}
+
+	registry_read(build->id, &filter);
+	if (filter.source.from_replay)
+		replay_map_set(build->id, filter.slot, layout, files);
+	registry_publish(build->id, *bits);
+	build->published = true;
+
+	/* Names that are added during the scan may be counted twice. */
+	build->counted = counters_read_names(filter.slot);
+	return *bits;
+}
+
+/* Reports progress, from 0 to 1.  False if the filter was invalidated. */
+bool
+filter_build_report(const FilterBuild *build, double progress)
+{
+	return registry_set_progress(build->id, build->invalidations, progress);
+}
+
+/* Puts the scanned bits in use.  False if the filter was invalidated. */
+bool
+filter_build_finish(const FilterBuild *build, const BuildRecord *record)
+{
+	Assert(build->published);
+	return registry_swap(build->id, build->invalidations, build->requests,
+						 record, build->counted);
+}
+
+/* Ends this process's attempt, and releases memory that was not put in use. */
+void
+filter_build_end(void)
+{
+	registry_release_reservation(current_filter);
+	current_filter = (FilterId){InvalidOid, InvalidOid};
+}

@@ -1,0 +1,33 @@
+/*
+ * registry_internal.h
+ *		The registry's functions that only src/shmem may call.
+ */
+#ifndef REGISTRY_INTERNAL_H
+#define REGISTRY_INTERNAL_H
+
+#include "shmem/registry.h"
+
+extern void registry_shmem_request(void);
+extern void registry_shmem_init(void);
+
+/* For filter_export.c */
+extern void registry_start_journal(FilterId id);
+
+/* For filter_build.c, which calls them in this order */
+extern uint64 registry_invalidations(FilterId id);
+extern int64 registry_set_source(FilterId id, FilterSource source);
+extern Bloom registry_reserve(FilterId id, uint64 wanted, uint64 least);
+extern void registry_publish(FilterId id, Bloom next);
+extern bool registry_set_progress(FilterId id, uint64 invalidations,
+								  double progress);
+extern bool registry_swap(FilterId id, uint64 invalidations, int64 requests,
+						  const BuildRecord *record, int64 counted);
+extern void registry_release_reservation(FilterId id);
+
+/* For persist.c */
+extern void registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
+							 int64 names);
+
+extern uint64 registry_random(void);
+
+#endif /* REGISTRY_INTERNAL_H */

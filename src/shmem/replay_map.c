@@ -1,0 +1,201 @@
+/*
+ * replay_map.c
+ *		Which filters need the keys that WAL replay puts into which index files.
+ *
+ * Replay has no catalog, so a worker enters the files and the key's layout here
+ * before it publishes a build.  Publishing advances the registry's generation,
+ * and that makes the startup process copy the map again.
+ */
+#include "postgres.h"
+
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "base/settings.h"
+#include "shmem/filter_access.h"
+#include "shmem/replay_map.h"
+
+#define LOCK_NAME "username_bloom_standby"
+#define MAX_FILES 8192
+
+typedef struct MappedFile
+{
+	RelFileLocator file;
+	int slot;
+} MappedFile;
+
+typedef struct MappedFilter
+{
+	FilterId id;
+	KeyLayout layout;
+} MappedFilter;
+
+typedef struct ReplayMap
+{
+	LWLock *lock;
+	int file_count;
+	MappedFile files[MAX_FILES];				 /* ordered by relNumber */
+	MappedFilter filters[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
+} ReplayMap;
+
+static ReplayMap *shared;
+
+/* The startup process's copies, made whenever the generation has changed */
+static ReplayMap *copy;
+static uint64 copy_generation;
+static Filter *filters;		  /* by slot */
+static ReplayFilter *matches; /* the result of replay_map_find */
+
+/* True if this server keeps filters while it is a hot standby. */
+bool
+replay_map_is_enabled(void)
+{
+	return setting_standby && REPLAY_IS_TESTED;
+}
+
+static Size
+map_size(void)
+{
+	return offsetof(ReplayMap, filters) +
+		   setting_max_filters * sizeof(MappedFilter);
+}
+
+void
+replay_map_shmem_request(void)
+{
+	if (!replay_map_is_enabled())
+		return;
+	RequestAddinShmemSpace(map_size());
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+
+	/* The startup process inherits these: an error in redo would be fatal. */
+	copy = MemoryContextAllocZero(TopMemoryContext, map_size());
+	filters = MemoryContextAllocZero(TopMemoryContext,
+									 setting_max_filters * sizeof(Filter));
+	matches = MemoryContextAlloc(TopMemoryContext,
+								 setting_max_filters * sizeof(ReplayFilter));
+}
+
+void
+replay_map_shmem_init(void)
+{
+	bool found;
+
+	if (!replay_map_is_enabled())
+		return;
+	shared = ShmemInitStruct("username_bloom standby", map_size(), &found);
+	if (found)
+		return;
+	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	shared->file_count = 0;
+}
+
+static int
+compare_files(const void *a, const void *b)
+{
+	return oid_cmp(&((const MappedFile *) a)->file.relNumber,
+				   &((const MappedFile *) b)->file.relNumber);
+}
+
+/* Replaces a slot's entries.  "files" is a list of RelFileLocator. */
+void
+replay_map_set(FilterId id, int slot, const KeyLayout *layout, List *files)
+{
+	int others = 0;
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < shared->file_count; i++)
+		others += shared->files[i].slot != slot;
+	if (others + list_length(files) > MAX_FILES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a standby can keep filters for at most %d partitions",
+					   MAX_FILES));
+
+	others = 0;
+	for (int i = 0; i < shared->file_count; i++)
+	{
+		if (shared->files[i].slot != slot)
+			shared->files[others++] = shared->files[i];
+	}
+	shared->file_count = others;
+	foreach (cell, files)
+		shared->files[shared->file_count++] =
+			(MappedFile){*(RelFileLocator *) lfirst(cell), slot};
+	qsort(shared->files, shared->file_count, sizeof(MappedFile), compare_files);
+	shared->filters[slot] = (MappedFilter){id, *layout};
+	LWLockRelease(shared->lock);
+}
+
+static inline void
+refresh_copy(void)
+{
+	if (likely(copy_generation == registry_generation()))
+		return;
+	copy_generation = registry_generation();
+	LWLockAcquire(shared->lock, LW_SHARED);
+	memcpy(copy, shared, map_size());
+	LWLockRelease(shared->lock);
+
+	for (int i = 0; i < copy->file_count; i++)
+	{
+		int slot = copy->files[i].slot;
+
+		filter_init(&filters[slot], copy->filters[slot].id);
+	}
+}
+
+static int
+first_file_from(Oid number)
+{
+	int low = 0;
+	int high = copy->file_count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (copy->files[middle].file.relNumber < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/*
+ * Finds the filters that take keys from an index file, and returns their
+ * number.  *found is good until the next call.
+ */
+int
+replay_map_find(const RelFileLocator *file, const ReplayFilter **found)
+{
+	int count = 0;
+
+	refresh_copy();
+	for (int i = first_file_from(file->relNumber);
+		 i < copy->file_count &&
+		 copy->files[i].file.relNumber == file->relNumber;
+		 i++)
+	{
+		int slot = copy->files[i].slot;
+
+		/* If the filter has no bits, the file may be another index's by now. */
+		filter_refresh(&filters[slot]);
+		if (filter_takes_keys(&filters[slot]) &&
+			memcmp(&copy->files[i].file, file, sizeof(*file)) == 0)
+			matches[count++] =
+				(ReplayFilter){&filters[slot], &copy->filters[slot].layout};
+	}
+	*found = matches;
+	return count;
+}
+
+/* False if a build may have been published since the last replay_map_find. */
+bool
+replay_map_is_current(void)
+{
+	return copy_generation == registry_generation();
+}
