@@ -14,6 +14,7 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
 
@@ -59,5 +60,24 @@ typedef RelFileNode RelFileLocator;
 #define index_beginscan(table, index, snapshot, instrument, keys, orderbys) \
 	index_beginscan(table, index, snapshot, keys, orderbys)
 #endif
+
+/*
+ * Does this backend hold a lock of mode "at_least", or a stronger one, on a
+ * relation of the current database?  Before PostgreSQL 17, LockHeldByMe()
+ * checks for one exact mode, so each mode is tried in turn.
+ */
+static inline bool
+relation_is_locked(Oid relid, LOCKMODE at_least)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LOCKMODE mode = at_least; mode <= AccessExclusiveLock; mode++)
+	{
+		if (LockHeldByMe(&tag, mode, false))
+			return true;
+	}
+	return false;
+}
 
 #endif /* COMPAT_H */
