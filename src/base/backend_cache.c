@@ -1,13 +1,14 @@
 /*
  * backend_cache.c
- *		A backend's cache of what it has worked out from the catalogs.
+ *		A backend-local cache of values derived from the catalogs.
  *
- * An invalidation can arrive during any catalog access, when a value is in use
- * or half loaded.  So it only marks values, and they are freed when the
- * transaction ends.  A backend meets few filters, and a list is fast enough.
+ * An invalidation message can arrive during any catalog access, when a value is
+ * in use or half loaded.  So it only marks values as stale, and they are freed
+ * when the transaction ends.  A backend uses few filters, so a list is fast
+ * enough.
  *
- * Each role has values of its own.  They hold functions that were inlined under
- * its search_path, which must never run with another role's rights.
+ * Each role has its own values.  They hold functions that were inlined under
+ * its search_path, which must never run with another role's privileges.
  */
 #include "postgres.h"
 
@@ -44,16 +45,22 @@ static dlist_head entries = DLIST_STATIC_INIT(entries);
 static dlist_head discarded = DLIST_STATIC_INIT(discarded);
 static int loads_unfinished;
 
+/* Marks an entry stale.  It is freed at the end of the transaction. */
 static void
 discard(CacheEntry *entry)
 {
+	Assert(!entry->stale);
 	entry->stale = true;
 	dlist_delete(&entry->node);
 	dlist_push_head(&discarded, &entry->node);
 	cache_invalidation_counter++;
 }
 
-/* InvalidOid means every relation. */
+/*
+ * Discards the entries that depend on a relation, or all for InvalidOid.  An
+ * entry that is being loaded has no list of dependencies yet, so the relation
+ * is noted for load_entry() to check.
+ */
 static void
 discard_dependents(Oid relation)
 {
@@ -77,13 +84,17 @@ discard_dependents(Oid relation)
 	}
 }
 
+/* Invalidates every value.  Their memory lasts until the transaction ends. */
 void
 cache_discard_all(void)
 {
 	discard_dependents(InvalidOid);
 }
 
-/* That setting resets the caches at every access, and no load would finish. */
+/*
+ * True for a cache reset under debug_discard_caches.  Those are ignored: they
+ * come at every catalog access, so no load would ever finish.
+ */
 static inline bool
 is_debug_reset(uint32 key)
 {
@@ -97,7 +108,10 @@ relation_changed(Datum arg, Oid relation)
 		discard_dependents(relation);
 }
 
-/* Values hold inlined functions and qualified names. */
+/*
+ * A function or schema changed.  Values hold inlined functions and qualified
+ * names, so all are discarded.
+ */
 static void
 definition_changed(Datum arg, int cache, uint32 hash)
 {
@@ -105,7 +119,10 @@ definition_changed(Datum arg, int cache, uint32 hash)
 		cache_discard_all();
 }
 
-/* Roles can change too often to load every value again. */
+/*
+ * A role or database changed.  That can happen too often to reload every value,
+ * so only advance the counters, which makes callers recheck privileges.
+ */
 static void
 privileges_changed(Datum arg, int cache, uint32 hash)
 {
@@ -113,6 +130,9 @@ privileges_changed(Datum arg, int cache, uint32 hash)
 		cache_role_invalidation_counter = ++cache_invalidation_counter;
 }
 
+/*
+ * At transaction end, frees stale entries, and any whose load raised an error.
+ */
 static void
 transaction_event(XactEvent event, void *arg)
 {
@@ -135,6 +155,7 @@ transaction_event(XactEvent event, void *arg)
 	}
 }
 
+/* Aborting a subtransaction releases its locks. */
 static void
 subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 					 SubTransactionId parent, void *arg)
@@ -143,6 +164,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		cache_invalidation_counter++;
 }
 
+/* Registers the invalidation callbacks.  Call once, when the library loads. */
 void
 cache_init(void)
 {
@@ -156,6 +178,7 @@ cache_init(void)
 	RegisterSubXactCallback(subtransaction_event, NULL);
 }
 
+/* Adds an entry and runs its loader.  The result may be stale already. */
 static CacheEntry *
 load_entry(CacheLoader load, Oid key1, Oid key2)
 {
@@ -187,7 +210,11 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 	return entry;
 }
 
-/* Also keeps a session that serves many roles from piling up their values. */
+/*
+ * Returns the current role's entry, or NULL.  Also discards other roles'
+ * entries beyond MAX_ROLES_PER_KEY, to bound the memory of a session with many
+ * roles.
+ */
 static CacheEntry *
 find_entry(CacheLoader load, Oid key1, Oid key2)
 {
@@ -209,6 +236,7 @@ find_entry(CacheLoader load, Oid key1, Oid key2)
 	return NULL;
 }
 
+/* Like cache_fetch(), but returns NULL if the value would have to be loaded. */
 void *
 cache_peek(CacheLoader load, Oid key1, Oid key2)
 {
@@ -217,11 +245,17 @@ cache_peek(CacheLoader load, Oid key1, Oid key2)
 	return entry != NULL ? entry->value : NULL;
 }
 
+/*
+ * Returns the current role's value for the loader and keys, loading it if need
+ * be.  The caller holds whatever locks the loader needs.  The value belongs to
+ * the cache, and stays in memory at least until the end of the transaction.
+ */
 void *
 cache_fetch(CacheLoader load, Oid key1, Oid key2)
 {
 	CacheEntry *entry = find_entry(load, key1, key2);
 
+	Assert(IsTransactionState());
 	while (entry == NULL || entry->stale)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -231,9 +265,12 @@ cache_fetch(CacheLoader load, Oid key1, Oid key2)
 }
 
 /*
- * Memory for what a call site derives from cached values, in place of the
- * memory it has used so far.  Most sites do that once, and are spared the cost
- * of a context; the others must not leak.
+ * Returns a memory context for the state that a function call site derives from
+ * cached values.  "used" is the previous result, or NULL the first time.
+ *
+ * Most call sites build their state once, so they get "parent" itself and avoid
+ * the cost of creating a context.  One that rebuilds its state gets a child
+ * context, which is reset each time so that it does not leak.
  */
 MemoryContext
 cache_renew_context(MemoryContext used, MemoryContext parent)

@@ -18,7 +18,10 @@
 #include "storage/lock.h"
 #include "utils/acl.h"
 
-/* Following replay rests on internals, so only tested versions may do it. */
+/*
+ * Keeping filters on a standby relies on the server's redo functions and WAL
+ * record layouts, so it is enabled only on versions that have been tested.
+ */
 #define REPLAY_IS_TESTED (PG_VERSION_NUM < 190000)
 
 #if PG_VERSION_NUM >= 160000

@@ -2,9 +2,9 @@
  * run_as_owner.c
  *		Running a table's functions with its owner's rights, as VACUUM does.
  *
- * Only a superuser steps down like this.  For anybody else it could be a step
- * up, taken with a search_path of their own choosing; so they run the functions
- * as themselves, as their SELECT would.
+ * Only a superuser switches to the owner.  For any other role the switch could
+ * gain privileges, under a search_path of that role's choosing; so other roles
+ * run the functions as themselves, as their SELECT would.
  */
 #include "postgres.h"
 
@@ -16,6 +16,9 @@
 
 #include "base/run_as_owner.h"
 
+/*
+ * Returns the table's owner, or InvalidOid if it was dropped.  Needs no lock.
+ */
 Oid
 relation_owner(Oid table)
 {
@@ -29,6 +32,11 @@ relation_owner(Oid table)
 	return owner;
 }
 
+/*
+ * Switches a superuser to the table's owner, in a security-restricted
+ * operation, until run_as_owner_end() or an error.  If the table was dropped it
+ * has no functions to run, and the user stays the same.
+ */
 SavedUser
 run_as_owner_begin(Oid table)
 {
@@ -43,7 +51,7 @@ run_as_owner_begin(Oid table)
 	return saved;
 }
 
-/* Also undoes any setting that the functions changed. */
+/* Restores the user, and any setting that the functions changed. */
 void
 run_as_owner_end(SavedUser saved)
 {

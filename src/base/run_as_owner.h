@@ -12,11 +12,9 @@ typedef struct SavedUser
 	int settings_level;
 } SavedUser;
 
-/* An error ends this too.  A table that is gone has no functions to run. */
 extern SavedUser run_as_owner_begin(Oid table);
 extern void run_as_owner_end(SavedUser saved);
 
-/* InvalidOid if the table is gone */
 extern Oid relation_owner(Oid table);
 
 #endif /* RUN_AS_OWNER_H */

@@ -16,12 +16,13 @@ int setting_max_memory_kb = 128 * 1024;
 int setting_max_filters = 32;
 bool setting_standby = false;
 
+/* Defines the parameters.  Call once, when the library loads. */
 void
 settings_define(void)
 {
 	DefineCustomBoolVariable(
 		"username_bloom.enabled", "Lets lookups answer from a filter.",
-		"When off, lookups use the index alone. Writes still feed the filter.",
+		"When off, lookups use the index alone. Writes still add keys to the filter.",
 		&setting_enabled, setting_enabled, PGC_USERSET, 0, NULL, NULL, NULL);
 
 	/* The server refuses to define the others once it is running. */

@@ -22,7 +22,7 @@
 /* Keeps the top 9 bits of a 32-bit product: a position within a block */
 #define POSITION_SHIFT 23
 
-/* How many keys ahead a batch asks for cache lines */
+/* How many keys ahead a batch prefetches */
 #define PREFETCH_DISTANCE 24
 
 #define MEASURED_BLOCKS 16384
@@ -34,7 +34,12 @@ static const uint32_t salts[BLOOM_MAX_HASHES] = {
 	0x67332667, 0x8eb44a87, 0xdb0c2e0d, 0x47b5481d, 0xae5f9157, 0xcf6c85d3,
 	0x2f73477d, 0x6d1826cb, 0x8b43d457, 0xe360b597, 0x1c456003, 0x6f196331};
 
-/* Names are short, so the calls within XXH3 would be much of its cost. */
+/*
+ * Hashes a key with the filter's seed.  The other functions take this hash.
+ *
+ * Keys are short, so XXH3's internal calls would be much of its cost: "flatten"
+ * inlines them.
+ */
 __attribute__((flatten)) uint64_t
 bloom_hash(const Bloom *bloom, const void *key, size_t length)
 {
@@ -56,13 +61,17 @@ position_of(uint64_t hash, uint32_t nth)
 	return ((uint32_t) hash * salts[nth]) >> POSITION_SHIFT;
 }
 
+/* Starts loading the key's block into the CPU cache. */
 void
 bloom_prefetch(const Bloom *bloom, uint64_t hash)
 {
 	__builtin_prefetch(block_of(bloom, hash));
 }
 
-/* No early exit: a mispredicted branch costs more than the remaining bits. */
+/*
+ * Like bloom_lacks(), without vector instructions.  The loop has no early exit,
+ * because a mispredicted branch costs more than testing the remaining bits.
+ */
 bool
 bloom_lacks_portable(const Bloom *bloom, uint64_t hash)
 {
@@ -94,7 +103,10 @@ lacks_avx2(const Bloom *bloom, uint64_t hash)
 
 	for (uint32_t i = 0; i < bloom->size.hashes; i += 8)
 	{
-		/* From the top, a product holds the half, the lane and the bit. */
+		/*
+		 * From its highest bit down, a product selects the half of the block (1
+		 * bit), the 32-bit lane (3 bits) and the bit in it (5 bits).
+		 */
 		__m256i product =
 			_mm256_mullo_epi32(_mm256_set1_epi32((int) hash),
 							   _mm256_loadu_si256((const __m256i *) &salts[i]));
@@ -113,6 +125,7 @@ lacks_avx2(const Bloom *bloom, uint64_t hash)
 }
 #endif
 
+/* True if the key was certainly never added; false if it may have been. */
 bool
 bloom_lacks(const Bloom *bloom, uint64_t hash)
 {
@@ -137,6 +150,7 @@ set_bits(const Bloom *bloom, uint64_t hash)
 	}
 }
 
+/* Adds a key.  Returns true if that set a bit, which proves the key is new. */
 bool
 bloom_add(const Bloom *bloom, uint64_t hash)
 {
@@ -146,6 +160,7 @@ bloom_add(const Bloom *bloom, uint64_t hash)
 	return true;
 }
 
+/* Adds many keys, prefetching their blocks. */
 void
 bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
 {
@@ -158,6 +173,7 @@ bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
 	}
 }
 
+/* The loop of bloom_lacks_batch(), inlined once for each "probe" function */
 static inline __attribute__((always_inline)) void
 probe_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
 			bool *lacks, bool (*probe)(const Bloom *, uint64_t))
@@ -173,7 +189,10 @@ probe_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
 }
 
 #ifdef __x86_64__
-/* The shorter the loop, the more of its waits for memory overlap. */
+/*
+ * Everything is inlined here: the fewer instructions the loop has, the more of
+ * its cache misses the CPU can overlap.
+ */
 __attribute__((target("avx2"), flatten)) static void
 lacks_batch_avx2(Bloom bloom, const uint64_t *hashes, size_t count, bool *lacks)
 {
@@ -181,6 +200,7 @@ lacks_batch_avx2(Bloom bloom, const uint64_t *hashes, size_t count, bool *lacks)
 }
 #endif
 
+/* Sets lacks[i] to bloom_lacks() of hashes[i], prefetching the blocks. */
 void
 bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
 				  bool *lacks)
@@ -195,7 +215,11 @@ bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,
 	probe_batch(bloom, hashes, count, lacks, bloom_lacks_portable);
 }
 
-/* Keys fall into blocks at random, so the first blocks are a fair sample. */
+/*
+ * Estimates the share of set bits and the false positive rate, from at most
+ * MEASURED_BLOCKS blocks.  Keys fall into blocks at random, so the first blocks
+ * are a fair sample.
+ */
 BloomLoad
 bloom_measure(const Bloom *bloom)
 {

@@ -35,26 +35,23 @@ extern BloomSize bloom_size_for_rate(uint64_t keys, double rate);
 extern BloomSize bloom_size_for_blocks(uint64_t keys, uint64_t blocks);
 extern double bloom_expected_rate(BloomSize size, uint64_t keys);
 
+/* The memory that a filter of this size needs */
 static inline uint64_t
 bloom_bytes(BloomSize size)
 {
 	return size.blocks * BLOOM_BLOCK_BYTES;
 }
 
-/* A key is hashed once; the other functions take that hash. */
 extern uint64_t bloom_hash(const Bloom *bloom, const void *key, size_t length);
 
-/* Returns whether any bit was new, which proves that the key was. */
 extern bool bloom_add(const Bloom *bloom, uint64_t hash);
 extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
 							size_t count);
 
-/* True is certain: the key was never added. */
 extern bool bloom_lacks(const Bloom *bloom, uint64_t hash);
 extern void bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes,
 							  size_t count, bool *lacks);
 
-/* The same answer without vector instructions */
 extern bool bloom_lacks_portable(const Bloom *bloom, uint64_t hash);
 
 extern void bloom_prefetch(const Bloom *bloom, uint64_t hash);
@@ -62,10 +59,9 @@ extern void bloom_prefetch(const Bloom *bloom, uint64_t hash);
 typedef struct BloomLoad
 {
 	double fill; /* share of the bits that are set */
-	double rate; /* chance that they pass a key that was never added */
+	double rate; /* estimated false positive rate */
 } BloomLoad;
 
-/* Reads a bounded sample of the blocks. */
 extern BloomLoad bloom_measure(const Bloom *bloom);
 
 #endif /* BLOOM_H */

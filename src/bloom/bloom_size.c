@@ -10,14 +10,16 @@
 
 #include <math.h>
 
-/* A block with this many keys passes anything, whatever the hash count. */
+/*
+ * With this many keys, a block's false positive rate is 1 for any hash count.
+ */
 #define SATURATED_LOAD 8192.0
 
 /* Aim a little low: a key's bits are not quite independent of each other. */
 #define RATE_MARGIN 0.98
 
 /*
- * The chance that a block holding this many keys passes another.
+ * The false positive rate of one block that holds this many keys.
  *
  * That is the mean of fill^hashes, which exceeds (mean fill)^hashes by the
  * second-order term below.  Without it low rates would be missed by a tenth.
@@ -38,6 +40,9 @@ block_rate(double keys, uint32_t hashes)
 		   exp(hashes * (hashes - 1.0) / 2 * variance / (fill * fill));
 }
 
+/*
+ * The false positive rate of a filter with this mean number of keys per block
+ */
 static double
 rate_at_load(double keys_per_block, uint32_t hashes)
 {
@@ -60,7 +65,10 @@ rate_at_load(double keys_per_block, uint32_t hashes)
 	return fmin(rate, 1);
 }
 
-/* The rate falls as hashes are added, and then rises. */
+/*
+ * The number of bits per key that gives the lowest false positive rate.  The
+ * rate first falls and then rises with that number, so stop at the first rise.
+ */
 static uint32_t
 best_hashes(double keys_per_block)
 {
@@ -100,13 +108,14 @@ bloom_size_for_rate(uint64_t keys, double rate)
 	return size;
 }
 
-/* The best use of a fixed amount of memory */
+/* The size with the lowest false positive rate for a fixed number of blocks */
 BloomSize
 bloom_size_for_blocks(uint64_t keys, uint64_t blocks)
 {
 	return (BloomSize){blocks, best_hashes((double) keys / (double) blocks)};
 }
 
+/* The false positive rate to expect once this many keys have been added */
 double
 bloom_expected_rate(BloomSize size, uint64_t keys)
 {

@@ -1,12 +1,13 @@
 /*
  * arg_cast.c
- *		From a caller's argument to a value of a column's type.
+ *		Converting a lookup's argument to the type of a table column.
  *
- * A name is to be compared, not stored.  So it takes the column's base type
- * with no length limit and no domain check, which would truncate it or raise an
- * error where a comparison just finds nothing.  And it takes the column's type
- * whatever the driver bound, since text would make citext case-sensitive.
- * Type name does truncate, silently, and so would an INSERT.
+ * The argument is to be compared, not stored.  So it is cast to the column's
+ * base type with no length limit and no domain check, which would truncate it
+ * or raise an error where a comparison just finds nothing.  It is cast whatever
+ * type the client bound it as, since comparing as text would make citext
+ * case-sensitive.  The type "name" does truncate silently, but so would an
+ * INSERT.
  */
 #include "postgres.h"
 
@@ -33,6 +34,7 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
+/* Sets up the cast expression, unless the types are binary-coercible. */
 static void
 prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
 {
@@ -43,7 +45,7 @@ prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
 	input->typeMod = -1;
 	input->collation = get_typcollation(from);
 
-	/* A string stands for any type, as a literal does. */
+	/* Like a literal, a string may be cast to any type. */
 	cast = coerce_to_target_type(NULL, (Node *) input, from, arg_cast->to, -1,
 								 TypeCategory(from) == TYPCATEGORY_STRING
 									 ? COERCION_EXPLICIT
@@ -67,6 +69,11 @@ prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
 	arg_cast->needed = true;
 }
 
+/*
+ * Prepares to convert values of type "from" for the column, or raises an error
+ * if there is no cast.  Allocates in the current memory context, which must
+ * last as long as *arg_cast.
+ */
 void
 arg_cast_init(ArgCast *arg_cast, Oid from, const TableColumn *column)
 {
@@ -86,6 +93,7 @@ arg_cast_init(ArgCast *arg_cast, Oid from, const TableColumn *column)
 		prepare_cast(arg_cast, from, column);
 }
 
+/* Converts between integer types.  Returns false if the value does not fit. */
 static bool
 convert_integer(const ArgCast *arg_cast, Datum *value)
 {
@@ -103,9 +111,11 @@ convert_integer(const ArgCast *arg_cast, Datum *value)
 								   : number == (int16) number;
 }
 
+/* The part of arg_cast_apply() for a non-null value that needs converting */
 bool
 arg_cast_apply_slow_path(const ArgCast *arg_cast, NullableDatum *value)
 {
+	Assert(arg_cast->needed && !value->isnull);
 	if (arg_cast->from == UNKNOWNOID)
 		value->value = CStringGetTextDatum(DatumGetCString(value->value));
 	else if (arg_cast->cast == NULL)

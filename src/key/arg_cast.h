@@ -1,6 +1,6 @@
 /*
  * arg_cast.h
- *		From a caller's argument to a value of a column's type.
+ *		Converting a lookup's argument to the type of a table column.
  */
 #ifndef ARG_CAST_H
 #define ARG_CAST_H
@@ -14,18 +14,20 @@ typedef struct ArgCast
 	Oid from;
 	Oid to;
 	bool needed;
-	ExprState *cast; /* or NULL */
+	ExprState *cast; /* NULL if no cast expression has to run */
 	ExprContext *cast_context;
 } ArgCast;
 
-/* Allocates in the current context, which must last as long as it does. */
 extern void arg_cast_init(ArgCast *arg_cast, Oid from,
 						  const TableColumn *column);
 
 extern bool arg_cast_apply_slow_path(const ArgCast *arg_cast,
 									 NullableDatum *value);
 
-/* Returns false for a value that the column cannot hold. */
+/*
+ * Converts *value in place; a new datum is allocated in the current memory
+ * context.  Returns false for an integer that is out of the column's range.
+ */
 static inline bool
 arg_cast_apply(const ArgCast *arg_cast, NullableDatum *value)
 {

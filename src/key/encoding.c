@@ -2,9 +2,10 @@
  * encoding.c
  *		From a key's values to bytes that are the same for all equal keys.
  *
- * Lookups, the trigger, builds and WAL replay all come through here, which is
- * what makes them agree.  Different keys may share their bytes: that is only
- * a false positive.  Saved and exported filters depend on these encodings.
+ * Lookups, the trigger, builds and WAL replay all encode keys here, which is
+ * what makes them agree.  Different keys may have the same encoding: that only
+ * causes a false positive.  Saved and exported filters depend on these
+ * encodings.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 
 #include "key/encoding.h"
 
+/* True if no key column needs a hash function, and so no catalog access. */
 bool
 encoding_is_bytewise(const KeyLayout *layout)
 {
@@ -31,15 +33,18 @@ is_one_string(const KeyLayout *layout)
 		   !OidIsValid(layout->columns[0].hash_function);
 }
 
+/* Sets up an encoder.  "layout" and "context" must last as long as it does. */
 void
 encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 			  MemoryContext context)
 {
+	Assert(layout->column_count > 0 && layout->column_count <= INDEX_MAX_KEYS);
 	*encoder = (KeyEncoder){.layout = layout, .context = context};
 	encoder->is_plain_string =
 		is_one_string(layout) && !layout->columns[0].padded;
 }
 
+/* A varlena's bytes, detoasted, and without trailing spaces if it is char(n) */
 static inline KeyBytes
 string_bytes(const KeyColumnLayout *column, Datum value)
 {
@@ -58,6 +63,7 @@ string_bytes(const KeyColumnLayout *column, Datum value)
 	return bytes;
 }
 
+/* Hashes a value with its type's hash function, so equal values hash alike. */
 static Datum
 equality_hash(KeyEncoder *encoder, int column_number, Datum value)
 {
@@ -83,6 +89,9 @@ equality_hash(KeyEncoder *encoder, int column_number, Datum value)
 							 Int64GetDatum(0));
 }
 
+/*
+ * Appends one non-null key column to the buffer: its bytes, then their length.
+ */
 static void
 append_column(KeyEncoder *encoder, int column_number, Datum value)
 {
@@ -116,7 +125,13 @@ append_column(KeyEncoder *encoder, int column_number, Datum value)
 							 sizeof(length));
 }
 
-/* A key that is one string is its own encoding, which clients rely on. */
+/*
+ * Encodes a key.  The result points into the key's value or the encoder's
+ * buffer, so it lasts until the next call, and no longer than the key.
+ * Detoasting and hashing allocate in the current memory context.
+ *
+ * A key that is one string is its own encoding, which clients rely on.
+ */
 KeyBytes
 encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 {
@@ -143,7 +158,10 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 	return (KeyBytes){encoder->buffer.data, encoder->buffer.len};
 }
 
-/* Does the work of index_deform_tuple, as WAL replay has no TupleDesc. */
+/*
+ * Like encoding_of_any_key(), for the key of an index tuple.  It cannot use
+ * index_deform_tuple(), because WAL replay has no TupleDesc.
+ */
 KeyBytes
 encoding_of_entry(KeyEncoder *encoder, IndexTuple entry)
 {

@@ -28,7 +28,7 @@ typedef struct KeyColumnLayout
 {
 	bool padded; /* trailing spaces do not count */
 
-	/* Set if equal values can differ in other ways too */
+	/* Set if equal values can differ in more than trailing spaces */
 	Oid hash_function;
 	Oid collation;
 
@@ -38,7 +38,11 @@ typedef struct KeyColumnLayout
 	char alignment;
 } KeyColumnLayout;
 
-/* Holds no pointers, and needs no catalog unless it has a hash function. */
+/*
+ * How to encode an index's keys.  It holds no pointers, so it can be copied to
+ * shared memory, and using it needs no catalog access unless a column has a
+ * hash function.
+ */
 typedef struct KeyLayout
 {
 	int column_count;
@@ -54,6 +58,7 @@ typedef struct KeyEncoder
 	StringInfoData buffer;
 } KeyEncoder;
 
+/* The index tuple at an offset of a page.  The result points into the page. */
 static inline IndexTuple
 entry_at(Page page, OffsetNumber offset)
 {
@@ -65,7 +70,6 @@ extern bool encoding_is_bytewise(const KeyLayout *layout);
 extern void encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 						  MemoryContext context);
 
-/* The result lasts until the next call, and no longer than the input. */
 extern KeyBytes encoding_of_any_key(KeyEncoder *encoder, const Key *key);
 extern KeyBytes encoding_of_entry(KeyEncoder *encoder, IndexTuple entry);
 

@@ -10,6 +10,7 @@
 
 #include "key/index_compile.h"
 
+/* The position in IndexDef.columns if the expression is a bare column, or -1 */
 static int
 column_of(Expr *expression)
 {
@@ -18,7 +19,10 @@ column_of(Expr *expression)
 	return IsA(expression, Param) ? ((Param *) expression)->paramid - 1 : -1;
 }
 
-/* Turkish collations, for one, do not turn "I" into "i". */
+/*
+ * True if lower() maps ASCII as the C locale does under this collation.
+ * Turkish collations, for one, do not turn "I" into "i".
+ */
 static bool
 lowers_ascii_plainly(Oid collation)
 {
@@ -31,10 +35,14 @@ lowers_ascii_plainly(Oid collation)
 				  asc_tolower(ascii, sizeof(ascii))) == 0;
 }
 
-/* Readies the expressions for running, which may run parts of them already. */
+/*
+ * Plans the key expressions and the predicate, in the current memory context.
+ * Constant folding may run the index's functions, as the current user.
+ */
 void
 index_def_compile(IndexDef *def)
 {
+	Assert(def->unsupported == NULL);
 	for (int i = 0; i < def->layout.column_count; i++)
 	{
 		KeyColumn *key_column = &def->key_columns[i];
@@ -50,7 +58,10 @@ index_def_compile(IndexDef *def)
 			key_column->lower_column = column_of(linitial(call->args));
 	}
 
-	/* Simplified as the relcache does it, to meet no error that it avoids */
+	/*
+	 * Simplify the predicate as the relcache does, so that evaluating it raises
+	 * no error that the executor's own evaluation would avoid.
+	 */
 	if (def->predicate != NULL)
 		def->compiled_predicate = expression_planner(canonicalize_qual(
 			(Expr *) eval_const_expressions(NULL, (Node *) def->predicate),

@@ -23,7 +23,7 @@
 #include "base/compat.h"
 #include "key/index_def.h"
 
-/* Returns the column's place in the shape, adding it if it is new. */
+/* Returns the column's position in def->columns, adding it if it is new. */
 static int
 note_column(IndexDef *def, const Var *var)
 {
@@ -44,6 +44,7 @@ note_column(IndexDef *def, const Var *var)
 	return def->column_count++;
 }
 
+/* Expression mutator that replaces each Var with a Param; see IndexDef. */
 static Node *
 replace_vars(Node *node, void *context)
 {
@@ -97,7 +98,7 @@ column_var(Oid table, AttrNumber number)
 	return (Node *) makeVar(1, number, type, typmod, collation, 0);
 }
 
-/* The B-tree's own promise that equal values have equal bytes */
+/* True if the operator class guarantees that equal values have equal bytes */
 static bool
 has_equal_images(const KeyColumn *key_column)
 {
@@ -116,6 +117,7 @@ has_equal_images(const KeyColumn *key_column)
 			   ObjectIdGetDatum(key_column->operand_type)));
 }
 
+/* The 64-bit hash function that agrees with the column's equality, if any */
 static Oid
 hash_function_for(const KeyColumn *key_column)
 {
@@ -135,7 +137,7 @@ hash_function_for(const KeyColumn *key_column)
 	return function;
 }
 
-/* Returns why the part cannot be hashed, or NULL. */
+/* Fills in *layout.  Returns why the key column cannot be hashed, or NULL. */
 static const char *
 describe_layout(const KeyColumn *key_column, KeyColumnLayout *layout)
 {
@@ -148,7 +150,7 @@ describe_layout(const KeyColumn *key_column, KeyColumnLayout *layout)
 	if (has_equal_images(key_column))
 		return NULL;
 
-	/* Other types' hash functions pay no heed to the collation. */
+	/* Other types' hash functions ignore the collation. */
 	if (OidIsValid(key_column->collation) && type != TEXTOID &&
 		type != BPCHAROID &&
 		!get_collation_isdeterministic(key_column->collation))
@@ -219,6 +221,7 @@ read_key(IndexDef *def, HeapTuple index_row)
 		def->unsupported = "its key reads no column";
 }
 
+/* Builds the definition from a pg_index row; NULL if the index was dropped. */
 static IndexDef *
 index_def_from_row(HeapTuple index_row)
 {
@@ -247,7 +250,11 @@ index_def_from_row(HeapTuple index_row)
 	return def;
 }
 
-/* Returns NULL if the index does not exist. */
+/*
+ * Reads an index's definition into the current memory context, without running
+ * its expressions.  Returns NULL if the index does not exist.  The caller holds
+ * a lock on the table, or on one of its partitions.
+ */
 IndexDef *
 index_def_load(Oid index)
 {
@@ -257,7 +264,7 @@ index_def_load(Oid index)
 }
 
 static int
-compare_ages(const ListCell *a, const ListCell *b)
+compare_index_oids(const ListCell *a, const ListCell *b)
 {
 	return oid_cmp(&((IndexDef *) lfirst(a))->index,
 				   &((IndexDef *) lfirst(b))->index);
@@ -284,7 +291,10 @@ index_rows(Oid table)
 	return rows;
 }
 
-/* Without a lock on the table, an index may be gone by the time it is named. */
+/*
+ * The names of all the table's indexes, as C strings in the current memory
+ * context.  Needs no lock; an index that is dropped meanwhile is left out.
+ */
 List *
 table_index_names(Oid table)
 {
@@ -303,10 +313,12 @@ table_index_names(Oid table)
 }
 
 /*
- * The table's indexes that can be looked up, oldest first.
+ * The definitions of the table's valid indexes that lookups can use, in OID
+ * order, in the current memory context.  The caller holds a lock on the table.
  *
- * REINDEX CONCURRENTLY makes one index valid and another invalid under our
- * lock.  One scan sees exactly one of them; the syscache might see neither.
+ * That lock does not stop REINDEX CONCURRENTLY from making one index valid and
+ * another invalid.  One scan of pg_index sees exactly one of the two as valid,
+ * whereas separate syscache lookups might see neither.
  */
 List *
 index_def_load_valid(Oid table)
@@ -314,6 +326,7 @@ index_def_load_valid(Oid table)
 	List *defs = NIL;
 	ListCell *cell;
 
+	Assert(relation_is_locked(table, AccessShareLock));
 	foreach (cell, index_rows(table))
 	{
 		HeapTuple row = lfirst(cell);
@@ -324,11 +337,14 @@ index_def_load_valid(Oid table)
 		if (def != NULL && def->unsupported == NULL)
 			defs = lappend(defs, def);
 	}
-	list_sort(defs, compare_ages);
+	list_sort(defs, compare_index_oids);
 	return defs;
 }
 
-/* As String nodes */
+/*
+ * The names of the table columns that the key reads, as a new list of String
+ * nodes.  The strings themselves belong to "def".
+ */
 List *
 index_def_input_names(const IndexDef *def)
 {
@@ -339,7 +355,10 @@ index_def_input_names(const IndexDef *def)
 	return names;
 }
 
-/* Of its table or index, quoted for SQL */
+/*
+ * A relation's schema-qualified name, quoted for SQL and palloc'd.  The caller
+ * holds a lock that keeps the relation from being dropped.
+ */
 char *
 qualified_relation_name(Oid relation)
 {
@@ -348,7 +367,7 @@ qualified_relation_name(Oid relation)
 		get_rel_name(relation));
 }
 
-/* For a message */
+/* The columns that the key reads, as a palloc'd string for use in messages */
 char *
 index_def_format_inputs(const IndexDef *def)
 {

@@ -30,13 +30,18 @@ typedef struct KeyColumn
 
 	/* Set by index_def_compile */
 	Expr *compiled;
-	int plain_column; /* the part is just this column; or -1 */
-	int lower_column; /* it is lower() of this one, mapping A-Z to a-z; or -1 */
+
+	/* Position in IndexDef.columns if the key column is a bare column, or -1 */
+	int plain_column;
+
+	/* Likewise if it is lower(column), and that maps A-Z to a-z */
+	int lower_column;
 } KeyColumn;
 
 /*
- * In the expressions, column n of this struct (from 0) is Param n + 1, so that
- * they serve for a caller's arguments and for a row of any partition alike.
+ * An index definition.  In its expressions, columns[n] appears as Param n + 1
+ * instead of a Var, so that they can be evaluated both on a lookup's arguments
+ * and on a row of any partition.
  */
 typedef struct IndexDef
 {
@@ -47,10 +52,14 @@ typedef struct IndexDef
 	bool valid;
 	bool ready;
 
-	/* Why it cannot be looked up, or else NULL.  If so, the rest is unset. */
+	/* Why lookups cannot use the index, or NULL.  If set, ignore the rest. */
 	const char *unsupported;
 
-	/* The key's columns as it first reads them, then the predicate's */
+	/*
+	 * The table columns that the index reads: first the key_input_count that
+	 * its key reads, in order of first use, then those that only its predicate
+	 * reads.
+	 */
 	int key_input_count;
 	int column_count;
 	TableColumn *columns;
@@ -63,14 +72,12 @@ typedef struct IndexDef
 	const char *unhashable; /* why it can have no filter, or else NULL */
 } IndexDef;
 
-/* These run none of the index's expressions, and need a lock on the table. */
 extern IndexDef *index_def_load(Oid index);
 extern List *index_def_load_valid(Oid table);
 extern List *index_def_input_names(const IndexDef *def);
 extern char *qualified_relation_name(Oid relation);
 extern char *index_def_format_inputs(const IndexDef *def);
 
-/* As C strings, of all the table's indexes; needs no lock */
 extern List *table_index_names(Oid table);
 
 #endif /* INDEX_DEF_H */

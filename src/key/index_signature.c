@@ -1,8 +1,9 @@
 /*
  * index_signature.c
- *		A digest by which a registration recognises its index's definition.
+ *		A hash of an index's definition, by which a filter finds its index.
  *
- * Registrations store the digest, so how it is computed must never change.
+ * The hash is stored in the arguments of the filter's trigger, so how it is
+ * computed must never change.
  */
 #include "postgres.h"
 
@@ -28,8 +29,8 @@ append_family_name(StringInfo text, Oid family)
 }
 
 /*
- * A digest of the index's definition that depends on no OID, and on no name of
- * a table, column or index, so that it survives renames and a restore.
+ * Returns the hash as eight hex digits, palloc'd.  It depends on no OID, and on
+ * no name of a table, column or index, so it survives renames and a restore.
  */
 char *
 index_signature(const IndexDef *def)

@@ -1,6 +1,6 @@
 /*
  * index_signature.h
- *		A digest by which a registration recognises its index's definition.
+ *		A hash of an index's definition, by which a filter finds its index.
  */
 #ifndef INDEX_SIGNATURE_H
 #define INDEX_SIGNATURE_H

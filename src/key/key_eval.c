@@ -11,11 +11,16 @@
 #include "base/compat.h"
 #include "key/key_eval.h"
 
+/*
+ * Sets up an evaluator in "context". index_def_compile() must have been called
+ * on "def", which must last as long as the evaluator.
+ */
 void
 key_init(KeyEvaluator *evaluator, const IndexDef *def, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
+	Assert(def->key_columns[0].compiled != NULL);
 	*evaluator = (KeyEvaluator){.def = def, .context = context};
 	evaluator->is_one_column =
 		def->layout.column_count == 1 && def->key_columns[0].plain_column == 0;
@@ -27,6 +32,10 @@ key_init(KeyEvaluator *evaluator, const IndexDef *def, MemoryContext context)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * True if computing and encoding a key runs no expression or hash function.
+ * Then an evaluator has no executor state, and may outlast its statement.
+ */
 bool
 key_calls_nothing(const IndexDef *def)
 {
@@ -39,6 +48,11 @@ key_calls_nothing(const IndexDef *def)
 		   encoding_is_bytewise(&def->layout);
 }
 
+/*
+ * Returns a palloc'd array of the attribute numbers of def->columns in "table",
+ * which may be a partition that numbers them differently.  The caller holds a
+ * lock on that table.
+ */
 AttrNumber *
 key_number_columns(const IndexDef *def, Oid table)
 {
@@ -49,6 +63,7 @@ key_number_columns(const IndexDef *def, Oid table)
 	return numbers;
 }
 
+/* Sets all column values from a row; "numbers" is from key_number_columns(). */
 void
 key_set_row(KeyEvaluator *evaluator, const AttrNumber *numbers, HeapTuple row,
 			TupleDesc description)
@@ -74,6 +89,7 @@ prepare_evaluation(KeyEvaluator *evaluator)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Evaluates an expression, initializing *state at first use. */
 static Datum
 evaluate(KeyEvaluator *evaluator, Expr *expression, ExprState **state,
 		 bool *isnull)
@@ -89,8 +105,9 @@ evaluate(KeyEvaluator *evaluator, Expr *expression, ExprState **state,
 }
 
 /*
- * Does the row satisfy the index's predicate?  Like the executor, this stops
- * at the first condition that is not true: a later one may raise an error.
+ * Do the column values last set satisfy the index's predicate?  Like the
+ * executor, this stops at the first condition that is not true: a later one may
+ * raise an error.
  */
 bool
 key_is_indexed(KeyEvaluator *evaluator)
@@ -132,6 +149,7 @@ lower_ascii(Datum value)
 	return IS_HIGHBIT_SET(all_bits) ? NULL : lowered;
 }
 
+/* The general case of key_compute(), for expressions and multi-column keys */
 bool
 key_compute_columns(KeyEvaluator *evaluator, Key *key)
 {

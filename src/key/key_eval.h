@@ -9,7 +9,10 @@
 
 #include "key/index_def.h"
 
-/* Lasts for one statement, as the executor's state for an expression does. */
+/*
+ * Computes index keys from table column values.  Like the executor's expression
+ * state, it lasts for one statement, unless key_calls_nothing() is true.
+ */
 typedef struct KeyEvaluator
 {
 	const IndexDef *def;
@@ -24,30 +27,31 @@ typedef struct KeyEvaluator
 	ExprState *predicate;
 } KeyEvaluator;
 
-/* The shape must be compiled. */
 extern void key_init(KeyEvaluator *evaluator, const IndexDef *def,
 					 MemoryContext context);
 
-/* If so, a maker has no executor state, and may outlast its statement. */
 extern bool key_calls_nothing(const IndexDef *def);
 
+/* Sets the value of def->columns[column].  The datum is not copied. */
 static inline void
 key_set_column(KeyEvaluator *evaluator, int column, Datum value, bool isnull)
 {
+	Assert(column >= 0 && column < evaluator->def->column_count);
 	evaluator->columns->params[column].value = value;
 	evaluator->columns->params[column].isnull = isnull;
 }
 
-/* A partition may number its columns differently. */
 extern AttrNumber *key_number_columns(const IndexDef *def, Oid table);
 extern void key_set_row(KeyEvaluator *evaluator, const AttrNumber *numbers,
 						HeapTuple row, TupleDesc description);
 
-/* These work on the columns last set, and allocate in the current context. */
 extern bool key_is_indexed(KeyEvaluator *evaluator);
 extern bool key_compute_columns(KeyEvaluator *evaluator, Key *key);
 
-/* Returns false if any part of the key is NULL. */
+/*
+ * Computes the key from the column values last set, allocating in the current
+ * memory context.  Returns false if any key column is NULL.
+ */
 static inline bool
 key_compute(KeyEvaluator *evaluator, Key *key)
 {

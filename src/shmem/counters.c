@@ -1,6 +1,6 @@
 /*
  * counters.c
- *		Counts of lookups and of added names, for each slot of the registry.
+ *		Counts of lookups and of added keys, for each filter slot.
  *
  * A process counts privately, and adds to the shared totals when its
  * transaction ends.  The lookup totals are striped over cache lines, so that
@@ -10,6 +10,7 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
@@ -19,7 +20,7 @@
 
 #define STRIPES 64
 
-/* A long COPY must not hide its names from the growth alarm. */
+/* Flush this often, so that a long COPY can reach the growth threshold. */
 #define NAMES_PER_FLUSH 256
 
 typedef union Stripe
@@ -37,8 +38,9 @@ typedef struct SharedCounts
 {
 	Stripe stripes[STRIPES];
 	pg_atomic_uint64 names;
-	pg_atomic_uint64
-		growth_threshold; /* ask for a visit when names gets here */
+
+	/* When "names" reaches this, a worker run is requested. */
+	pg_atomic_uint64 growth_threshold;
 	char padding[PG_CACHE_LINE_SIZE - 2 * sizeof(pg_atomic_uint64)];
 } SharedCounts;
 
@@ -47,7 +49,7 @@ typedef struct PrivateCounts
 	LookupCounts lookups;
 	int names;
 	Oid database;
-	bool listed;
+	bool listed; /* is it in the "unflushed" list? */
 	struct PrivateCounts *next;
 } PrivateCounts;
 
@@ -55,17 +57,20 @@ static SharedCounts *shared_counts;
 static PrivateCounts *private_counts;
 static PrivateCounts *unflushed;
 
+/* The shared memory that the counters need */
 Size
 counters_shmem_size(void)
 {
 	return mul_size(setting_max_filters, sizeof(SharedCounts));
 }
 
+/* Creates or attaches to the counters.  The caller holds AddinShmemInitLock. */
 void
 counters_shmem_init(void)
 {
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	if (private_counts == NULL)
 		private_counts = MemoryContextAllocZero(
 			TopMemoryContext, setting_max_filters * sizeof(PrivateCounts));
@@ -89,11 +94,13 @@ counters_shmem_init(void)
 	}
 }
 
+/* This process's counts for a slot, which the next flush will then include */
 static inline PrivateCounts *
-counts_to_raise(int slot)
+pending_counts(int slot)
 {
 	PrivateCounts *counts = &private_counts[slot];
 
+	Assert(slot >= 0 && slot < setting_max_filters);
 	if (unlikely(!counts->listed))
 	{
 		counts->listed = true;
@@ -103,16 +110,21 @@ counts_to_raise(int slot)
 	return counts;
 }
 
+/*
+ * Returns this process's lookup counts for the caller to increment.  Do not
+ * keep the pointer: increments after the next counters_flush() could be missed.
+ */
 LookupCounts *
 counters_of_lookups(int slot)
 {
-	return &counts_to_raise(slot)->lookups;
+	return &pending_counts(slot)->lookups;
 }
 
+/* Counts one new key in this process's counts. */
 void
 counters_add_name(int slot, Oid database)
 {
-	PrivateCounts *counts = counts_to_raise(slot);
+	PrivateCounts *counts = pending_counts(slot);
 
 	counts->database = database;
 	if (++counts->names == NAMES_PER_FLUSH)
@@ -126,6 +138,11 @@ add_unless_zero(pg_atomic_uint64 *total, uint64 count)
 		pg_atomic_fetch_add_u64(total, (int64) count);
 }
 
+/*
+ * Adds this process's counts to the shared totals, and requests a worker run
+ * for a filter that has reached its growth threshold.  Raises no error, so it
+ * is safe at commit and abort.
+ */
 void
 counters_flush(void)
 {
@@ -157,11 +174,13 @@ counters_flush(void)
 	}
 }
 
+/* Sums the flushed lookup counts of a slot.  Needs no lock. */
 LookupCounts
 counters_read_lookups(int slot)
 {
 	LookupCounts sum = {0, 0, 0};
 
+	Assert(slot >= 0 && slot < setting_max_filters);
 	for (int i = 0; i < STRIPES; i++)
 	{
 		Stripe *stripe = &shared_counts[slot].stripes[i];
@@ -173,6 +192,7 @@ counters_read_lookups(int slot)
 	return sum;
 }
 
+/* Zeroes the shared lookup counts of a slot. */
 void
 counters_reset_lookups(int slot)
 {
@@ -186,13 +206,20 @@ counters_reset_lookups(int slot)
 	}
 }
 
+/*
+ * The number of keys ever counted in a slot.  It is not reset for a new filter
+ * or build, so only the difference between two readings means anything.
+ */
 int64
 counters_read_names(int slot)
 {
 	return (int64) pg_atomic_read_u64(&shared_counts[slot].names);
 }
 
-/* The alarm goes off once.  Read the count afterwards: it may be past it. */
+/*
+ * Sets the count of keys at which a flush requests a worker run, once.  Read
+ * the count afterwards: it may be past the threshold already.
+ */
 void
 counters_set_growth_threshold(int slot, int64 names)
 {

@@ -1,6 +1,6 @@
 /*
  * counters.h
- *		Counts of lookups and of added names, for each slot of the registry.
+ *		Counts of lookups and of added keys, for each filter slot.
  */
 #ifndef COUNTERS_H
 #define COUNTERS_H
@@ -15,7 +15,6 @@ typedef struct LookupCounts
 extern Size counters_shmem_size(void);
 extern void counters_shmem_init(void);
 
-/* This process's counts, to be raised at once; counters_flush shares them */
 extern LookupCounts *counters_of_lookups(int slot);
 extern void counters_add_name(int slot, Oid database);
 extern void counters_flush(void);
@@ -23,7 +22,6 @@ extern void counters_flush(void);
 extern LookupCounts counters_read_lookups(int slot);
 extern void counters_reset_lookups(int slot);
 
-/* Names ever added; only differences mean anything */
 extern int64 counters_read_names(int slot);
 extern void counters_set_growth_threshold(int slot, int64 names);
 

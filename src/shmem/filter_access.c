@@ -2,8 +2,9 @@
  * filter_access.c
  *		Reading and writing a shared filter's bits without taking a lock.
  *
- * Readers and writers both refresh their handle, touch the bits, and then check
- * that the registry's generation has not changed.
+ * The generation is a shared counter that advances before any filter's bits are
+ * put in or out of use.  Readers and writers both refresh their handle (a
+ * Filter), access the bits, and then check that the generation has not changed.
  *
  * If it has, a reader may have read memory that was zeroed for another filter,
  * and discards its answer.  A reader takes its snapshot before it refreshes, so
@@ -22,7 +23,7 @@
 #include "base/settings.h"
 #include "shmem/worker_queue.h"
 
-#define ASK_INTERVAL_MS 1000
+#define REQUEST_INTERVAL_MS 1000
 
 /* Sets up a handle, which the first filter_refresh fills in. */
 void
@@ -56,7 +57,10 @@ filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new)
 
 		*is_new |= bloom_add(&filter->current, hash);
 
-		/* Even if no bit was new: their setter may not have journaled yet. */
+		/*
+		 * Journal the hash even if no bit was new: the process that set the
+		 * bits may not have journaled it yet.
+		 */
 		if (filter->journal_epoch != 0)
 			journal_append(filter->slot, hash);
 	}
@@ -78,7 +82,7 @@ filter_measure(const Filter *filter)
 	return bloom_measure(&filter->current);
 }
 
-/* The totals that all processes have flushed */
+/* The filter's lookup counts, as far as all processes have flushed them */
 LookupCounts
 filter_lookup_counts(const Filter *filter)
 {
@@ -86,7 +90,7 @@ filter_lookup_counts(const Filter *filter)
 								   : (LookupCounts){0, 0, 0};
 }
 
-/* Is it without a slot, with none to be had? */
+/* True if the filter has no slot and all max_filters slots are in use. */
 bool
 filter_lacks_slot(const Filter *filter)
 {
@@ -95,22 +99,24 @@ filter_lacks_slot(const Filter *filter)
 }
 
 /*
- * For one who finds the filter missing or out of date although the catalog is
- * in order.  A visit that met trouble is repeated without being asked.
+ * Requests a worker run, at most once a second in each process.  Call it when
+ * the filter is missing or out of date although the catalog allows its use.
+ * Does nothing during a build, or after a failed one: the launcher retries
+ * those.
  */
 void
 filter_request_build(const Filter *filter)
 {
-	static TimestampTz last_asked;
+	static TimestampTz last_request;
 	TimestampTz now;
 
 	if (filter->next.words != NULL || filter->build_result != BUILD_RESULT_OK)
 		return;
 	now = GetCurrentTimestamp();
-	if (now >= last_asked &&
-		!TimestampDifferenceExceeds(last_asked, now, ASK_INTERVAL_MS))
+	if (now >= last_request &&
+		!TimestampDifferenceExceeds(last_request, now, REQUEST_INTERVAL_MS))
 		return;
-	last_asked = now;
+	last_request = now;
 	if (!filter_lacks_slot(filter))
 		worker_queue_request(filter->id.database);
 }

@@ -6,6 +6,7 @@
 #define FILTER_ACCESS_H
 
 #include "access/xlog.h"
+#include "utils/snapmgr.h"
 
 #include "key/encoding.h"
 #include "shmem/counters.h"
@@ -15,9 +16,9 @@
 
 typedef enum Verdict
 {
-	FILTER_NOT_USED,
-	FILTER_LACKS, /* certain: the index has no such key */
-	FILTER_PASSES
+	FILTER_NOT_USED, /* the filter is not in use: ask the index */
+	FILTER_LACKS,	 /* certain: the index has no such key */
+	FILTER_PASSES	 /* the index may have the key */
 } Verdict;
 
 /* Keys that are hashed first, so that their cache lines are fetched together */
@@ -28,15 +29,16 @@ typedef struct FilterBatch
 	uint64_t hashes[FILTER_BATCH_SIZE];
 } FilterBatch;
 
-/* Where a filter's bits once were: good for prefetching and nothing else */
+/* A filter's address and seed, possibly outdated: use only for prefetching */
 typedef struct FilterHint
 {
 	Bloom bits;
 } FilterHint;
 
 /*
- * Supplies a new entry's key as the given index has it, or returns false if
- * that index has no such entry.  May set *is_new if the key is a new one.
+ * Callback of filter_add().  Sets *key to the new row's key in the given index,
+ * or returns false if that index has no entry for the row.  May set *is_new if
+ * it knows that the key was not in the index before.
  */
 typedef bool (*KeySupplier)(void *arg, Oid index, KeyBytes *key, bool *is_new);
 
@@ -80,7 +82,11 @@ filter_takes_keys(const Filter *filter)
 	return filter->current.words != NULL || filter->next.words != NULL;
 }
 
-/* True if, as of the last refresh, the bits hold every key of this source. */
+/*
+ * True if, as of the last refresh, the filter is in use and holds every key of
+ * this index.  Bits that WAL replay maintained stop being complete at
+ * promotion.
+ */
 static inline bool
 filter_covers(const Filter *filter, FilterSource source)
 {
@@ -89,12 +95,16 @@ filter_covers(const Filter *filter, FilterSource source)
 		   (!source.from_replay || RecoveryInProgress());
 }
 
-/* Asks for one key.  The caller has already taken its snapshot. */
+/*
+ * Tests one key, without a lock.  The caller must have taken its snapshot
+ * already, so that the filter has the key of every row that the snapshot sees.
+ */
 static inline Verdict
 filter_ask(Filter *filter, FilterSource source, KeyBytes key)
 {
 	bool lacks;
 
+	Assert(ActiveSnapshotSet());
 	do
 	{
 		filter_refresh(filter);
@@ -110,12 +120,14 @@ filter_ask(Filter *filter, FilterSource source, KeyBytes key)
 static inline void
 filter_batch_begin(FilterBatch *batch, const Filter *filter)
 {
+	Assert(ActiveSnapshotSet());
 	Assert(filter->current.words != NULL);
 	batch->filter = *filter;
 	batch->count = 0;
 }
 
-/* Adds a key to the batch, and returns its place in filter_batch_ask's answers.
+/*
+ * Adds a key to the batch.  Returns its position in filter_batch_ask's result.
  */
 static inline int
 filter_batch_add(FilterBatch *batch, KeyBytes key)
@@ -127,8 +139,9 @@ filter_batch_add(FilterBatch *batch, KeyBytes key)
 }
 
 /*
- * Adds the key of an index entry that has already been inserted.  Returns
- * whether the key was counted as a new name.
+ * Adds the key of an index entry, which must already have been inserted: a
+ * build that starts after this call finds the key only by scanning the index.
+ * Returns whether the key was counted as new.
  */
 static pg_attribute_always_inline bool
 filter_add(Filter *filter, KeySupplier supply_key, void *arg)
@@ -169,7 +182,7 @@ filter_count_lookups(const Filter *filter, int count, Verdict verdict,
 	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
 }
 
-/* A hint that may be kept longer than the handle */
+/* Returns what filter_prefetch() needs.  It may outlive the handle. */
 static inline FilterHint
 filter_hint(const Filter *filter)
 {

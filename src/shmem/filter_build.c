@@ -6,7 +6,7 @@
  * 2. Reserve memory.  No other process knows of it yet.
  * 3. Zero it, and publish it.  From then on writers add their keys to it.
  * 4. Scan the index.  A writer that missed the new bits had already inserted
- *its index entry, which the scan finds.  So there is no writer to wait for.
+ * its index entry, which the scan finds.  So there is no writer to wait for.
  * 5. Put the new bits in use, unless the invalidation counter has changed.
  *
  * Only the one worker of the filter's database may do this.
@@ -28,15 +28,18 @@
 /* The filter that this process may hold a reservation for */
 static FilterId current_filter;
 
+/* Releases the reserved memory if the worker exits during a build. */
 static void
 end_at_exit(int code, Datum arg)
 {
-	/* Not every minor version has done this by the time that we are called. */
+	/* Some minor versions still hold LWLocks when exit callbacks run. */
 	LWLockReleaseAll();
 	filter_build_end();
 }
 
-/* Begins an attempt.  The filter has a slot, and its trigger is checked next.
+/*
+ * Begins a build attempt.  The filter must have a slot.  Check its trigger
+ * after this call, so that any later trigger DDL cancels the build.
  */
 void
 filter_build_begin(FilterBuild *build, FilterId id)
@@ -55,8 +58,8 @@ filter_build_begin(FilterBuild *build, FilterId id)
 }
 
 /*
- * Says which index the check found, and releases bits that came from another.
- * The attempt serves the rebuilds that have been requested until now.
+ * Records which index the filter is built from, and releases bits that came
+ * from another.  The attempt satisfies the rebuild() calls made until now.
  */
 void
 filter_build_set_source(FilterBuild *build, FilterSource source)
@@ -88,6 +91,7 @@ filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
 	Bloom *bits = &build->bits;
 	Filter filter;
 
+	Assert(hashes >= 1 && hashes <= BLOOM_MAX_HASHES);
 	Assert(bits->words != NULL && !build->published);
 	bits->size.hashes = hashes;
 	bits->seed = registry_random();
@@ -106,7 +110,7 @@ filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
 	registry_publish(build->id, *bits);
 	build->published = true;
 
-	/* Names that are added during the scan may be counted twice. */
+	/* Keys that are added during the scan may be counted twice. */
 	build->counted = counters_read_names(filter.slot);
 	return *bits;
 }

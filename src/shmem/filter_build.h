@@ -12,9 +12,8 @@
 typedef struct FilterBuild
 {
 	FilterId id;
-	uint64
-		invalidations; /* the slot's counter, before the trigger was checked */
-	int64 requests;	   /* the calls of rebuild() that this attempt serves */
+	uint64 invalidations; /* invalidation counter when the attempt began */
+	int64 requests;		  /* the calls of rebuild() that this attempt serves */
 	Bloom bits;
 	bool published;
 	int64 counted; /* the slot's counter of names, before the scan */

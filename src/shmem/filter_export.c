@@ -2,11 +2,13 @@
  * filter_export.c
  *		Copying a filter's bits, and reading the hashes added since.
  *
- * An export first has writers journal their hashes, then notes the journal's
- * position, and only then copies the bits.  A writer sets bits before it
- * journals, so each key is in the copy, or past that position, or both.
+ * An export first makes writers record their hashes in the filter's journal (a
+ * ring buffer), then notes the journal's position, and only then copies the
+ * bits.  A writer sets bits before it journals, so each key is in the copy, or
+ * past that position, or both.
  *
- * A journal's epoch is random, and ends when the filter's bits are released.
+ * The epoch is a random number that ties journal positions to one set of bits.
+ * It is reset when those bits are released.
  */
 #include "postgres.h"
 
@@ -15,7 +17,10 @@
 #include "shmem/journal.h"
 #include "shmem/registry_internal.h"
 
-/* Begins an export.  False if the filter does not hold the source's keys. */
+/*
+ * Begins an export, filling in *export.  Returns false if the filter is not in
+ * use for this index.
+ */
 bool
 filter_export_begin(Filter *filter, FilterSource source, FilterExport *export)
 {
@@ -37,7 +42,10 @@ filter_export_begin(Filter *filter, FilterSource source, FilterExport *export)
 	return true;
 }
 
-/* Copies some blocks.  False if the filter has been replaced or invalidated. */
+/*
+ * Copies a range of blocks into "copy".  Returns false if the filter has been
+ * replaced or invalidated since the export began; then discard the copy.
+ */
 bool
 filter_export_copy(const FilterExport *export, uint64 first, uint64 blocks,
 				   void *copy)
@@ -49,7 +57,7 @@ filter_export_copy(const FilterExport *export, uint64 first, uint64 blocks,
 		   (char *) export->filter.current.words + first * BLOOM_BLOCK_BYTES,
 		   blocks * BLOOM_BLOCK_BYTES);
 
-	/* The epoch ends before the memory can be used for anything else. */
+	/* The epoch is reset before the memory can be reused. */
 	registry_read(export->filter.id, &now);
 	return now.journal_epoch == export->cursor.epoch;
 }

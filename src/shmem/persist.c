@@ -1,14 +1,14 @@
 /*
  * persist.c
- *		Carrying filters over a clean restart.
+ *		Saving filters at a clean shutdown, and loading them at the next start.
  *
  * The postmaster saves them after the shutdown checkpoint, when nothing can
- * write any more, and loads them before anything can.  The file is good only
- * if the cluster is exactly as it was left, and is about to run as it is: so it
- * names that checkpoint, is refused for any kind of recovery, and is removed at
- * every start.  Lookups still compare each filter with the catalog.
+ * write any more, and loads them before anything can.  The file is valid only
+ * if the cluster has not changed since, and will start without replaying WAL.
+ * So it records that checkpoint, is ignored in any kind of recovery, and is
+ * removed at every start.  Lookups still check each filter against the catalog.
  *
- * The file is a cache.  Whatever goes wrong with it is logged and no more.
+ * The file is only a cache: a failure to write or read it is just logged.
  */
 #include "postgres.h"
 
@@ -56,7 +56,10 @@ typedef struct SavedFilter
 	int64 names;
 } SavedFilter;
 
-/* Returns false unless the cluster was shut down cleanly, as a primary. */
+/*
+ * Fills in *header from pg_control.  Returns false unless the cluster was shut
+ * down cleanly, as a primary.
+ */
 static bool
 describe_cluster(SavedHeader *header)
 {
@@ -116,7 +119,10 @@ write_file(const SavedHeader *header, List *filters)
 	return FreeFile(file) == 0 && written;
 }
 
-/* An immediate stop has exit code 0 too; pg_control tells them apart. */
+/*
+ * Exit callback that saves the filters in use.  An immediate shutdown has exit
+ * code 0 too, so pg_control is checked for a clean one.
+ */
 static void
 save(int code, Datum arg)
 {
@@ -124,6 +130,7 @@ save(int code, Datum arg)
 	List *filters = NIL;
 	ListCell *cell;
 
+	Assert(!IsUnderPostmaster);
 	if (code != 0 || !describe_cluster(&header))
 		return;
 
@@ -147,7 +154,10 @@ save(int code, Datum arg)
 	(void) unlink(TEMPORARY_FILE);
 }
 
-/* False if the file is damaged.  A filter that does not fit is skipped. */
+/*
+ * Loads one filter's bits and puts them in use, or skips them if there is no
+ * slot or memory.  Returns false if the file is damaged.
+ */
 static bool
 read_filter(FILE *file, const SavedFilter *saved)
 {
@@ -182,6 +192,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 	return true;
 }
 
+/* False only if the file certainly does not exist */
 static bool
 exists(const char *path)
 {
@@ -190,7 +201,9 @@ exists(const char *path)
 	return stat(path, &status) == 0 || errno != ENOENT;
 }
 
-/* Returns why the file could not be used to its end, or NULL. */
+/*
+ * Loads the filters.  Returns why not all of the file could be used, or NULL.
+ */
 static const char *
 read_file(FILE *file)
 {
@@ -217,17 +230,22 @@ read_file(FILE *file)
 	return NULL;
 }
 
+/*
+ * Loads the saved filters, and arranges to save them at shutdown.  Only for the
+ * postmaster or a single-user backend, right after creating shared memory.
+ */
 void
 persist_start(void)
 {
 	FILE *file = AllocateFile(SAVED_FILE, PG_BINARY_R);
 	const char *reason = NULL;
 
+	Assert(!IsUnderPostmaster);
 	if (file == NULL && errno != ENOENT)
 		reason = "it could not be opened";
 	(void) unlink(TEMPORARY_FILE);
 
-	/* A file that outlived this start could pass for new after the next. */
+	/* A file left in place could be mistaken for current at a later start. */
 	if (exists(SAVED_FILE) && durable_unlink(SAVED_FILE, LOG) != 0)
 		reason = "it could not be removed";
 	if (file != NULL)

@@ -1,11 +1,10 @@
 /*
  * persist.h
- *		Carrying filters over a clean restart.
+ *		Saving filters at a clean shutdown, and loading them at the next start.
  */
 #ifndef PERSIST_H
 #define PERSIST_H
 
-/* Loads the saved filters, and has them saved again at shutdown. */
 extern void persist_start(void);
 
 #endif /* PERSIST_H */

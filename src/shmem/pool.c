@@ -2,12 +2,14 @@
  * pool.c
  *		The shared memory that holds the filters' bits, and nothing else.
  *
- * The pool keeps no bookkeeping of its own, so a late writer that sets a bit
- * in memory that has changed hands causes a false positive at worst.  What is
- * free is whatever lies between the extents that the registry has handed out.
+ * The pool holds no allocator metadata, so a writer with an outdated handle
+ * that sets a bit in reassigned memory causes a false positive at worst.  The
+ * free space is whatever lies between the extents recorded in the filters'
+ * slots.
  */
 #include "postgres.h"
 
+#include "storage/lwlock.h"
 #include "storage/shmem.h"
 
 #include "bloom/bloom.h"
@@ -16,13 +18,17 @@
 
 static char *pool;
 
+/* The pool's size in bytes, which is username_bloom.max_memory */
 Size
 pool_shmem_size(void)
 {
 	return mul_size(setting_max_memory_kb, 1024);
 }
 
-/* Pages that no filter touches cost nothing, so the pool is not zeroed. */
+/*
+ * Creates or attaches to the pool.  The caller holds AddinShmemInitLock.  The
+ * pool is not zeroed, so that pages that no filter touches cost no memory.
+ */
 void
 pool_shmem_init(void)
 {
@@ -30,18 +36,22 @@ pool_shmem_init(void)
 
 	StaticAssertStmt(PG_CACHE_LINE_SIZE % BLOOM_BLOCK_BYTES == 0,
 					 "shared memory must be aligned to a block");
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	pool = ShmemInitStruct("username_bloom pool", pool_shmem_size(), &found);
 }
 
+/* The pool's size in blocks */
 uint64
 pool_blocks(void)
 {
 	return pool_shmem_size() / BLOOM_BLOCK_BYTES;
 }
 
+/* The address of a block in shared memory */
 uint64_t *
 pool_address(uint64 block)
 {
+	Assert(block < pool_blocks());
 	return (uint64_t *) (pool + block * BLOOM_BLOCK_BYTES);
 }
 
@@ -54,7 +64,10 @@ compare_extents(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* The smallest gap of at least "wanted" blocks, or else the largest one */
+/*
+ * Returns the smallest free extent of at least "wanted" blocks, or else the
+ * largest one.  "used" lists all allocated extents, and is sorted in place.
+ */
 Extent
 pool_find_gap(Extent *used, int count, uint64 wanted)
 {
@@ -67,6 +80,8 @@ pool_find_gap(Extent *used, int count, uint64 wanted)
 		uint64 end = i < count ? used[i].start : pool_blocks();
 		Extent gap = {start, end - start};
 
+		/* Extents neither overlap nor pass the end of the pool. */
+		Assert(start <= end);
 		if (best.blocks < wanted
 				? gap.blocks > best.blocks
 				: gap.blocks >= wanted && gap.blocks < best.blocks)

@@ -5,7 +5,7 @@
 #ifndef POOL_H
 #define POOL_H
 
-/* A run of the pool's blocks */
+/* A contiguous range of the pool's blocks */
 typedef struct Extent
 {
 	uint64 start;

@@ -1,20 +1,24 @@
 /*
  * registry.c
- *		Which filters exist in shared memory, and which may be trusted.
+ *		The table of filters in shared memory, and which of them are in use.
  *
- * One LWLock protects all slots.  Lookups and writers do not take it: they
- * work from a private copy of a slot, and each change to which bits are in use
- * first advances the generation.  So whoever touches bits and then finds the
- * generation unchanged has touched the right ones (see filter.c).
+ * Each filter has a slot, and one LWLock protects all slots.  The exported
+ * functions take that lock themselves.  Lookups and writers do not take it:
+ * they work from a handle, a private copy of part of a slot, and each change to
+ * which bits are in use first advances a counter, the generation.  So a process
+ * that accesses bits and then finds the generation unchanged has accessed the
+ * right ones (see filter_access.c).
  *
- * A slot's "current" bits are trusted, always: to distrust them is to release
+ * A slot's "current" bits are always complete: invalidating a filter releases
  * them.  Its "next" bits go through three steps.  They are reserved, and the
- * worker zeroes them; published, and writers feed them while the worker scans
- * the index; and made current, unless a distrust came in between.  Only the
- * worker releases its reservation, because it may still be zeroing it.
+ * worker zeroes them; published, and writers add keys to them while the worker
+ * scans the index; and made current, unless the filter was invalidated in
+ * between.  Only the worker releases its reservation, because it may still be
+ * zeroing it.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
@@ -22,6 +26,7 @@
 #include "shmem/counters.h"
 #include "shmem/pool.h"
 #include "shmem/registry_internal.h"
+#include "shmem/worker_queue.h"
 
 #define LOCK_NAME "username_bloom"
 #define WATCH_BITS 4096
@@ -44,7 +49,7 @@ typedef struct Slot
 
 typedef struct Registry
 {
-	/* Every lookup reads this line, so nothing else may be written to it. */
+	/* Every lookup reads this, so it has a cache line to itself. */
 	pg_atomic_uint64 generation;
 	char padding[PG_CACHE_LINE_SIZE];
 
@@ -70,6 +75,37 @@ is_free(const Slot *slot)
 	return slot->filter.slot == NO_SLOT;
 }
 
+#ifdef USE_ASSERT_CHECKING
+/*
+ * True in the one worker of the filter's database, and in the postmaster (or a
+ * single-user backend), which loads saved filters before any worker runs.
+ */
+static bool
+may_build(FilterId id)
+{
+	return !IsUnderPostmaster || worker_queue_is_worker_of(id.database);
+}
+
+static bool
+extents_overlap(Extent a, Extent b)
+{
+	return Max(a.start, b.start) < Min(a.start + a.blocks, b.start + b.blocks);
+}
+
+/* True if the slot's reservation is inside the pool and overlaps nothing. */
+static bool
+reservation_is_valid(const Slot *owner)
+{
+	foreach_slot (slot)
+	{
+		if (extents_overlap(owner->reserved, slot->current) ||
+			(slot != owner && extents_overlap(owner->reserved, slot->reserved)))
+			return false;
+	}
+	return owner->reserved.start + owner->reserved.blocks <= pool_blocks();
+}
+#endif
+
 static void
 clear(Slot *slot)
 {
@@ -83,6 +119,7 @@ registry_shmem_size(void)
 	return offsetof(Registry, slots) + setting_max_filters * sizeof(Slot);
 }
 
+/* Requests the registry's memory and lock.  Call from shmem_request_hook. */
 void
 registry_shmem_request(void)
 {
@@ -90,16 +127,18 @@ registry_shmem_request(void)
 	RequestNamedLWLockTranche(LOCK_NAME, 1);
 }
 
+/* Creates or attaches to the registry.  The caller holds AddinShmemInitLock. */
 void
 registry_shmem_init(void)
 {
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	registry = ShmemInitStruct("username_bloom registry", registry_shmem_size(),
 							   &found);
 	if (!found)
 	{
-		/* A copy that was never read has generation 0. */
+		/* Start at 1, since a handle that was never refreshed has 0. */
 		pg_atomic_init_u64(&registry->generation, 1);
 		registry->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
 		registry->releases = 0;
@@ -113,6 +152,7 @@ registry_shmem_init(void)
 static Slot *
 lock_slot(FilterId id, LWLockMode mode)
 {
+	Assert(!LWLockHeldByMe(registry->lock));
 	LWLockAcquire(registry->lock, mode);
 	foreach_slot (slot)
 	{
@@ -123,12 +163,17 @@ lock_slot(FilterId id, LWLockMode mode)
 	return NULL;
 }
 
-/* The same for a claimed slot, which is lost only with its database */
+/*
+ * Takes the lock exclusively, and returns the slot that the calling worker has
+ * assigned to the filter.  Raises an error if the slot is gone, which happens
+ * only when its database is dropped.
+ */
 static Slot *
 lock_assigned_slot(FilterId id)
 {
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
+	Assert(may_build(id));
 	if (slot == NULL)
 	{
 		LWLockRelease(registry->lock);
@@ -143,13 +188,15 @@ unlock(void)
 	LWLockRelease(registry->lock);
 }
 
-/* A full barrier, which makes every private copy stale */
+/* Makes every handle stale.  This is also a full memory barrier. */
 static void
 advance_generation(void)
 {
+	Assert(LWLockHeldByMeInMode(registry->lock, LW_EXCLUSIVE));
 	pg_atomic_fetch_add_u64(&registry->generation, 1);
 }
 
+/* Takes the current bits out of use, and frees their memory. */
 static void
 release_current(Slot *slot)
 {
@@ -168,6 +215,10 @@ invalidate(Slot *slot)
 	slot->invalidations++;
 }
 
+/*
+ * Invalidates the filter and frees its slot.  A slot with a reservation is
+ * kept, because its worker may still be writing to that memory.
+ */
 static void
 release_slot(Slot *slot)
 {
@@ -178,7 +229,7 @@ release_slot(Slot *slot)
 	registry->releases++;
 }
 
-/* Looks for a gap as if the current bits of "vacating" were released. */
+/* Calls pool_find_gap(), counting the current bits of "vacating" as free. */
 static Extent
 find_gap(uint64 wanted, const Slot *vacating)
 {
@@ -186,6 +237,7 @@ find_gap(uint64 wanted, const Slot *vacating)
 	int count = 0;
 	Extent gap;
 
+	Assert(LWLockHeldByMe(registry->lock));
 	foreach_slot (slot)
 	{
 		if (slot->current.blocks > 0 && slot != vacating)
@@ -198,10 +250,11 @@ find_gap(uint64 wanted, const Slot *vacating)
 	return gap;
 }
 
-/* The caller holds the lock.  "slot" is NULL if the filter has none. */
+/* Fills in a handle.  "slot" is NULL if the filter has none. */
 static void
 copy_handle(const Slot *slot, FilterId id, Filter *filter)
 {
+	Assert(LWLockHeldByMe(registry->lock));
 	*filter = slot != NULL ? slot->filter : (Filter){.id = id, .slot = NO_SLOT};
 	filter->generation = registry_generation();
 }
@@ -241,7 +294,10 @@ registry_describe(FilterId id)
 	return info;
 }
 
-/* The FilterIds that have a slot, in one database or, for InvalidOid, in all */
+/*
+ * Lists the filters that have a slot in a database, or in any for InvalidOid,
+ * as pointers to FilterId in the current memory context.
+ */
 List *
 registry_list(Oid database)
 {
@@ -273,6 +329,7 @@ registry_available_blocks(FilterId id)
 	return gap.blocks;
 }
 
+/* Reports how many slots and blocks are in use, over all databases. */
 RegistryUsage
 registry_usage(void)
 {
@@ -289,6 +346,10 @@ registry_usage(void)
 	return usage;
 }
 
+/*
+ * Counts how often memory or a slot has been freed.  When it advances, a build
+ * that ran out of memory is worth retrying.
+ */
 uint64
 registry_releases(void)
 {
@@ -300,7 +361,10 @@ registry_releases(void)
 	return releases;
 }
 
-/* Might a change to the relation matter to a filter?  InvalidOid means any. */
+/*
+ * True if a filter may depend on the relation; false positives are possible.
+ * With InvalidOid, true if the database has any filter in a slot.
+ */
 bool
 registry_watches(Oid database, Oid relation)
 {
@@ -318,7 +382,10 @@ registry_watches(Oid database, Oid relation)
 	return watched;
 }
 
-/* Also dooms a build in progress.  Returns whether the filter has a slot. */
+/*
+ * Takes the filter out of use, and cancels a build in progress.  Returns
+ * whether the filter has a slot.
+ */
 bool
 registry_invalidate(FilterId id)
 {
@@ -330,6 +397,7 @@ registry_invalidate(FilterId id)
 	return slot != NULL;
 }
 
+/* Invalidates all of a database's filters, and frees their slots. */
 void
 registry_forget_database(Oid database)
 {
@@ -342,6 +410,7 @@ registry_forget_database(Oid database)
 	unlock();
 }
 
+/* Records a rebuild() call.  The caller must also request a worker run. */
 void
 registry_request_build(FilterId id)
 {
@@ -387,6 +456,7 @@ registry_assign_slot(FilterId id)
 {
 	bool assigned = lock_slot(id, LW_EXCLUSIVE) != NULL;
 
+	Assert(may_build(id));
 	foreach_slot (slot)
 	{
 		if (assigned || !is_free(slot))
@@ -401,16 +471,22 @@ registry_assign_slot(FilterId id)
 	return assigned;
 }
 
+/* Invalidates the filter and frees its slot, if it has one. */
 void
 registry_remove(FilterId id)
 {
 	Slot *slot = lock_slot(id, LW_EXCLUSIVE);
 
+	Assert(may_build(id));
 	if (slot != NULL)
 		release_slot(slot);
 	unlock();
 }
 
+/*
+ * Sets the OIDs of the relations that the filter depends on, for
+ * registry_watches().
+ */
 void
 registry_watch(FilterId id, List *relations)
 {
@@ -428,8 +504,8 @@ registry_watch(FilterId id, List *relations)
 }
 
 /*
- * Has a writer request a worker run, once, when the filter reaches this many
- * names.  Describe the filter afterwards: it may have that many already.
+ * Makes a writer request a worker run, once, when the filter reaches this many
+ * keys.  Call registry_describe() afterwards: it may have that many already.
  */
 void
 registry_set_growth_threshold(FilterId id, int64 names)
@@ -441,7 +517,7 @@ registry_set_growth_threshold(FilterId id, int64 names)
 	unlock();
 }
 
-/* How often the filter has been invalidated */
+/* The filter's invalidation counter.  A build is cancelled if it changes. */
 uint64
 registry_invalidations(FilterId id)
 {
@@ -470,6 +546,9 @@ registry_set_source(FilterId id, FilterSource source)
 	return requests;
 }
 
+/*
+ * Records the outcome of a worker run.  "failure" is its error message, or "".
+ */
 void
 registry_set_build_result(FilterId id, BuildResult build_result,
 						  const char *failure)
@@ -484,9 +563,10 @@ registry_set_build_result(FilterId id, BuildResult build_result,
 }
 
 /*
- * Reserves the wanted blocks beside the current bits; failing that, in their
- * place; failing that, as many as there are.  With fewer than "least" to be
- * had, the filter is left with no memory at all, and words is NULL.
+ * Reserves "wanted" blocks for a build, in addition to the current bits if
+ * possible.  Otherwise it releases the current bits, and takes as many blocks
+ * as it can, up to "wanted".  If fewer than "least" are free, the filter is
+ * left with no memory at all, and the result's "words" is NULL.
  */
 Bloom
 registry_reserve(FilterId id, uint64 wanted, uint64 least)
@@ -495,6 +575,7 @@ registry_reserve(FilterId id, uint64 wanted, uint64 least)
 	Extent gap = find_gap(wanted, NULL);
 	Bloom reserved = {0};
 
+	Assert(slot->reserved.blocks == 0);
 	if (gap.blocks < wanted && slot->current.blocks > 0)
 	{
 		release_current(slot);
@@ -504,9 +585,12 @@ registry_reserve(FilterId id, uint64 wanted, uint64 least)
 	{
 		slot->reserved = (Extent){gap.start, Min(wanted, gap.blocks)};
 
-		/* Keep away from the old bits, so that they leave one large gap. */
+		/*
+		 * Use the gap's far end, so that freeing the old bits leaves one gap.
+		 */
 		if (slot->current.blocks > 0 && slot->current.start < gap.start)
 			slot->reserved.start += gap.blocks - slot->reserved.blocks;
+		Assert(reservation_is_valid(slot));
 		reserved.words = pool_address(slot->reserved.start);
 		reserved.size.blocks = slot->reserved.blocks;
 	}
@@ -514,12 +598,14 @@ registry_reserve(FilterId id, uint64 wanted, uint64 least)
 	return reserved;
 }
 
-/* Makes writers feed the reserved bits, which must be zeroed by now. */
+/* Makes writers add keys to the reserved bits, which must be zeroed by now. */
 void
 registry_publish(FilterId id, Bloom next)
 {
 	Slot *slot = lock_assigned_slot(id);
 
+	Assert(next.words == pool_address(slot->reserved.start));
+	Assert(next.size.blocks == slot->reserved.blocks);
 	advance_generation();
 	slot->filter.next = next;
 	slot->progress = 0;
@@ -528,7 +614,10 @@ registry_publish(FilterId id, Bloom next)
 	unlock();
 }
 
-/* Returns false if the invalidation counter is no longer "invalidations". */
+/*
+ * Records a build's progress.  Returns false if the build is cancelled, that
+ * is, if the invalidation counter is no longer "invalidations".
+ */
 bool
 registry_set_progress(FilterId id, uint64 invalidations, double progress)
 {
@@ -540,9 +629,12 @@ registry_set_progress(FilterId id, uint64 invalidations, double progress)
 	return still_valid;
 }
 
+/* Puts the reserved bits in use, and releases the previous ones. */
 static void
 make_current(Slot *slot, Bloom bits, const BuildRecord *record)
 {
+	Assert(bits.words == pool_address(slot->reserved.start));
+	Assert(bits.size.blocks == slot->reserved.blocks);
 	release_current(slot);
 	slot->current = slot->reserved;
 	slot->reserved = (Extent){0, 0};
@@ -573,7 +665,7 @@ registry_swap(FilterId id, uint64 invalidations, int64 requests,
 	return still_valid;
 }
 
-/* Releases the reservation, if there still is one. */
+/* Releases memory that a build reserved and did not put in use, if any. */
 void
 registry_release_reservation(FilterId id)
 {
@@ -581,6 +673,7 @@ registry_release_reservation(FilterId id)
 
 	if (slot != NULL && slot->reserved.blocks > 0)
 	{
+		Assert(may_build(id));
 		advance_generation();
 		slot->reserved = (Extent){0, 0};
 		slot->filter.next = (Bloom){0};
@@ -589,19 +682,23 @@ registry_release_reservation(FilterId id)
 	unlock();
 }
 
-/* Trusts saved bits that have been read into the filter's reservation. */
+/* Puts in use the saved bits that were read into the filter's reservation. */
 void
 registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 				 int64 names)
 {
 	Slot *slot = lock_assigned_slot(id);
 
+	Assert(!IsUnderPostmaster);
 	make_current(slot, bits, record);
 	slot->names_offset = names - counters_read_names(slot->filter.slot);
 	unlock();
 }
 
-/* For seeds and epochs, which must not be guessed or repeated */
+/*
+ * A strong random number, for hash seeds and journal epochs, which must not be
+ * guessed or repeated
+ */
 uint64
 registry_random(void)
 {

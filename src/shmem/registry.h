@@ -1,7 +1,6 @@
 /*
  * registry.h
- *		The filters that exist in shared memory: describing and invalidating
- *them.
+ *		The table of filters in shared memory, and which of them are in use.
  */
 #ifndef REGISTRY_H
 #define REGISTRY_H
@@ -15,18 +14,23 @@
 #define NO_SLOT (-1)
 #define FAILURE_MESSAGE_SIZE 256
 
-/* A filter is known by its trigger, whose OID outlives the index's. */
+/*
+ * A filter is identified by its trigger, whose OID survives index replacement.
+ */
 typedef struct FilterId
 {
 	Oid database;
 	Oid trigger;
 } FilterId;
 
-/* Bits hold every key of one index, for as long as its storage is the same. */
+/*
+ * The index that a filter's bits were built from.  They hold every key of that
+ * index for as long as the fingerprint of its storage is the same.
+ */
 typedef struct FilterSource
 {
 	Oid index;
-	bool from_replay; /* fed by WAL replay, not by the trigger */
+	bool from_replay; /* WAL replay adds the keys, not the trigger */
 	uint64 fingerprint;
 } FilterSource;
 
@@ -48,7 +52,7 @@ typedef struct BuildRecord
 	int64 duration_us;
 } BuildRecord;
 
-/* Why the last visit did not do what it came for */
+/* The outcome of the last worker run for a filter */
 typedef enum BuildResult
 {
 	BUILD_RESULT_OK,

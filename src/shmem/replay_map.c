@@ -1,13 +1,15 @@
 /*
  * replay_map.c
- *		Which filters need the keys that WAL replay puts into which index files.
+ *		A map from index files to filters, for WAL replay on a standby.
  *
- * Replay has no catalog, so a worker enters the files and the key's layout here
- * before it publishes a build.  Publishing advances the registry's generation,
- * and that makes the startup process copy the map again.
+ * The startup process cannot read the catalogs, so a worker enters the index's
+ * files and key layout here before it publishes a build.  Publishing advances
+ * the registry's generation, and that makes the startup process copy the map
+ * again.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
@@ -16,6 +18,7 @@
 #include "base/settings.h"
 #include "shmem/filter_access.h"
 #include "shmem/replay_map.h"
+#include "shmem/worker_queue.h"
 
 #define LOCK_NAME "username_bloom_standby"
 #define MAX_FILES 8192
@@ -62,6 +65,7 @@ map_size(void)
 		   setting_max_filters * sizeof(MappedFilter);
 }
 
+/* Requests the map's memory and lock.  Call from shmem_request_hook. */
 void
 replay_map_shmem_request(void)
 {
@@ -70,7 +74,10 @@ replay_map_shmem_request(void)
 	RequestAddinShmemSpace(map_size());
 	RequestNamedLWLockTranche(LOCK_NAME, 1);
 
-	/* The startup process inherits these: an error in redo would be fatal. */
+	/*
+	 * Allocate the startup process's memory now, for it to inherit: running out
+	 * of memory during redo would be fatal.
+	 */
 	copy = MemoryContextAllocZero(TopMemoryContext, map_size());
 	filters = MemoryContextAllocZero(TopMemoryContext,
 									 setting_max_filters * sizeof(Filter));
@@ -78,11 +85,13 @@ replay_map_shmem_request(void)
 								 setting_max_filters * sizeof(ReplayFilter));
 }
 
+/* Creates or attaches to the map.  The caller holds AddinShmemInitLock. */
 void
 replay_map_shmem_init(void)
 {
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	if (!replay_map_is_enabled())
 		return;
 	shared = ShmemInitStruct("username_bloom standby", map_size(), &found);
@@ -99,13 +108,18 @@ compare_files(const void *a, const void *b)
 				   &((const MappedFile *) b)->file.relNumber);
 }
 
-/* Replaces a slot's entries.  "files" is a list of RelFileLocator. */
+/*
+ * Replaces a slot's entries.  "files" is a list of RelFileLocator.  Only for
+ * the worker of the filter's database; takes the map's lock.
+ */
 void
 replay_map_set(FilterId id, int slot, const KeyLayout *layout, List *files)
 {
 	int others = 0;
 	ListCell *cell;
 
+	Assert(worker_queue_is_worker_of(id.database));
+	Assert(slot >= 0 && slot < setting_max_filters);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	for (int i = 0; i < shared->file_count; i++)
 		others += shared->files[i].slot != slot;
@@ -129,6 +143,7 @@ replay_map_set(FilterId id, int slot, const KeyLayout *layout, List *files)
 	LWLockRelease(shared->lock);
 }
 
+/* Copies the shared map again if the generation has changed. */
 static inline void
 refresh_copy(void)
 {
@@ -147,6 +162,7 @@ refresh_copy(void)
 	}
 }
 
+/* The position in the copy of the first file whose relNumber is >= "number" */
 static int
 first_file_from(Oid number)
 {
@@ -166,14 +182,15 @@ first_file_from(Oid number)
 }
 
 /*
- * Finds the filters that take keys from an index file, and returns their
- * number.  *found is good until the next call.
+ * Finds the filters that need the keys inserted into an index file, and returns
+ * their number.  *found is valid until the next call.  Only for WAL replay.
  */
 int
 replay_map_find(const RelFileLocator *file, const ReplayFilter **found)
 {
 	int count = 0;
 
+	Assert(AmStartupProcess() || !IsUnderPostmaster);
 	refresh_copy();
 	for (int i = first_file_from(file->relNumber);
 		 i < copy->file_count &&

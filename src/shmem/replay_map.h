@@ -1,6 +1,6 @@
 /*
  * replay_map.h
- *		Which filters need the keys that WAL replay puts into which index files.
+ *		A map from index files to filters, for WAL replay on a standby.
  */
 #ifndef REPLAY_MAP_H
 #define REPLAY_MAP_H

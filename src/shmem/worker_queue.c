@@ -2,15 +2,19 @@
  * worker_queue.c
  *		Messages between backends, the launcher and its workers.
  *
- * A request says only "look at this database".  The worker finds out from the
- * catalog what there is to do, so a spare request is harmless, and a lost one
- * is made again by the next lookup that misses its filter.
+ * A request only names a database that needs a worker run.  The worker finds
+ * out from the catalog what there is to do, so a redundant request is harmless,
+ * and a lost one is made again by the next lookup that finds its filter
+ * missing.
+ *
+ * Every function takes the queue's spinlock itself, if it needs it.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
 
@@ -39,17 +43,20 @@ typedef struct WorkerQueue
 static WorkerQueue *queue;
 static WorkerSlot *my_slot;
 
+/* The shared memory that the queue needs */
 Size
 worker_queue_shmem_size(void)
 {
 	return sizeof(WorkerQueue);
 }
 
+/* Creates or attaches to the queue.  The caller holds AddinShmemInitLock. */
 void
 worker_queue_shmem_init(void)
 {
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	queue =
 		ShmemInitStruct("username_bloom visits", sizeof(WorkerQueue), &found);
 	if (found)
@@ -58,6 +65,7 @@ worker_queue_shmem_init(void)
 	SpinLockInit(&queue->mutex);
 }
 
+/* Asks the launcher to run a worker in a database.  Neither waits nor fails. */
 void
 worker_queue_request(Oid database)
 {
@@ -78,6 +86,7 @@ worker_queue_request(Oid database)
 		SetLatch(launcher);
 }
 
+/* True if no launcher is running, or it could not start a background worker. */
 bool
 worker_queue_lacks_workers(void)
 {
@@ -97,6 +106,7 @@ set_launcher(int code, Datum latch)
 	SpinLockRelease(&queue->mutex);
 }
 
+/* Registers this process as the launcher, whose latch each request sets. */
 void
 worker_queue_attach_launcher(void)
 {
@@ -104,7 +114,11 @@ worker_queue_attach_launcher(void)
 	set_launcher(0, PointerGetDatum(MyLatch));
 }
 
-/* After an overflow, any database may be waiting. */
+/*
+ * Empties the queue, and returns the database OIDs as a list in the current
+ * memory context.  Sets *overflowed if requests were lost: then any database
+ * may need a worker run.
+ */
 List *
 worker_queue_take_requests(bool *overflowed)
 {
@@ -112,6 +126,7 @@ worker_queue_take_requests(bool *overflowed)
 	List *databases = NIL;
 	int count;
 
+	Assert(queue->launcher == MyLatch);
 	SpinLockAcquire(&queue->mutex);
 	count = queue->request_count;
 	memcpy(requests, queue->requests, sizeof(requests));
@@ -125,20 +140,27 @@ worker_queue_take_requests(bool *overflowed)
 	return databases;
 }
 
+/* Records whether the launcher has run out of background workers. */
 void
 worker_queue_set_shortage(bool shortage)
 {
+	Assert(queue->launcher == MyLatch);
 	SpinLockAcquire(&queue->mutex);
 	queue->worker_shortage = shortage;
 	SpinLockRelease(&queue->mutex);
 }
 
-/* Fails while a worker of an earlier launcher is still there. */
+/*
+ * Assigns a worker slot to a database, before its worker is started.  Returns
+ * false if a worker that an earlier launcher started still occupies the slot.
+ */
 bool
 worker_queue_assign_slot(int slot, Oid database)
 {
 	bool vacant;
 
+	Assert(queue->launcher == MyLatch);
+	Assert(slot >= 0 && slot < WORKER_SLOTS);
 	SpinLockAcquire(&queue->mutex);
 	vacant = !queue->slots[slot].occupied;
 	if (vacant)
@@ -147,11 +169,14 @@ worker_queue_assign_slot(int slot, Oid database)
 	return vacant;
 }
 
+/* What the slot's worker reported, or WORKER_FAILED if it reported nothing */
 WorkerOutcome
 worker_queue_outcome(int slot)
 {
 	WorkerOutcome outcome;
 
+	Assert(queue->launcher == MyLatch);
+	Assert(slot >= 0 && slot < WORKER_SLOTS);
 	SpinLockAcquire(&queue->mutex);
 	outcome = queue->slots[slot].outcome;
 	SpinLockRelease(&queue->mutex);
@@ -167,14 +192,17 @@ release_worker_slot(int code, Datum arg)
 }
 
 /*
- * Returns the database to visit, or InvalidOid if it has a worker already.
- * The registry relies on there being only one.
+ * Occupies a worker slot until this process exits, and returns its database.
+ * Returns InvalidOid if that database has a worker already: the build protocol
+ * relies on there being only one.
  */
 Oid
 worker_queue_attach_worker(int slot)
 {
 	Oid database;
 
+	Assert(my_slot == NULL);
+	Assert(slot >= 0 && slot < WORKER_SLOTS);
 	SpinLockAcquire(&queue->mutex);
 	database = queue->slots[slot].database;
 	for (int i = 0; i < WORKER_SLOTS; i++)
@@ -201,9 +229,11 @@ worker_queue_is_worker_of(Oid database)
 	return my_slot != NULL && my_slot->database == database;
 }
 
+/* Stores this worker's outcome, for the launcher to read once it has exited. */
 void
 worker_queue_report(WorkerOutcome outcome)
 {
+	Assert(my_slot != NULL);
 	SpinLockAcquire(&queue->mutex);
 	my_slot->outcome = outcome;
 	SpinLockRelease(&queue->mutex);

@@ -7,16 +7,16 @@
 
 #include "nodes/pg_list.h"
 
-/* How many workers may run at once.  Each has a desk. */
+/* How many workers may run at once.  Each uses one slot in shared memory. */
 #define WORKER_SLOTS 2
 
-/* In rising order of how soon the launcher must come back */
+/* The result of a worker run.  Later values need a sooner retry. */
 typedef enum WorkerOutcome
 {
 	WORKER_DONE,
-	WORKER_OUT_OF_MEMORY, /* come back when memory or a slot is released */
+	WORKER_OUT_OF_MEMORY, /* retry when memory or a slot is released */
 	WORKER_FAILED,
-	WORKER_POSTPONED /* stepped aside for somebody's lock */
+	WORKER_POSTPONED /* gave way to another process's lock */
 } WorkerOutcome;
 
 extern Size worker_queue_shmem_size(void);

@@ -2,13 +2,13 @@
  * add_row.c
  *		The trigger's work: adding each new row's key to its table's filters.
  *
- * Every writer needs the right to call feed(), so anyone can, with any
- * arguments.  It acts only on a row that the caller's transaction has written,
- * and in all other cases does nothing and says nothing.
+ * Every role that writes needs EXECUTE on the SQL function feed(), so anyone
+ * can call it, with any arguments.  It acts only on a row that the caller's
+ * transaction has written, and otherwise silently does nothing.
  *
- * It pays no heed to whether the trigger is still in order, or which index the
- * registration means today.  It keeps the registry's promise: bits that were
- * built from an index go on holding every key of that index.
+ * It does not check whether the trigger is still intact, or which index its
+ * arguments name now.  It maintains one invariant: bits that were built from an
+ * index go on holding every key of that index.
  */
 #include "postgres.h"
 
@@ -38,11 +38,12 @@ typedef struct RowReader
 	KeyEvaluator *evaluator; /* NULL if each statement needs its own */
 } RowReader;
 
+/* What is needed to add a table's rows to one filter */
 typedef struct FilterWriter
 {
 	Filter *filter;
-	Oid index;				 /* that the rest was set up for */
-	const RowReader *reader; /* NULL if writes do not reach that index */
+	Oid index;				 /* the index that the fields below are for */
+	const RowReader *reader; /* NULL if the index takes no inserts */
 	KeyEvaluator *evaluator;
 } FilterWriter;
 
@@ -67,7 +68,7 @@ typedef struct NewRow
 	TupleDesc description;
 } NewRow;
 
-/* Tells whether a call repeats the last one */
+/* Identifies the last row added, to detect a repeated call */
 typedef struct AddedRow
 {
 	Oid table;
@@ -77,7 +78,10 @@ typedef struct AddedRow
 	uint64 generation;
 } AddedRow;
 
-/* Any trigger with a WHEN clause may be a filter's: the registry will know. */
+/*
+ * A CacheLoader for a list of handles, one for each trigger with a WHEN clause.
+ * Any such trigger may be a filter's; the handles of the others find no slot.
+ */
 static void *
 load_filters(Oid table, Oid unused, List **relations)
 {
@@ -116,6 +120,9 @@ new_evaluator(const IndexDef *def, MemoryContext context)
 	return evaluator;
 }
 
+/*
+ * A CacheLoader for a RowReader; NULL if the index is gone or not indisready.
+ */
 static void *
 load_reader(Oid table, Oid index, List **relations)
 {
@@ -136,26 +143,14 @@ load_reader(Oid table, Oid index, List **relations)
 	return reader;
 }
 
-static bool
-is_locked_for_writing(Oid table)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
-	for (LOCKMODE mode = RowExclusiveLock; mode <= AccessExclusiveLock; mode++)
-	{
-		if (LockHeldByMe(&tag, mode, false))
-			return true;
-	}
-	return false;
-}
-
+/* Sets up "state" for a table.  Returns false if it can have no filters. */
 static bool
 prepare_state(AddRowState *state, Oid table)
 {
 	uint64 cache_counter = cache_invalidation_counter;
 	List *filters;
 
+	Assert(relation_is_locked(table, RowExclusiveLock));
 	state->cache_counter = 0;
 	filters = cache_fetch(load_filters, table, InvalidOid);
 	if (filters == NIL)
@@ -174,6 +169,7 @@ prepare_state(AddRowState *state, Oid table)
 	return true;
 }
 
+/* Sets up a writer to compute the keys of this index. */
 static void
 prepare_writer(const AddRowState *state, FilterWriter *writer, Oid index)
 {
@@ -210,13 +206,17 @@ key_of_row(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 		return false;
 	complete = key_compute(writer->evaluator, &key);
 
-	/* The bits alone would miss new names that are false positives. */
+	/*
+	 * A key that is inserted into a unique index counts as new.  Going by the
+	 * bits alone would miss the new keys that are false positives.
+	 */
 	*is_new |= complete && reader->def->unique &&
 			   !(row->tuple->t_data->t_infomask & HEAP_UPDATED);
 	*bytes = encoding_of_key(&writer->evaluator->encoder, &key);
 	return true;
 }
 
+/* True if the table has this block.  Measures the table only if it must. */
 static bool
 block_exists(AddRowState *state, Relation table, BlockNumber block)
 {
@@ -228,7 +228,10 @@ block_exists(AddRowState *state, Relation table, BlockNumber block)
 	return block < state->known_blocks;
 }
 
-/* Each trigger calls us, and one call feeds all the table's filters. */
+/*
+ * True if the previous call was for the same row version and generation.  Each
+ * filter's trigger calls us, but the first call adds the row to all of them.
+ */
 static bool
 is_repeated(HeapTuple row)
 {
@@ -245,7 +248,10 @@ is_repeated(HeapTuple row)
 	return false;
 }
 
-/* A heap-only update makes no index entry. */
+/*
+ * Adds a row to all its table's filters, unless it is a heap-only tuple, which
+ * has no index entries of its own.
+ */
 static void
 add_to_filters(const AddRowState *state, HeapTuple row, TupleDesc description)
 {
@@ -256,6 +262,7 @@ add_to_filters(const AddRowState *state, HeapTuple row, TupleDesc description)
 				   &(NewRow){state, &state->writers[i], row, description});
 }
 
+/* Adds the row at "tid", if there is one and this transaction wrote it. */
 static void
 fetch_and_add(AddRowState *state, ItemPointer tid)
 {
@@ -263,6 +270,7 @@ fetch_and_add(AddRowState *state, ItemPointer tid)
 	HeapTupleData row = {.t_self = *tid};
 	Buffer buffer;
 
+	Assert(relation_is_locked(state->table, RowExclusiveLock));
 	if (block_exists(state, table, ItemPointerGetBlockNumber(tid)) &&
 		heap_fetch(table, SnapshotAny, &row, &buffer, false))
 	{
@@ -274,6 +282,7 @@ fetch_and_add(AddRowState *state, ItemPointer tid)
 	relation_close(table, NoLock);
 }
 
+/* Creates the state of one call site, which keeps all its data in "context". */
 AddRowState *
 add_row_create_state(MemoryContext context)
 {
@@ -283,7 +292,10 @@ add_row_create_state(MemoryContext context)
 	return state;
 }
 
-/* In PL/pgSQL a site outlives its statement, and serves any role. */
+/*
+ * True if "state" is still valid for this table.  In PL/pgSQL a call site
+ * outlives its statement, and may be run by different roles.
+ */
 static inline bool
 is_prepared(const AddRowState *state, Oid table)
 {
@@ -291,21 +303,31 @@ is_prepared(const AddRowState *state, Oid table)
 		   state->table == table && state->role == GetUserId();
 }
 
+/*
+ * Adds the row at "tid" to its table's filters.  Safe with any arguments: it
+ * does nothing unless this transaction holds RowExclusiveLock or stronger on
+ * the table, and wrote the row.  Allocates in the current memory context.
+ */
 void
 add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 {
-	/* A row that moves between partitions brings a call with no table. */
+	/* When a row moves between partitions, we are also called with no table. */
 	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(tid))
 		return;
 
 	if (is_prepared(state, table) ||
-		(is_locked_for_writing(table) && prepare_state(state, table)))
+		(relation_is_locked(table, RowExclusiveLock) &&
+		 prepare_state(state, table)))
 		fetch_and_add(state, tid);
 }
 
 /*
- * A slot of this kind holds the very tuple that the heap was given, and the
- * heap has marked it as it marked the copy on the page.
+ * Adds the row that the executor has just written and indexed to its table's
+ * filters.  Allocates in the current memory context.
+ *
+ * A buffer heap tuple slot holds the very tuple that was passed to the heap,
+ * which set its header as it set that of the copy on the page.  So the row need
+ * not be fetched.
  */
 void
 add_row_from_slot(AddRowState *state, TupleTableSlot *slot)

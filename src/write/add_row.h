@@ -12,10 +12,8 @@ typedef struct AddRowState AddRowState;
 
 extern AddRowState *add_row_create_state(MemoryContext context);
 
-/* Safe with any table and place.  Both allocate in the current context. */
 extern void add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid);
 
-/* For the slot that the executor has just written and indexed */
 extern void add_row_from_slot(AddRowState *state, TupleTableSlot *slot);
 
 #endif /* ADD_ROW_H */

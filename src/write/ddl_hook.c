@@ -1,12 +1,13 @@
 /*
  * ddl_hook.c
- *		Distrusting a filter before DDL can let a name past its trigger.
+ *		Invalidating a filter before DDL can let a row bypass its trigger.
  *
- * A trigger can be disabled and enabled again within one transaction, and
- * leave no trace in the catalog.  So any change to it discards the filter at
- * once, from the object access hook, when the command already holds its lock.
- * A worker cannot check the trigger again until that lock is gone, and a build
- * that checked it earlier sees that the count of distrusts has moved.
+ * A trigger can be disabled and enabled again within one transaction, and leave
+ * no trace in the catalog.  So any change to it invalidates the filter at once,
+ * from the object access hook, when the command already holds its lock.  A
+ * worker cannot check the trigger again until that lock is released, and a
+ * build that checked it earlier is cancelled, as the invalidation counter has
+ * changed.
  */
 #include "postgres.h"
 
@@ -31,6 +32,10 @@ static bool triggers_changed;
 static Oid created_database;
 static Oid dropped_database;
 
+/*
+ * Invalidates the trigger's filter.  If it has one, or is named like a filter's
+ * trigger, a worker run is requested when the transaction ends.
+ */
 static void
 invalidate_filter_of(Oid trigger)
 {
@@ -58,12 +63,15 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 		dropped_database = object;
 	else if (class == DatabaseRelationId && access == OAT_POST_CREATE)
 	{
-		/* Whatever had this OID before has nothing to do with it. */
+		/* Drop any filters left by an earlier database with this OID. */
 		registry_forget_database(object);
 		created_database = object;
 	}
 }
 
+/*
+ * At transaction end, flushes the counters and acts on the DDL that was seen.
+ */
 static void
 transaction_event(XactEvent event, void *arg)
 {
@@ -75,11 +83,11 @@ transaction_event(XactEvent event, void *arg)
 
 	counters_flush();
 
-	/* A rollback brings back the trigger, but not the bits. */
+	/* Even after a rollback, the invalidated filter needs a rebuild. */
 	if (triggers_changed)
 		worker_queue_request(MyDatabaseId);
 
-	/* Its template may have had filters. */
+	/* A new database may have copied filters' triggers from its template. */
 	if (committed && OidIsValid(created_database))
 		worker_queue_request(created_database);
 	if (committed && OidIsValid(dropped_database))
@@ -89,9 +97,11 @@ transaction_event(XactEvent event, void *arg)
 	created_database = dropped_database = InvalidOid;
 }
 
+/* Installs the hooks.  Call while the library is being preloaded. */
 void
 ddl_hook_init(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	next_object_access_hook = object_access_hook;
 	object_access_hook = object_accessed;
 	RegisterXactCallback(transaction_event, NULL);

@@ -1,6 +1,6 @@
 /*
  * ddl_hook.h
- *		Distrusting a filter before DDL can let a name past its trigger.
+ *		Invalidating a filter before DDL can let a row bypass its trigger.
  */
 #ifndef DDL_HOOK_H
 #define DDL_HOOK_H

@@ -1,15 +1,15 @@
 /*
  * redo_hook.c
- *		Feeding filters from WAL replay, where no trigger fires.
+ *		Adding keys to filters in WAL replay, where no trigger fires.
  *
  * PostgreSQL has no hook for this, so we wrap the redo functions in RmgrTable.
- * It does not promise that this works, nor to keep the B-tree's records as they
- * are.  All that we assume of either is in this file.
+ * It does not promise that this works; see REPLAY_IS_TESTED in compat.h.  What
+ * we assume about the B-tree's records is in wal_decode.c.
  *
  * A key is added after its record has been replayed, just as the trigger adds
- * it after its index entry is made, and long before its commit is replayed.
- * Keys are taken from the record alone.  We write no WAL, read no buffer and
- * have no catalog, and an error here only costs the filter.
+ * it after its index entry is made, and before its commit is replayed.  Keys
+ * are taken from the record alone.  We write no WAL, read no buffer and use no
+ * catalog, and an error here only invalidates the filter.
  */
 #include "postgres.h"
 
@@ -41,6 +41,10 @@ static MemoryContext record_context;
 static void (*next_btree_redo)(XLogReaderState *record);
 static void (*next_database_redo)(XLogReaderState *record);
 
+/*
+ * Appends the record's key to new_keys.  An error must not stop recovery, so it
+ * is caught, and the filter is invalidated instead.
+ */
 static void
 read_key_or_invalidate(ReplayFilter match, XLogReaderState *record)
 {
@@ -85,8 +89,9 @@ read_new_keys(XLogReaderState *record)
 }
 
 /*
- * A prefetch still waits for its address to be translated.  Replay is about to
- * wait so for the index page's buffer, and side by side the waits cost one.
+ * Prefetches the key's filter block, and the index page's buffer.  Even a
+ * prefetch stalls on a TLB miss.  Redo is about to incur one for the buffer
+ * anyway, and when they are issued together the misses overlap.
  */
 static void
 prefetch_key(const NewKey *key, XLogReaderState *record)
@@ -104,7 +109,10 @@ prefetch_key(const NewKey *key, XLogReaderState *record)
 	}
 }
 
-/* A KeySupplier for a NewKey.  A key of another index only sets spare bits. */
+/*
+ * A KeySupplier for a NewKey.  It ignores "index": if the filter is for another
+ * index by now, the extra key can only cause a false positive.
+ */
 static bool
 key_of_record(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 {
@@ -112,9 +120,11 @@ key_of_record(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 	return true;
 }
 
+/* Replays a B-tree record, and adds its new key, if any, to the filters. */
 static void
 redo_btree(XLogReaderState *record)
 {
+	Assert(AmStartupProcess() || !IsUnderPostmaster);
 	if (!wal_has_new_key(record))
 	{
 		next_btree_redo(record);
@@ -132,14 +142,17 @@ redo_btree(XLogReaderState *record)
 		read_new_keys(record);
 	for (int i = 0; i < new_key_count; i++)
 	{
-		/* No transaction ends in this process, to flush the count of names. */
+		/* Flush now: the startup process has no transaction end to do it. */
 		if (filter_add(new_keys[i].filter, key_of_record, &new_keys[i]))
 			counters_flush();
 	}
 	MemoryContextReset(record_context);
 }
 
-/* Every kind of record starts with the OID that it creates or drops. */
+/*
+ * Replays the creation or drop of a database, and removes any filters with its
+ * OID.  Every kind of database record starts with that OID.
+ */
 static void
 redo_database(XLogReaderState *record)
 {
@@ -148,10 +161,15 @@ redo_database(XLogReaderState *record)
 		((xl_dbase_drop_rec *) XLogRecGetData(record))->db_id);
 }
 
-/* Memory is set aside now, when failing to get it does no harm. */
+/*
+ * Wraps the redo functions, if filters are kept on a standby.  Call while the
+ * library is being preloaded.  Memory is allocated now, because failing to get
+ * it during redo would be fatal.
+ */
 void
 redo_hook_init(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	if (!replay_map_is_enabled())
 		return;
 

@@ -1,10 +1,11 @@
 /*
  * rename_hook.c
- *		Keeping the names in registrations up to date.
+ *		Updating a filter's trigger arguments when a column or index is renamed.
  *
- * A registration survives one rename without this (see succession.c), but not
- * a rename of both its column and its index, and it would pass to any other
- * column or index that took the old name.
+ * A registration (the arguments of a filter's trigger) refers to columns and an
+ * index by name.  It survives one rename without this hook (see index_match.c),
+ * but not a rename of both its column and its index, and it would come to mean
+ * any other column or index that took the old name.
  */
 #include "postgres.h"
 
@@ -24,6 +25,7 @@
 
 static ProcessUtility_hook_type next_utility_hook;
 
+/* Updates the table's registrations, if the column was indeed renamed in it. */
 static void
 column_renamed(Oid table, char *old_name, char *new_name)
 {
@@ -53,8 +55,9 @@ column_renamed(Oid table, char *old_name, char *new_name)
 }
 
 /*
- * Renaming an index does not lock its table, and we will not make it wait for
- * that.  If the lock is not to be had, the index is found by its signature.
+ * Updates the registrations that name the index.  Renaming an index does not
+ * lock its table, and must not start to wait for that lock because of us.  If
+ * it is not available, do nothing: the index is still found by its signature.
  */
 static void
 index_renamed(Oid schema, const char *old_name, char *new_name)
@@ -84,6 +87,7 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 	}
 }
 
+/* Updates registrations after the rename has been executed. */
 static void
 follow_rename(RenameStmt *rename, Oid relation)
 {
@@ -127,15 +131,21 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	next_utility_hook(statement, text, read_only_tree, context, params,
 					  environment, destination, completion);
 
-	/* The name may have passed to another relation meanwhile. */
+	/*
+	 * We looked the name up without a lock, so it may have been another
+	 * relation that was renamed.  Check that ours still exists and is the
+	 * user's.
+	 */
 	if (OidIsValid(relation) && get_rel_relkind(relation) != '\0' &&
 		owns_relation(relation, GetUserId()))
 		follow_rename(rename, relation);
 }
 
+/* Installs the hook.  Call while the library is being preloaded. */
 void
 rename_hook_init(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook
 													: standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;

@@ -1,6 +1,6 @@
 /*
  * rename_hook.h
- *		Keeping the names in registrations up to date.
+ *		Updating a filter's trigger arguments when a column or index is renamed.
  */
 #ifndef RENAME_HOOK_H
 #define RENAME_HOOK_H

@@ -19,8 +19,9 @@ kind_of(XLogReaderState *record)
 }
 
 /*
- * No other record brings a new key to a leaf: an insertion into a posting list
- * repeats a key that is there, and an index that is being built has a new file.
+ * True if the B-tree record is a leaf insertion or a leaf split.  No other
+ * record brings a new key to a leaf: an insertion into a posting list repeats a
+ * key that is there, and an index that is being built has a new file.
  */
 bool
 wal_has_new_key(XLogReaderState *record)
@@ -32,7 +33,7 @@ wal_has_new_key(XLogReaderState *record)
 			((xl_btree_split *) XLogRecGetData(record))->level == 0);
 }
 
-/* The record has the entry itself, or else an image of the page. */
+/* The new entry in block 0, from the record's data or its full-page image */
 static IndexTuple
 entry_on_first_page(XLogReaderState *record, OffsetNumber offset)
 {
@@ -47,7 +48,10 @@ entry_on_first_page(XLogReaderState *record, OffsetNumber offset)
 	return entry_at(image, offset);
 }
 
-/* The record has all the entries of a split's new page, last one first. */
+/*
+ * The entry at "offset" of a split's new right page.  The record has all that
+ * page's entries, last one first.
+ */
 static IndexTuple
 entry_on_new_page(XLogReaderState *record, OffsetNumber offset)
 {
@@ -66,12 +70,18 @@ entry_on_new_page(XLogReaderState *record, OffsetNumber offset)
 	return entries[count - offset];
 }
 
+/*
+ * Returns the index tuple that the record inserts, or raises an error if it
+ * cannot be decoded.  It points into the record, or into a page image in the
+ * current memory context.
+ */
 IndexTuple
 wal_new_entry(XLogReaderState *record)
 {
 	const xl_btree_split *split = (xl_btree_split *) XLogRecGetData(record);
 	bool was_rightmost = !XLogRecHasBlockRef(record, 2);
 
+	Assert(wal_has_new_key(record));
 	if (kind_of(record) == XLOG_BTREE_INSERT_LEAF)
 		return entry_on_first_page(
 			record, ((xl_btree_insert *) XLogRecGetData(record))->offnum);

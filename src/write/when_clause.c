@@ -5,17 +5,19 @@
  * PostgreSQL parses, plans and compiles a WHEN clause anew for each statement,
  * which costs a single-row INSERT a tenth of its speed.  It keeps the result in
  * the statement's ResultRelInfo, and skips that work if it finds one there.  So
- * when the executor starts, we put an equivalent in that place.
+ * when the executor starts, we put an equivalent ExprState in that place.
  *
- * That is a short cut and no more.  PostgreSQL still decides whether and when
- * the clause is run.  Where the hook does not reach, as in COPY, partitions and
- * logical apply, the clause calls the SQL function, which feeds alike.
+ * This is only an optimization.  PostgreSQL still decides whether and when the
+ * clause is run.  Where the hook does not reach, as in COPY, partitions and
+ * logical apply, the clause calls the SQL function feed(), which adds the same
+ * keys.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 
 #include "base/backend_cache.h"
 #include "metadata/trigger_def.h"
@@ -25,7 +27,7 @@
 
 static ExecutorStart_hook_type next_executor_start_hook;
 
-/* NULL unless the trigger's clause is ours */
+/* A CacheLoader for the Trigger; NULL unless it is an intact filter trigger. */
 static void *
 load_own_trigger(Oid table, Oid trigger, List **relations)
 {
@@ -44,8 +46,10 @@ load_own_trigger(Oid table, Oid trigger, List **relations)
 }
 
 /*
- * Other tables' triggers do not get as far as the cache.  Nor do partitions',
- * since a statement may open thousands of them to write one row.
+ * True if the fast path can replace this trigger's WHEN clause.  The cheap
+ * tests come first, so that unrelated triggers get no cache entry.  Partitions'
+ * triggers are excluded, since a statement may open thousands of them to write
+ * one row.
  */
 static bool
 has_own_clause(Relation table, const Trigger *trigger)
@@ -58,7 +62,10 @@ has_own_clause(Relation table, const Trigger *trigger)
 					   trigger->tgoid) != NULL;
 }
 
-/* NEW is the outer tuple; see TriggerEnabled. */
+/*
+ * Adds the row, and returns false so that no trigger event is queued.  NEW is
+ * the outer tuple; see TriggerEnabled() in PostgreSQL's trigger.c.
+ */
 static Datum
 run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
 {
@@ -67,6 +74,7 @@ run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
 	return BoolGetDatum(false);
 }
 
+/* Makes an ExprState, in "context", that calls run_own_clause(). */
 static ExprState *
 compile_own_clause(MemoryContext context)
 {
@@ -103,9 +111,11 @@ start_executor(QueryDesc *query, int flags)
 	}
 }
 
+/* Installs the hook.  Call while the library is being preloaded. */
 void
 when_clause_init(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	next_executor_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
 }
