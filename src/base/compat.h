@@ -13,6 +13,7 @@
 
 #include "access/genam.h"
 #include "access/nbtree.h"
+#include "catalog/catalog.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
@@ -66,15 +67,16 @@ typedef RelFileNode RelFileLocator;
 
 /*
  * Does this backend hold a lock of mode "at_least", or a stronger one, on a
- * relation of the current database?  Before PostgreSQL 17, LockHeldByMe()
- * checks for one exact mode, so each mode is tried in turn.
+ * relation?  Before PostgreSQL 17, LockHeldByMe() checks for one exact mode,
+ * so each mode is tried in turn.
  */
 static inline bool
 relation_is_locked(Oid relid, LOCKMODE at_least)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	SET_LOCKTAG_RELATION(
+		tag, IsSharedRelation(relid) ? InvalidOid : MyDatabaseId, relid);
 	for (LOCKMODE mode = at_least; mode <= AccessExclusiveLock; mode++)
 	{
 		if (LockHeldByMe(&tag, mode, false))

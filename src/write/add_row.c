@@ -18,7 +18,6 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lock.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
