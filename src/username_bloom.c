@@ -2,8 +2,9 @@
  * username_bloom.c
  *		Loading the library.
  *
- * Loaded at server start, it sets up shared memory, hooks and the launcher.
- * Loaded later, it has none of them, and every lookup goes to the index.
+ * When preloaded, the library sets up shared memory, its hooks and the
+ * launcher.  When loaded later it has none of them, and every lookup goes to
+ * the index.
  */
 #include "postgres.h"
 
@@ -23,6 +24,7 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
+/* Module load callback */
 void
 _PG_init(void)
 {

@@ -1,13 +1,14 @@
 /*
  * build.c
- *		Building one filter from its index, while writers carry on.
+ *		Building one filter from its index, without blocking writers.
  *
- * This file sizes the new bits and scans the index into them.
- * shmem/filter_build.c says why no writer's key is lost meanwhile.
+ * This file sizes the new bit array and scans the index into it.
+ * shmem/filter_build.c explains why no concurrently written key is lost.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/rel.h"
@@ -15,6 +16,7 @@
 
 #include "build/build.h"
 #include "build/worker_xact.h"
+#include "shmem/worker_queue.h"
 
 /* How long to wait for DDL before throwing away the work done so far */
 #define LOCK_TIMEOUT_MS 5000
@@ -25,7 +27,11 @@ static const char *const cause_names[] = {
 	[BUILD_DELETED_NAMES] = "deleted names",
 };
 
-/* Begins a step with the index open.  NULL, and no step, if it has changed. */
+/*
+ * Reports progress, begins a short transaction, and locks and opens the index.
+ * Returns NULL, with no transaction open, if the build was canceled, the lock
+ * timeout passed, or the index was dropped or rebuilt.
+ */
 static Relation
 open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 {
@@ -53,6 +59,7 @@ open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 	return NULL;
 }
 
+/* Closes the index and commits the transaction that open_leaf_index began. */
 static void
 close_leaf_index(Relation index)
 {
@@ -60,11 +67,19 @@ close_leaf_index(Relation index)
 	worker_xact_commit();
 }
 
+/*
+ * Estimates the index's names and pages from a sample, into build->sample.
+ * Returns BUILD_RESULT_LOCKED if DDL got in the way.  For the database's
+ * worker, outside any transaction.
+ */
 BuildResult
 build_take_sample(Build *build)
 {
 	LeafScan scan;
 	ListCell *cell;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
 
 	leaf_scan_init(&scan, &build->eligibility->def->layout, (Bloom){0});
 	foreach (cell, build->eligibility->tree->leaves)
@@ -80,6 +95,7 @@ build_take_sample(Build *build)
 	return BUILD_RESULT_OK;
 }
 
+/* Scans all the physical indexes. Returns false if DDL got in the way. */
 static bool
 scan_leaves(const Build *build, LeafScan *scan)
 {
@@ -156,7 +172,11 @@ log_build(const Build *build, const BuildRecord *record, Bloom bits)
 		errhidestmt(true));
 }
 
-/* Builds the filter and puts it in use.  "info" describes the old one. */
+/*
+ * Builds the filter and puts it in use.  "info" describes the old filter, and
+ * build_take_sample must have run.  Returns BUILD_RESULT_LOCKED if DDL got in
+ * the way.  For the database's worker, outside any transaction.
+ */
 BuildResult
 build_run(Build *build, const FilterInfo *info)
 {
@@ -169,6 +189,11 @@ build_run(Build *build, const FilterInfo *info)
 	BloomSize size = reserve_bits(build, &record);
 	Bloom bits;
 	LeafScan scan;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
+	Assert(build->cause != BUILD_NOT_DUE);
+	Assert(eligibility->unusable_reason == NULL);
 
 	if (size.blocks == 0)
 		return BUILD_RESULT_OUT_OF_MEMORY;

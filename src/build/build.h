@@ -1,6 +1,6 @@
 /*
  * build.h
- *		Building one filter from its index, while writers carry on.
+ *		Building one filter from its index, without blocking writers.
  */
 #ifndef BUILD_H
 #define BUILD_H
@@ -18,7 +18,6 @@ typedef struct Build
 	ScanCounts sample;
 } Build;
 
-/* Both return BUILD_RESULT_LOCKED if DDL got in the way. */
 extern BuildResult build_take_sample(Build *build);
 extern BuildResult build_run(Build *build, const FilterInfo *info);
 

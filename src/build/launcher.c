@@ -1,11 +1,12 @@
 /*
  * launcher.c
- *		The process that sends workers to the databases that need one.
+ *		The process that starts a worker for each database that needs one.
  *
- * It is connected to no database.  It learns of work from backends' requests,
- * and by listening to the cache invalidations of all databases: those tell of
- * REINDEX, rewrites and VACUUM, however and by whomever they were run, on a
- * standby too.  No answer depends on the launcher, only speed.
+ * The launcher is connected to no database.  It learns of work from backends'
+ * requests, and by reading the shared invalidation messages of all databases.
+ * Those reveal REINDEX, table rewrites and VACUUM, however and by whomever they
+ * were run, on a standby too.  Only the speed of lookups depends on the
+ * launcher, never their answers.
  */
 #include "postgres.h"
 
@@ -33,27 +34,28 @@
 
 #define NAPTIME_MS 1000
 
-/* Pauses after a visit.  They double while visits keep ending badly. */
+/* Pauses between a database's worker runs; doubled while a problem persists */
 #define SHORTEST_PAUSE_MS 10
 #define LONGEST_PAUSE_FOR_LOCK_MS 2000
 #define FIRST_PAUSE_FOR_FAILURE_MS 1000
 #define LONGEST_PAUSE_FOR_FAILURE_MS 60000
 
+/* A database that needs a worker run, has one going, or has just had one */
 typedef struct DatabaseEntry
 {
 	Oid database;
 	bool requested;
-	WorkerOutcome outcome; /* of the last visit */
+	WorkerOutcome outcome; /* of the last worker run */
 	TimestampTz ended_at;
 	long pause_ms;
-	uint64 releases; /* the registry's count when the last visit began */
+	uint64 releases; /* registry_releases() when the last run began */
 
 	BackgroundWorkerHandle *worker; /* or NULL */
 } DatabaseEntry;
 
 PGDLLEXPORT void username_bloom_launcher_main(Datum arg);
 
-/* These live in TopMemoryContext; all else lasts for one round. */
+/* These live in TopMemoryContext; all else is freed in each main loop cycle. */
 static List *entries;
 static DatabaseEntry *running[WORKER_SLOTS];
 
@@ -75,16 +77,20 @@ describe_worker(const char *name, const char *function)
 	return worker;
 }
 
+/* Registers the launcher with the postmaster. Call only while preloading. */
 void
 launcher_register(void)
 {
 	BackgroundWorker launcher = describe_worker("username_bloom launcher",
 												"username_bloom_launcher_main");
 
+	Assert(process_shared_preload_libraries_in_progress);
+
 	launcher.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&launcher);
 }
 
+/* Notes that the database needs a worker run, creating its entry if need be. */
 static void
 request_run(Oid database)
 {
@@ -118,6 +124,9 @@ request_runs_for_all_filters(void)
 		request_run(((FilterId *) lfirst(cell))->database);
 }
 
+/*
+ * Requests a run if the message is about a relation that a filter depends on.
+ */
 static void
 on_invalidation(SharedInvalidationMessage *message)
 {
@@ -127,6 +136,7 @@ on_invalidation(SharedInvalidationMessage *message)
 	LocalExecuteInvalidationMessage(message);
 }
 
+/* The invalidation queue overflowed, so any relation may have changed. */
 static void
 on_lost_invalidations(void)
 {
@@ -135,8 +145,9 @@ on_lost_invalidations(void)
 }
 
 /*
- * The databases that can be visited.  Unless "templates" is set, those are left
- * out: a visit gets in the way of copying one, and nobody looks names up there.
+ * Lists the databases that a worker may connect to.  Unless "templates" is set,
+ * template databases with no filter in memory are left out: a connection gets
+ * in the way of copying one, and nobody looks names up there.
  */
 static List *
 list_databases(bool templates)
@@ -147,6 +158,8 @@ list_databases(bool templates)
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple row;
+
+	Assert(!IsTransactionState());
 
 	ReceiveSharedInvalidMessages(on_invalidation, on_lost_invalidations);
 	messages_received = SharedInvalidMessageCounter;
@@ -171,26 +184,33 @@ list_databases(bool templates)
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 
-	/* A transaction takes in invalidations without telling us. */
+	/*
+	 * The transaction may have consumed messages without calling our callback.
+	 */
 	if (SharedInvalidMessageCounter != messages_received)
 		request_runs_for_all_filters();
 	return databases;
 }
 
+/*
+ * Turns backends' requests and invalidation messages into database entries.
+ * With "all_databases", or if requests were lost, every database gets a run.
+ */
 static void
-gather_requests(bool everywhere)
+gather_requests(bool all_databases)
 {
 	bool overflowed;
 	List *databases = worker_queue_take_requests(&overflowed);
 	ListCell *cell;
 
-	if (everywhere || overflowed)
+	if (all_databases || overflowed)
 		databases = list_concat(databases, list_databases(overflowed));
 	foreach (cell, databases)
 		request_run(lfirst_oid(cell));
 	ReceiveSharedInvalidMessages(on_invalidation, on_lost_invalidations);
 }
 
+/* Records a worker run's outcome, and sets the pause before the next. */
 static void
 end_run(DatabaseEntry *entry, WorkerOutcome outcome)
 {
@@ -208,6 +228,7 @@ end_run(DatabaseEntry *entry, WorkerOutcome outcome)
 	entry->ended_at = GetCurrentTimestamp();
 }
 
+/* Frees the worker slots of workers that have exited. */
 static void
 reap_workers(void)
 {
@@ -226,7 +247,10 @@ reap_workers(void)
 	}
 }
 
-/* Returns false if the server has no worker to spare. */
+/*
+ * Starts a worker for the database, if one of our worker slots is free.
+ * Returns false only if the server has no background worker to spare.
+ */
 static bool
 start_worker(DatabaseEntry *entry)
 {
@@ -235,6 +259,8 @@ start_worker(DatabaseEntry *entry)
 	MemoryContext caller;
 	bool started;
 	int slot = 0;
+
+	Assert(entry->worker == NULL);
 
 	while (slot < WORKER_SLOTS &&
 		   (running[slot] != NULL ||
@@ -253,14 +279,16 @@ start_worker(DatabaseEntry *entry)
 		entry->requested = false;
 		running[slot] = entry;
 
-		/* To the back of the queue, so that no database can hog the desks */
+		/* Move it last, so that no database can monopolize the worker slots. */
 		entries = lappend(list_delete_ptr(entries, entry), entry);
 	}
 	MemoryContextSwitchTo(caller);
 	return started;
 }
 
-/* Milliseconds until its next visit is due, or -1 if none is in sight */
+/*
+ * Milliseconds until the database's next worker run, or -1 if none is planned
+ */
 static long
 time_to_next_run(const DatabaseEntry *entry, TimestampTz now)
 {
@@ -278,7 +306,10 @@ time_to_next_run(const DatabaseEntry *entry, TimestampTz now)
 	return remaining > pause_ms ? 0 : remaining;
 }
 
-/* Starts the visits that are due, and returns how long we may then sleep. */
+/*
+ * Starts the worker runs that are due, and drops the database entries that are
+ * no longer needed.  Returns the naptime in milliseconds.
+ */
 static long
 start_due_workers(void)
 {
@@ -323,6 +354,7 @@ start_due_workers(void)
 	return naptime_ms;
 }
 
+/* Entry point of the launcher process */
 void
 username_bloom_launcher_main(Datum arg)
 {
@@ -330,6 +362,8 @@ username_bloom_launcher_main(Datum arg)
 		TopMemoryContext, "username_bloom launcher", ALLOCSET_DEFAULT_SIZES);
 	bool was_in_recovery = RecoveryInProgress();
 	bool first_iteration = true;
+
+	Assert(IsBackgroundWorker);
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);

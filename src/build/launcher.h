@@ -1,6 +1,6 @@
 /*
  * launcher.h
- *		The process that sends workers to the databases that need one.
+ *		The process that starts a worker for each database that needs one.
  */
 #ifndef LAUNCHER_H
 #define LAUNCHER_H

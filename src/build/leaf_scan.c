@@ -3,17 +3,18 @@
  *		Reading every key of a B-tree from its leaf pages.
  *
  * The scan goes in key order, along the right links, as an index scan does.
- * Splits and deletions only move keys rightwards, so it meets every entry that
- * was there when it began.  It keeps dead and uncommitted entries, because an
- * old snapshot or a prepared transaction may need them, and so never visits
- * the table.
+ * Page splits and deletions only move keys rightwards, so it meets every entry
+ * that was there when it began.  It includes dead and uncommitted entries,
+ * because an old snapshot or a prepared transaction may need them, and so it
+ * never reads the table.
  *
- * A right link stays good only under a snapshot, which keeps its target from
- * being recycled.  We do not want to hold one for long, so between steps we
- * keep a bookmark instead: a page's number and its high key.  Every key up to
- * that one has been read.  If the block still holds a live leaf with that high
- * key then, whatever has happened meanwhile, the rest lies to its right.  If it
- * does not, we fall back to the bookmark before.
+ * A right link stays valid only under a snapshot, which keeps its target from
+ * being recycled.  We do not want to hold one for long, so between short
+ * transactions we keep a resume point instead: a page's block number and its
+ * high key.  Every key up to that one has been read.  If the block still holds
+ * a live leaf with that high key then, whatever has happened meanwhile, the
+ * remaining keys lie to its right.  If it does not, we fall back to the
+ * previous resume point.
  */
 #include "postgres.h"
 
@@ -21,6 +22,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "base/compat.h"
 #include "build/leaf_scan.h"
@@ -36,6 +38,11 @@ typedef struct ResumePoint
 	uint64 last_hash;
 } ResumePoint;
 
+/*
+ * Sets up a scan that adds the keys it finds to "bloom", or only counts them if
+ * that is zeroed.  Its state lives in the current memory context, which must
+ * outlast the scan's transactions.
+ */
 void
 leaf_scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
 {
@@ -48,7 +55,9 @@ leaf_scan_init(LeafScan *scan, const KeyLayout *layout, Bloom bloom)
 	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
 }
 
-/* Hashing is done on a copy, to keep the page's lock short. */
+/*
+ * Copies an index page, so that no buffer lock is held while hashing its keys.
+ */
 static void
 copy_page(const LeafScan *scan, Relation index, BlockNumber block, Page copy)
 {
@@ -89,7 +98,7 @@ read_leaf(LeafScan *scan, Page page)
 		KeyBytes key = encoding_of_entry(&scan->encoder, entry);
 		uint64 hash = bloom_hash(&scan->bloom, key.data, key.length);
 
-		/* Equal keys are neighbours. */
+		/* Equal keys are adjacent, so this counts each distinct key once. */
 		if (hash != scan->last_hash || scan->counts.rows == 0)
 			hashes[count++] = hash;
 		scan->last_hash = hash;
@@ -118,8 +127,9 @@ leftmost_block(Relation index, uint32 level)
 }
 
 /*
- * Key order is random order on disk, so read ahead by the level above.  This
- * is only a hint, and it is given up if that page has been recycled.
+ * Key order is random order on disk, so prefetch the leaves that the next page
+ * of the level above points to.  This is only a hint, and we stop prefetching
+ * if that page has been recycled.
  */
 static void
 prefetch_leaves(LeafScan *scan, Relation index)
@@ -145,7 +155,7 @@ prefetch_leaves(LeafScan *scan, Relation index)
 	scan->parent_to_prefetch = BTPageGetOpaque(page)->btpo_next;
 }
 
-/* "page" is the last one read, or NULL at the start. */
+/* Saves the scan's position. "page" is the last one read; NULL at the start. */
 static void
 add_resume_point(LeafScan *scan, BlockNumber block, Page page)
 {
@@ -159,6 +169,7 @@ add_resume_point(LeafScan *scan, BlockNumber block, Page page)
 	MemoryContextSwitchTo(caller);
 }
 
+/* True if the page is still a live leaf with the resume point's high key. */
 static bool
 is_resume_page(const ResumePoint *point, Page page)
 {
@@ -169,7 +180,10 @@ is_resume_page(const ResumePoint *point, Page page)
 		   memcmp(entry_at(page, P_HIKEY), point->high_key, size) == 0;
 }
 
-/* The first block that is still to be read */
+/*
+ * Goes back to the latest resume point that is still valid, and returns the
+ * next block to read.  "page" is scratch space.
+ */
 static BlockNumber
 resume(LeafScan *scan, Relation index, Page page)
 {
@@ -197,13 +211,21 @@ resume(LeafScan *scan, Relation index, Page page)
 	}
 }
 
-/* Reads the next few leaves.  False means that the index is done with. */
+/*
+ * Reads about PAGES_PER_TRANSACTION more leaves.  Returns false at the end of
+ * the index; the scan may then be used for another.  Needs an active snapshot,
+ * and a lock on the index and its table.
+ */
 bool
 leaf_scan_advance(LeafScan *scan, Relation index)
 {
 	PGAlignedBlock copy;
 	Page page = copy.data;
 	BlockNumber block = resume(scan, index, page);
+
+	Assert(ActiveSnapshotSet());
+	Assert(relation_is_locked(RelationGetRelid(index), AccessShareLock));
+	Assert(relation_is_locked(index->rd_index->indrelid, AccessShareLock));
 
 	for (int pages = 1; block != P_NONE; pages++)
 	{
@@ -234,7 +256,11 @@ leaf_scan_advance(LeafScan *scan, Relation index)
 	return false;
 }
 
-/* Adds an estimate for the index to the census.  Statistics may be far out. */
+/*
+ * Estimates the index's distinct keys from a sample of its pages, and adds that
+ * to the scan counts.  The planner's statistics could be far off.  Needs a lock
+ * on the index and its table.
+ */
 void
 leaf_scan_sample(LeafScan *scan, Relation index)
 {
@@ -243,10 +269,15 @@ leaf_scan_sample(LeafScan *scan, Relation index)
 	ScanCounts total = scan->counts;
 	PGAlignedBlock copy;
 
+	Assert(scan->bloom.words == NULL);
+	Assert(relation_is_locked(RelationGetRelid(index), AccessShareLock));
+
 	scan->counts = (ScanCounts){0};
 	for (BlockNumber i = 0; i < sampled; i++)
 	{
-		/* One block from each equal stretch, at no regular place within it */
+		/*
+		 * Pick one block at pseudo-random from each of "sampled" equal ranges.
+		 */
 		uint64 first = (uint64) blocks * i / sampled;
 		uint64 length = (uint64) blocks * (i + 1) / sampled - first;
 

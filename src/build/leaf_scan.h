@@ -12,7 +12,7 @@
 #include "bloom/bloom.h"
 #include "key/encoding.h"
 
-/* Of a scan, or estimated from a sample */
+/* What a scan has counted, or what was estimated from a sample */
 typedef struct ScanCounts
 {
 	int64 names; /* distinct keys */
@@ -37,11 +37,9 @@ typedef struct LeafScan
 	int leaves_prefetched;
 } LeafScan;
 
-/* The scan adds what it finds to "bloom".  It lives in the current context. */
 extern void leaf_scan_init(LeafScan *scan, const KeyLayout *layout,
 						   Bloom bloom);
 
-/* These need an active snapshot, and a lock on the index and its table. */
 extern bool leaf_scan_advance(LeafScan *scan, Relation index);
 extern void leaf_scan_sample(LeafScan *scan, Relation index);
 

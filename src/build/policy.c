@@ -2,7 +2,9 @@
  * policy.c
  *		When a filter is due to be built, and how big it should be.
  *
- * Every rule here is made so that a build removes its own cause.
+ * Every rule here is designed so that it no longer applies after the build that
+ * it causes; otherwise builds would repeat forever.  The functions work on a
+ * FilterInfo, which is a private copy, and need no lock from the caller.
  */
 #include "postgres.h"
 
@@ -12,21 +14,24 @@
 /* Smaller filters would save little memory, and be outgrown in a moment. */
 #define MIN_CAPACITY 100000
 
+/* Automatic capacity as a multiple of the names: normally, and when growing */
 #define HEADROOM 1.5
 #define GROWTH_HEADROOM 2.0
 
-/* Growth starts early, so that it is over before the rate suffers. */
+/* Grow at this share of the capacity, to be done before the rate suffers. */
 #define GROWTH_POINT 0.8
 
 /* A rebuild for less extra room than this is not worth its cost. */
 #define WORTHWHILE_GAIN 1.1
 
+/* A sample may overestimate the names by this factor. */
 #define SAMPLING_ERROR 1.1
 
-/* Shed when no more than this share of the names is left in the index. */
+/* Rebuild to remove deleted names when at most this share is still indexed. */
 #define MIN_LIVE_SHARE 0.75
 #define MIN_DEAD_NAMES 100
 
+/* True if a built filter is due to grow, or is below the capacity asked for. */
 bool
 policy_needs_more_memory(const FilterInfo *info)
 {
@@ -34,6 +39,7 @@ policy_needs_more_memory(const FilterInfo *info)
 		   info->record.options.capacity > info->record.capacity;
 }
 
+/* True if the pool could give the filter enough more to be worth a rebuild. */
 static bool
 can_get_more_memory(const FilterInfo *info)
 {
@@ -41,7 +47,10 @@ can_get_more_memory(const FilterInfo *info)
 		   WORTHWHILE_GAIN * (double) info->size.blocks;
 }
 
-/* Does lack of memory keep it from what was asked for? */
+/*
+ * True if a built filter is too small for its names or for the capacity asked
+ * for, and the pool has no more to give it.
+ */
 bool
 policy_is_memory_limited(const FilterInfo *info)
 {
@@ -50,14 +59,17 @@ policy_is_memory_limited(const FilterInfo *info)
 		   !can_get_more_memory(info);
 }
 
-/* With no more room, a build can still shed names and use fewer hashes. */
+/*
+ * The number of names at which to rebuild even without more memory.  Such a
+ * build still helps: it removes deleted names and can use fewer hashes.
+ */
 static int64
 doubling_point(const FilterInfo *info)
 {
 	return Max(2 * info->record.names + MIN_DEAD_NAMES, info->record.grow_at);
 }
 
-/* The number of names at which a worker should look again */
+/* The number of names at which a built filter needs another worker run */
 int64
 policy_growth_threshold(const FilterInfo *info)
 {
@@ -65,6 +77,10 @@ policy_growth_threshold(const FilterInfo *info)
 											  : doubling_point(info);
 }
 
+/*
+ * Returns why the filter must be built, or BUILD_NOT_DUE.  Never returns
+ * BUILD_DELETED_NAMES, since that takes a sample of the index to decide.
+ */
 BuildCause
 policy_build_cause(const FilterInfo *info, FilterOptions options)
 {
@@ -82,8 +98,10 @@ policy_build_cause(const FilterInfo *info, FilterOptions options)
 }
 
 /*
- * The statistics cost nothing to ask, but ANALYZE leaves out dead rows whose
- * entries are still in the index, and a build would take those in again.
+ * True if the statistics suggest that many of a built filter's names were
+ * deleted.  They are cheap to read but not conclusive: ANALYZE leaves out dead
+ * rows whose entries are still in the index, and a build would add those again.
+ * So confirm with policy_holds_dead_names.
  */
 bool
 policy_may_hold_dead_names(const FilterInfo *info, double index_rows)
@@ -93,7 +111,11 @@ policy_may_hold_dead_names(const FilterInfo *info, double index_rows)
 	return index_rows <= MIN_LIVE_SHARE * (double) rows;
 }
 
-/* "names" must be read before the sample, or new names would look dead. */
+/*
+ * True if a sample of the index shows enough deleted names to rebuild.
+ * "names", the filter's count, must be read before the sample is taken, or
+ * names added in between would look deleted.
+ */
 bool
 policy_holds_dead_names(int64 names, ScanCounts sample)
 {
@@ -101,6 +123,10 @@ policy_holds_dead_names(int64 names, ScanCounts sample)
 		   names - sample.names >= MIN_DEAD_NAMES;
 }
 
+/*
+ * The number of names to size a new filter for: the capacity asked for if the
+ * names may fit in it, or else the sampled names plus headroom.
+ */
 int64
 policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 				ScanCounts sample)
@@ -109,7 +135,12 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 	double names = (double) sample.names;
 	double fewest_names = sample.estimated ? names / SAMPLING_ERROR : names;
 
-	/* If the last scan filled the filter, its count beats a sample. */
+	Assert(cause != BUILD_NOT_DUE);
+	Assert(options.capacity >= 0);
+
+	/*
+	 * If the last build was already full, prefer its exact count to a sample.
+	 */
 	if (cause == BUILD_GROWTH && sample.estimated &&
 		last->names >= last->grow_at)
 		names = fewest_names = Max(names, (double) last->names);
@@ -122,8 +153,10 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 }
 
 /*
- * A given capacity is used until the names outnumber it.  The slack keeps a
- * table that hovers just below it from being scanned after every few writes.
+ * The number of names at which a newly built filter is due to grow.  A capacity
+ * that the user gave is kept until the names outnumber it.  The 2% of slack
+ * keeps a table that hovers just below it from being scanned after every few
+ * writes.
  */
 int64
 policy_grow_at(const BuildRecord *record)

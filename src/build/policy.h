@@ -18,11 +18,9 @@ typedef enum BuildCause
 	BUILD_DELETED_NAMES
 } BuildCause;
 
-/* Any cause but shedding, which takes a look at the index */
 extern BuildCause policy_build_cause(const FilterInfo *info,
 									 FilterOptions options);
 
-/* These are for a filter that has current bits. */
 extern bool policy_needs_more_memory(const FilterInfo *info);
 extern bool policy_is_memory_limited(const FilterInfo *info);
 extern int64 policy_growth_threshold(const FilterInfo *info);

@@ -1,9 +1,9 @@
 /*
  * worker.c
- *		One visit to one database: making its filters match its catalog.
+ *		One worker run: making a database's filters match its catalog.
  *
- * The worker leaves as soon as it is done, so an idle database has no
- * connection from us.
+ * The worker exits as soon as it is done, so we keep no connection to an idle
+ * database.
  */
 #include "postgres.h"
 
@@ -22,7 +22,9 @@
 #include "metadata/index_match.h"
 #include "shmem/worker_queue.h"
 
-/* Enough for the transaction that asked for the visit to drop its locks */
+/*
+ * Long enough for the transaction that requested this run to release its locks
+ */
 #define LOCK_TIMEOUT_MS 100
 
 PGDLLEXPORT void username_bloom_worker_main(Datum worker_slot);
@@ -30,10 +32,12 @@ PGDLLEXPORT void username_bloom_worker_main(Datum worker_slot);
 static char *database_name;
 
 /*
- * A writer's lock conflicts with any change to the trigger, even one that is
- * only prepared.  Changes that come after we let go are distrusts.
+ * Checks the filter's eligibility under RowExclusiveLock (AccessShareLock on a
+ * standby).  That lock conflicts with any uncommitted change to the trigger,
+ * even a prepared one.  Trigger DDL after we release it raises the invalidation
+ * counter, which cancels this build.
  *
- * Returns NULL if the locks were not to be had, or the trigger is gone.
+ * Returns NULL if the lock timeout passed, or the trigger is gone.
  */
 static Eligibility *
 check_under_lock(const Registration *listed)
@@ -66,6 +70,7 @@ check_under_lock(const Registration *listed)
 			   : NULL;
 }
 
+/* The number of index entries, according to pg_class.reltuples */
 static double
 index_rows(const IndexTree *tree)
 {
@@ -77,6 +82,7 @@ index_rows(const IndexTree *tree)
 	return rows;
 }
 
+/* Builds an eligible filter, if policy.c finds a cause to. */
 static BuildResult
 build_if_due(Build *build, FilterId id)
 {
@@ -102,7 +108,10 @@ build_if_due(Build *build, FilterId id)
 										 : BUILD_RESULT_OK;
 }
 
-/* Arranges for a visit when the filter next needs one. */
+/*
+ * Sets the growth threshold at which writers will request the next worker run,
+ * and requests one now if a build has already become due.
+ */
 static WorkerOutcome
 schedule_next_run(FilterId id, FilterOptions options)
 {
@@ -115,6 +124,9 @@ schedule_next_run(FilterId id, FilterOptions options)
 	return policy_needs_more_memory(&info) ? WORKER_OUT_OF_MEMORY : WORKER_DONE;
 }
 
+/*
+ * Invalidates the filter if it is unusable, or else builds it if that is due.
+ */
 static WorkerOutcome
 maintain_filter(const Registration *listed)
 {
@@ -122,6 +134,9 @@ maintain_filter(const Registration *listed)
 	Build build = {.database_name = database_name};
 	BuildResult build_result = BUILD_RESULT_OK;
 	const Eligibility *eligibility;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
 
 	filter_build_begin(&build.shared, id);
 	eligibility = build.eligibility = check_under_lock(listed);
@@ -147,7 +162,10 @@ maintain_filter(const Registration *listed)
 	return schedule_next_run(id, eligibility->registration->options);
 }
 
-/* One filter's error must not keep the others from being built. */
+/*
+ * Runs maintain_filter, and logs and records any error, which must not keep the
+ * other filters from being built.
+ */
 static WorkerOutcome
 maintain_or_report(const Registration *listed)
 {
@@ -184,7 +202,9 @@ maintain_or_report(const Registration *listed)
 	return outcome;
 }
 
-/* Returns the database's registrations. */
+/*
+ * Connects to the database and returns its registrations, in TopMemoryContext.
+ */
 static List *
 connect_to(Oid database)
 {
@@ -194,7 +214,7 @@ connect_to(Oid database)
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 
-	/* The database's owner can give us settings of their own choosing. */
+	/* Override what the database's owner may have set with ALTER DATABASE. */
 	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET,
 					PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_isolation", "read committed",
@@ -207,7 +227,9 @@ connect_to(Oid database)
 		SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database)));
 	database_name = NameStr(row->datname);
 
-	/* This gives us no rights.  It lets the owner's DROP ... FORCE end us. */
+	/*
+	 * This grants nothing, but lets the owner's DROP DATABASE (FORCE) end us.
+	 */
 	MyProc->roleId = row->datdba;
 
 	registrations = registration_list(InvalidOid);
@@ -215,6 +237,7 @@ connect_to(Oid database)
 	return registrations;
 }
 
+/* Entry point of a worker process. Its worker slot names the database. */
 void
 username_bloom_worker_main(Datum worker_slot)
 {
@@ -229,7 +252,7 @@ username_bloom_worker_main(Datum worker_slot)
 	BackgroundWorkerUnblockSignals();
 	registrations = connect_to(database);
 
-	/* Removals come first, since they make room. */
+	/* Remove dropped filters first, to free their memory and slots. */
 	foreach (cell, registry_list(database))
 	{
 		FilterId id = *(FilterId *) lfirst(cell);

@@ -1,6 +1,6 @@
 /*
  * worker_xact.c
- *		A worker's short transactions, which never keep anybody waiting.
+ *		A worker's short transactions, which hold locks only briefly.
  *
  * A worker holds its locks and its snapshot for milliseconds at a time, and
  * never queues for a lock.  So DDL and VACUUM hardly notice even a long build,
@@ -25,8 +25,8 @@ static bool acting_as_owner;
 static SavedUser saved_user;
 
 /*
- * DROP DATABASE, CREATE DATABASE ... TEMPLATE and their like lock the database,
- * and then give its connections five seconds to leave.
+ * True if DROP DATABASE, CREATE DATABASE ... TEMPLATE or the like has locked
+ * our database.  They give its connections five seconds to exit.
  */
 static bool
 database_is_locked(void)
@@ -38,10 +38,18 @@ database_is_locked(void)
 		   LOCKACQUIRE_NOT_AVAIL;
 }
 
+/*
+ * Begins a short transaction with an active snapshot, leaving the current
+ * memory context as it is.  Exits the process instead if DDL has locked the
+ * database.  For workers only.
+ */
 void
 worker_xact_begin(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
 
 	CHECK_FOR_INTERRUPTS();
 	SetCurrentStatementStartTimestamp();
@@ -56,10 +64,18 @@ worker_xact_begin(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* An operator class can name any function, so we go on as the table's owner. */
+/*
+ * Locks the table, or returns false rather than wait.  The table may turn out
+ * to be gone.  On success the rest of the transaction runs as the table's
+ * owner, because an operator class can name any function.  Call at most once
+ * per transaction.
+ */
 bool
 worker_xact_try_lock(Oid table, LOCKMODE mode)
 {
+	Assert(IsTransactionState());
+	Assert(!acting_as_owner);
+
 	if (!ConditionalLockRelationOid(table, mode))
 		return false;
 	saved_user = run_as_owner_begin(table);
@@ -67,10 +83,16 @@ worker_xact_try_lock(Oid table, LOCKMODE mode)
 	return true;
 }
 
+/*
+ * Commits the short transaction, leaving the current memory context as it is.
+ */
 void
 worker_xact_commit(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
+
+	Assert(IsTransactionState());
+	Assert(ActiveSnapshotSet());
 
 	if (acting_as_owner)
 		run_as_owner_end(saved_user);
@@ -79,7 +101,9 @@ worker_xact_commit(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Between transactions: exits if asked to, or if DDL has locked the database.
+/*
+ * Exits if asked to, or if DDL has locked the database.  Call between
+ * transactions.
  */
 void
 worker_xact_check_for_exit(void)
@@ -88,9 +112,12 @@ worker_xact_check_for_exit(void)
 	worker_xact_commit();
 }
 
+/* Waits before the next attempt at a lock. Call between transactions. */
 void
 worker_xact_sleep(void)
 {
+	Assert(!IsTransactionState());
+
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 LOCK_RETRY_MS, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);

@@ -1,6 +1,6 @@
 /*
  * export.c
- *		Local copies of a filter: the export, and the changes since.
+ *		The SQL functions that give a client a copy of a filter, and updates.
  *
  * The format is described in docs/export-format.md.
  */
@@ -48,6 +48,7 @@ typedef struct Header
 
 StaticAssertDecl(sizeof(Header) == 56, "the header must have no padding");
 
+/* Opens a target that has a filter, for a user who may see all its keys. */
 static Target *
 open_whole_filter(Oid relid, const char *action)
 {
@@ -58,6 +59,7 @@ open_whole_filter(Oid relid, const char *action)
 	return target;
 }
 
+/* The header's KEY_* flags; 0 if a client cannot compute this index's keys */
 static uint32
 key_form(const IndexDef *def)
 {
@@ -116,6 +118,7 @@ to_little_endian(bytea *bytes)
 	return bytes;
 }
 
+/* Appends a checksum to a chunk that was allocated by new_bytes. */
 static bytea *
 with_checksum(bytea *chunk, uint64 seed)
 {
@@ -128,6 +131,7 @@ with_checksum(bytea *chunk, uint64 seed)
 	return chunk;
 }
 
+/* Sets up *export and returns the header chunk. */
 static bytea *
 begin_export(Oid relid, FilterExport *export)
 {
@@ -164,6 +168,8 @@ export_chunk(const FilterExport *export, uint64 number)
 	uint64 blocks;
 	bytea *chunk;
 
+	Assert(number >= 1);
+
 	if (first >= export->size.blocks)
 		return NULL;
 	blocks = Min(BLOCKS_PER_CHUNK, export->size.blocks - first);
@@ -175,6 +181,10 @@ export_chunk(const FilterExport *export, uint64 number)
 	return with_checksum(to_little_endian(chunk), export->seed + number);
 }
 
+/*
+ * username_bloom.export(): returns a header and then the filter's bits, in
+ * chunks.  Locks the table as a SELECT does.
+ */
 Datum
 username_bloom_export(PG_FUNCTION_ARGS)
 {
@@ -196,7 +206,10 @@ username_bloom_export(PG_FUNCTION_ARGS)
 	SRF_RETURN_NEXT(call, PointerGetDatum(chunk));
 }
 
-/* Moves the cursor on.  Returns NULL if the copy must be loaded again. */
+/*
+ * Returns the hashes added since the cursor, and advances it.  Returns NULL if
+ * the client must export the filter again.
+ */
 static bytea *
 hashes_since(Target *target, JournalCursor *cursor)
 {
@@ -211,6 +224,10 @@ hashes_since(Target *target, JournalCursor *cursor)
 			   : NULL;
 }
 
+/*
+ * username_bloom.changes(): the change feed, which returns the hashes added
+ * since a cursor.  Locks the table as a SELECT does.
+ */
 Datum
 username_bloom_changes(PG_FUNCTION_ARGS)
 {

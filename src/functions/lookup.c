@@ -1,6 +1,9 @@
 /*
  * lookup.c
- *		The SQL functions that look names up, and their arguments.
+ *		The SQL functions that look names up.
+ *
+ * These convert their arguments for lookup/lookup.c.  Each locks the table and
+ * checks privileges as a SELECT does.
  */
 #include "postgres.h"
 
@@ -22,20 +25,24 @@ PG_FUNCTION_INFO_V1(username_bloom_might_contain_in);
 
 #define NO_ARRAY (-1)
 
-/* Each function has two forms, which differ in where the key starts. */
+/*
+ * Each function has a form for the default filter and one that takes a target
+ * first.  The value is the position of the key's first argument.
+ */
 typedef enum Form
 {
 	DEFAULT_FORM = 0,
 	TARGET_FORM = 1
 } Form;
 
+/* Kept in fn_extra from one call to the next */
 typedef struct CallSite
 {
 	Lookup lookup;
 	ArgCast *casts; /* one for each key column; NULL until all are set */
 	int array_column;
-	bool argument_is_key; /* it is a string, and hashed as it stands */
-	FilterHint hint;	  /* set only if so */
+	bool argument_is_key; /* it is a string that is hashed unchanged */
+	FilterHint hint;	  /* set only if argument_is_key */
 } CallSite;
 
 static Oid
@@ -66,6 +73,10 @@ check_argument_count(FunctionCallInfo fcinfo, Form form, const IndexDef *def)
 						index_def_format_inputs(def)));
 }
 
+/*
+ * Checks the arguments against the index's key, and sets up their casts.
+ * "each" means that one of them is an array of values.
+ */
 static void
 prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 {
@@ -106,6 +117,7 @@ prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Returns the call site's state, with its target open and its casts set up. */
 static inline CallSite *
 open_site(FunctionCallInfo fcinfo, Form form, bool each)
 {
@@ -142,9 +154,9 @@ set_columns(CallSite *site, FunctionCallInfo fcinfo, Form form)
 }
 
 /*
- * Most of a free name's time is the wait for its cache line.  So that line is
- * asked for before anything is checked, from the bits that the last call used.
- * If they are gone, only the hint is lost.
+ * Looking up a free name mostly waits for one cache line of the filter.  So
+ * prefetch it before any other work, from the bits that the last call used.  If
+ * those have been replaced, the prefetch is wasted but harmless.
  */
 static inline void
 prefetch_name(const CallSite *site, NullableDatum name)
@@ -156,6 +168,7 @@ prefetch_name(const CallSite *site, NullableDatum name)
 												VARSIZE_ANY_EXHDR(string)});
 }
 
+/* The body of the functions that look up one key */
 static pg_attribute_always_inline Datum
 answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 {
@@ -172,6 +185,7 @@ answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));
 }
 
+/* Fetches the array, parsing an untyped literal as text[]. */
 static AnyArrayType *
 array_argument(FunctionCallInfo fcinfo, Form form, int column)
 {
@@ -184,14 +198,14 @@ array_argument(FunctionCallInfo fcinfo, Form form, int column)
 }
 
 /*
- * A boolean array with the same dimensions and NULLs as the question.
+ * Builds a boolean array with the same dimensions and NULLs as the input.
  * construct_md_array would add a tenth to the time of a batch.
  */
 static ArrayType *
-array_of_answers(const Answer *answers, int count, AnyArrayType *question)
+array_of_answers(const Answer *answers, int count, AnyArrayType *input)
 {
-	int dimensions = AARR_NDIM(question);
-	bool has_nulls = AARR_HASNULL(question);
+	int dimensions = AARR_NDIM(input);
+	bool has_nulls = AARR_HASNULL(input);
 	Size header = has_nulls ? ARR_OVERHEAD_WITHNULLS(dimensions, count)
 							: ARR_OVERHEAD_NONULLS(dimensions);
 	ArrayType *array = palloc0(header + count);
@@ -200,8 +214,8 @@ array_of_answers(const Answer *answers, int count, AnyArrayType *question)
 	array->ndim = dimensions;
 	array->dataoffset = has_nulls ? (int32) header : 0;
 	array->elemtype = BOOLOID;
-	memcpy(ARR_DIMS(array), AARR_DIMS(question), dimensions * sizeof(int));
-	memcpy(ARR_LBOUND(array), AARR_LBOUND(question), dimensions * sizeof(int));
+	memcpy(ARR_DIMS(array), AARR_DIMS(input), dimensions * sizeof(int));
+	memcpy(ARR_LBOUND(array), AARR_LBOUND(input), dimensions * sizeof(int));
 	for (int i = 0; i < count; i++)
 	{
 		if (answers[i] == ANSWER_NULL)
@@ -214,6 +228,7 @@ array_of_answers(const Answer *answers, int count, AnyArrayType *question)
 	return array;
 }
 
+/* The body of the functions that look up an array of values */
 static Datum
 answer_each(FunctionCallInfo fcinfo, Form form)
 {
@@ -260,36 +275,46 @@ answer_each(FunctionCallInfo fcinfo, Form form)
 	PG_RETURN_ARRAYTYPE_P(array_of_answers(answers, count, array));
 }
 
+/*
+ * username_maybe_taken(name): true if the default filter's table has the name
+ */
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
 	return answer_one(fcinfo, DEFAULT_FORM, lookup_is_taken);
 }
 
+/* username_maybe_taken(target, key...): true if a row has the key */
 Datum
 username_maybe_taken_in(PG_FUNCTION_ARGS)
 {
 	return answer_one(fcinfo, TARGET_FORM, lookup_is_taken);
 }
 
+/* username_maybe_taken_each(names): an answer for each element of the array */
 Datum
 username_maybe_taken_each(PG_FUNCTION_ARGS)
 {
 	return answer_each(fcinfo, DEFAULT_FORM);
 }
 
+/* username_maybe_taken_each(target, key...): one key value is an array */
 Datum
 username_maybe_taken_each_in(PG_FUNCTION_ARGS)
 {
 	return answer_each(fcinfo, TARGET_FORM);
 }
 
+/*
+ * username_bloom.might_contain(name): asks the default filter, never the index
+ */
 Datum
 username_bloom_might_contain(PG_FUNCTION_ARGS)
 {
 	return answer_one(fcinfo, DEFAULT_FORM, lookup_might_contain);
 }
 
+/* username_bloom.might_contain(target, key...): asks the filter alone */
 Datum
 username_bloom_might_contain_in(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,6 @@
 /*
  * manage.c
- *		The SQL functions that set filters up and take them down.
+ *		The SQL functions that attach, detach, rebuild and size filters.
  */
 #include "postgres.h"
 
@@ -45,13 +45,18 @@ checked_count(const char *parameter, int64 count)
 	return count;
 }
 
-/* Returns the coverage of an index that can have a filter. */
+/*
+ * Raises an error unless the index can have a filter.  Returns its index tree,
+ * with the partitions locked.
+ */
 static IndexTree *
 check_attachable(const IndexDef *def)
 {
 	IndexTree *tree = index_tree_load(def, ShareRowExclusiveLock, true);
 	const char *reason =
 		def->unhashable != NULL ? def->unhashable : tree->incomplete_reason;
+
+	Assert(relation_is_locked(def->table, ShareRowExclusiveLock));
 
 	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
 		reason = "its table is temporary";
@@ -65,7 +70,7 @@ check_attachable(const IndexDef *def)
 	return tree;
 }
 
-/* The registration to change, or a blank one, and the index to give it */
+/* Finds the index to attach, and the registration to update or a blank one. */
 static ResolvedTarget
 resolve_for_attach(const NamedRelation *named)
 {
@@ -84,6 +89,11 @@ resolve_for_attach(const NamedRelation *named)
 	return resolved;
 }
 
+/*
+ * username_bloom.attach(): creates, updates or repairs a filter's trigger, and
+ * returns the index.  Takes ShareRowExclusiveLock, as CREATE TRIGGER does.  A
+ * worker builds the filter after commit.
+ */
 Datum
 username_bloom_attach(PG_FUNCTION_ARGS)
 {
@@ -140,6 +150,7 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	PG_RETURN_OID(resolved.def->index);
 }
 
+/* Locks the target's table, which the user must own, and returns its filter. */
 static Registration *
 owned_registration(Oid relid, LOCKMODE mode)
 {
@@ -150,7 +161,7 @@ owned_registration(Oid relid, LOCKMODE mode)
 	return resolved.registration;
 }
 
-/* The same as DROP TRIGGER, and under the same lock */
+/* username_bloom.detach(): the same as DROP TRIGGER, and under the same lock */
 Datum
 username_bloom_detach(PG_FUNCTION_ARGS)
 {
@@ -164,6 +175,10 @@ username_bloom_detach(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * username_bloom.rebuild(): requests a build, and does not wait for it.  Takes
+ * AccessShareLock on the table.
+ */
 Datum
 username_bloom_rebuild(PG_FUNCTION_ARGS)
 {
@@ -178,6 +193,10 @@ username_bloom_rebuild(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * username_bloom.reset_counters(): zeroes a filter's lookup counters.  Takes
+ * AccessShareLock on the table.
+ */
 Datum
 username_bloom_reset_counters(PG_FUNCTION_ARGS)
 {
@@ -189,6 +208,7 @@ username_bloom_reset_counters(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* username_bloom.estimate(): the size of a filter for given names and rate */
 Datum
 username_bloom_estimate(PG_FUNCTION_ARGS)
 {

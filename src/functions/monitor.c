@@ -41,9 +41,12 @@ typedef struct Row
 	bool isnull[FILTER_COLUMNS];
 } Row;
 
+/* Appends a column to the row; it is NULL unless "known". */
 static void
 add_column(Row *row, bool known, Datum value)
 {
+	Assert(row->count < FILTER_COLUMNS);
+
 	row->isnull[row->count] = !known;
 	row->values[row->count++] = value;
 }
@@ -81,7 +84,10 @@ add_activity_columns(Row *row, const FilterInfo *info)
 	add_column(row, built, IntervalPGetDatum(duration));
 }
 
-/* Monitoring must not hang behind a migration, so this waits for no lock. */
+/*
+ * Adds one filter's row to the result.  Monitoring must not hang behind a
+ * migration, so this waits for no table lock.
+ */
 static void
 report_filter(ReturnSetInfo *result, Registration *registration,
 			  bool is_default)
@@ -114,10 +120,15 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
 	add_size_columns(&row, &status, registration->options.rate);
 	add_activity_columns(&row, &status.info);
+	Assert(row.count == FILTER_COLUMNS);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
 						 row.isnull);
 }
 
+/*
+ * Returns the rows of the view username_bloom.filters: one for each filter that
+ * the user may see.  Keeps no table lock.
+ */
 Datum
 username_bloom_filter_status(PG_FUNCTION_ARGS)
 {
@@ -139,6 +150,7 @@ username_bloom_filter_status(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Returns one row on the use of the memory pool and the filter slots. */
 Datum
 username_bloom_pool_status(PG_FUNCTION_ARGS)
 {
@@ -168,6 +180,7 @@ typedef enum Readiness
 	NOT_BEFORE_COMMIT
 } Readiness;
 
+/* Checks once whether the filter is ready, without waiting for a table lock. */
 static Readiness
 readiness_of(NamedRelation *named)
 {
@@ -194,6 +207,11 @@ readiness_of(NamedRelation *named)
 			   : NOT_YET;
 }
 
+/*
+ * username_bloom.wait_ready(): polls until the filter is in use with no build
+ * pending, or until the timeout.  Holds no table lock while it sleeps, so it
+ * blocks no migration.
+ */
 Datum
 username_bloom_wait_ready(PG_FUNCTION_ARGS)
 {

@@ -8,10 +8,10 @@
 #include "catalog/pg_authid.h"
 #include "utils/lsyscache.h"
 
-#include "shmem/filter_access.h"
 #include "base/settings.h"
 #include "build/policy.h"
 #include "functions/status.h"
+#include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
 /* What is holding up a build that is due, or NULL */
@@ -30,6 +30,7 @@ delay_of_build(const FilterInfo *info)
 	return NULL;
 }
 
+/* Fills in the status of a filter that is in use. */
 static void
 describe_ready(Status *status, const Registration *registration)
 {
@@ -49,6 +50,7 @@ describe_ready(Status *status, const Registration *registration)
 			"this session's lookups use the index alone; set username_bloom.enabled = on";
 }
 
+/* Fills in the status of a filter that is eligible but not built. */
 static void
 describe_missing(Status *status, const Registration *registration)
 {
@@ -73,6 +75,11 @@ describe_missing(Status *status, const Registration *registration)
 	}
 }
 
+/*
+ * Returns the filter's state and reason, and requests a build if one is due.
+ * "eligibility" is NULL if the caller could not get the table's locks.  The
+ * reason is a constant, palloc'd, or the eligibility's own.
+ */
 Status
 status_of(const Registration *registration, const Eligibility *eligibility)
 {
@@ -88,7 +95,7 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 	if (status.reason != NULL)
 		return status;
 
-	/* While the table is locked, we go by what a worker last saw of it. */
+	/* Without the table's locks, go by what a worker last saw of the index. */
 	if (filter_covers(&status.info.filter, eligibility != NULL
 											   ? eligibility->source
 											   : status.info.source))
@@ -101,7 +108,10 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 	return status;
 }
 
-/* The table may be dropped at any moment. */
+/*
+ * True if the current user may see the status of the table's filters.  Needs no
+ * lock, and returns false if the table has been dropped.
+ */
 bool
 status_is_visible(Oid table)
 {
@@ -121,20 +131,31 @@ status_is_visible(Oid table)
 				 ACLCHECK_OK));
 }
 
+/*
+ * Switches to a new resource owner, so that locks taken from now on are held
+ * only until end_temporary_locks.  Returns the old owner, to pass to that.
+ */
 ResourceOwner
 begin_temporary_locks(void)
 {
 	ResourceOwner outer = CurrentResourceOwner;
 
+	Assert(IsTransactionState());
+
 	CurrentResourceOwner = ResourceOwnerCreate(outer, "username_bloom status");
 	return outer;
 }
 
-/* Released as if by a rollback, since a commit would pass the locks on. */
+/*
+ * Releases the locks taken since begin_temporary_locks.  They are released as
+ * on abort, since on commit they would pass to the parent owner.
+ */
 void
 end_temporary_locks(ResourceOwner outer)
 {
 	ResourceOwner inner = CurrentResourceOwner;
+
+	Assert(ResourceOwnerGetParent(inner) == outer);
 
 	ResourceOwnerRelease(inner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
 	ResourceOwnerRelease(inner, RESOURCE_RELEASE_LOCKS, false, false);

@@ -24,13 +24,11 @@ typedef struct Status
 	FilterInfo info;
 } Status;
 
-/* "inspection" is NULL if the table is locked. */
 extern Status status_of(const Registration *registration,
 						const Eligibility *eligibility);
 
 extern bool status_is_visible(Oid table);
 
-/* Locks that are taken between these two calls are held no longer. */
 extern ResourceOwner begin_temporary_locks(void);
 extern void end_temporary_locks(ResourceOwner outer);
 

@@ -1,6 +1,6 @@
 /*
  * suggest.c
- *		Free variations of a name.
+ *		The SQL function that suggests free variations of a name.
  *
  * A variation is the name and a number, perhaps with a separator between.  They
  * are tried by the length of that suffix, in one batch per separator and number
@@ -86,6 +86,7 @@ set_length_limits(Suggester *suggester, const TableColumn *column)
 	suggester->max_bytes = type == NAMEOID ? NAMEDATALEN - 1 : PG_INT32_MAX;
 }
 
+/* Sets the key's columns other than the name's, from other_keys. */
 static void
 set_other_columns(Suggester *suggester, ArrayType *others)
 {
@@ -119,6 +120,7 @@ set_other_columns(Suggester *suggester, ArrayType *others)
 	}
 }
 
+/* Casts a name to the type of the column that holds names. */
 static NullableDatum
 column_value(const Suggester *suggester, const char *name)
 {
@@ -145,7 +147,10 @@ keys_are_equal(const IndexDef *def, const Key *a, const Key *b)
 	return true;
 }
 
-/* Returns false if the index calls it equal to one that was noted before. */
+/*
+ * Remembers the value's key.  Returns false if it equals, by the index's
+ * equality, a key that was remembered before.
+ */
 static bool
 note_key(Suggester *suggester, NullableDatum value)
 {
@@ -191,7 +196,11 @@ stem_length(const Suggester *suggester, const char *separator, int digits)
 		suggester->max_bytes - (int) strlen(separator) - digits);
 }
 
-/* The sample changes with the statement, or popular names would use it up. */
+/*
+ * Tries one batch of suffixes, and adds the free names to the result.  The
+ * sample of numbers changes with each statement; a fixed one would be used up
+ * for popular names.
+ */
 static void
 suggest_from_batch(Suggester *suggester, const char *separator, int digits)
 {
@@ -205,6 +214,8 @@ suggest_from_batch(Suggester *suggester, const char *separator, int digits)
 	char *names[BATCH_SIZE];
 	NullableDatum values[BATCH_SIZE];
 	Answer answers[BATCH_SIZE] = {ANSWER_PENDING};
+
+	Assert(digits >= 1 && digits <= MAX_DIGITS);
 
 	if (suggester->wanted == 0 || stem == 0)
 		return;
@@ -252,6 +263,10 @@ split_separators(const char *text)
 	return separators;
 }
 
+/*
+ * username_suggest(): returns free variations of a name, shortest suffix first.
+ * Locks the table and checks privileges as a SELECT does.
+ */
 Datum
 username_suggest(PG_FUNCTION_ARGS)
 {

@@ -12,7 +12,11 @@
 PG_FUNCTION_INFO_V1(username_bloom_feed);
 PG_FUNCTION_INFO_V1(username_bloom_registration);
 
-/* Always false, so that the trigger is never queued */
+/*
+ * username_bloom.feed(): the trigger's WHEN clause, which adds the new row's
+ * keys to its table's filters.  Always returns false, so that the trigger
+ * function is never queued.
+ */
 Datum
 username_bloom_feed(PG_FUNCTION_ARGS)
 {
@@ -25,7 +29,10 @@ username_bloom_feed(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(false);
 }
 
-/* Runs only if somebody has changed the trigger; then it lets the row pass. */
+/*
+ * username_bloom.registration(): the trigger function.  It runs only if
+ * somebody has changed the WHEN clause, and then returns the row unchanged.
+ */
 Datum
 username_bloom_registration(PG_FUNCTION_ARGS)
 {

@@ -11,13 +11,16 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "shmem/filter_access.h"
-#include "key/key_eval.h"
 #include "base/run_as_owner.h"
+#include "key/key_eval.h"
 #include "lookup/target.h"
+#include "shmem/filter_access.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_verify);
 
+/*
+ * Counts the visible rows of one table or partition whose key the filter lacks.
+ */
 static int64
 count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 {
@@ -28,6 +31,8 @@ count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 	const AttrNumber *numbers = key_number_columns(target->def, relid);
 	int64 missing = 0;
 	HeapTuple row;
+
+	Assert(ActiveSnapshotSet());
 
 	while (HeapTupleIsValid(row = heap_getnext(scan, ForwardScanDirection)))
 	{
@@ -53,6 +58,10 @@ count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 	return missing;
 }
 
+/*
+ * username_bloom.verify(): returns the number of rows whose key the filter
+ * lacks, which should be 0. Locks the table as a SELECT does.
+ */
 Datum
 username_bloom_verify(PG_FUNCTION_ARGS)
 {
@@ -70,12 +79,15 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 		ereport(
 			NOTICE,
 			errmsg(
-				"the filter of index \"%s\" is not in use, so it calls no key free",
+				"the filter of index \"%s\" is not in use; nothing was verified",
 				target->def->name));
 		PG_RETURN_INT64(0);
 	}
 
-	/* A superuser who verifies every filter must not run everybody's code. */
+	/*
+	 * Run index expressions as the table's owner: the caller may be a
+	 * superuser.
+	 */
 	saved_user = run_as_owner_begin(target->def->table);
 	key_init(&evaluator, target->def, CurrentMemoryContext);
 	foreach (cell, target->cached.eligibility->tree->leaves)

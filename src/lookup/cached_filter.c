@@ -3,8 +3,8 @@
  *		What a backend remembers of an index and its filter.
  *
  * Nothing here takes a lock on a relation or checks a privilege.  The caller
- * holds the locks that keep the index as it is, and discards the CachedFilter
- * when one of its relations is invalidated.
+ * holds the locks that keep the index from changing, and discards the
+ * CachedFilter when one of its relations is invalidated.
  */
 #include "postgres.h"
 
@@ -13,10 +13,12 @@
 
 #include "lookup/cached_filter.h"
 
-/* The eligibility must last as long as the CachedFilter. */
+/* Sets up *cached. The eligibility is not copied, and must last as long. */
 void
 cached_filter_init(CachedFilter *cached, Eligibility *eligibility)
 {
+	Assert(eligibility->tree != NULL);
+
 	cached->eligibility = eligibility;
 	cached->attached = eligibility->registration != NULL && registry_exists();
 	filter_init(&cached->filter, cached->attached
@@ -56,7 +58,10 @@ cached_filter_needs_xmin_check(const CachedFilter *cached)
 	return false;
 }
 
-/* The planner's test: may this transaction see rows that the index lacks? */
+/*
+ * True if this transaction may see rows that the index lacks.  This is the
+ * planner's test of indcheckxmin.
+ */
 bool
 cached_filter_index_is_too_new(const CachedFilter *cached)
 {

@@ -2,10 +2,11 @@
  * index_probe.c
  *		Asking a B-tree for a key directly, without the planner or executor.
  *
- * Setting up an index scan costs a good part of what the search does, and a
- * function cannot keep one from row to row as the executor can.  So we descend
- * the tree as an insertion would, and look at one entry.  Whatever that does
- * not settle is left to a real scan, which alone takes predicate locks.
+ * Setting up an index scan costs a large fraction of the search itself, and a
+ * function cannot keep a scan from row to row as the executor can.  So the fast
+ * path descends the tree as an insertion would, and looks at one entry.  If
+ * that does not decide the answer, we run a real index scan.  SERIALIZABLE
+ * always does, since only a real scan takes predicate locks.
  */
 #include "postgres.h"
 
@@ -31,6 +32,7 @@ typedef enum DescentResult
 	DESCENT_UNSURE /* only an index scan can tell */
 } DescentResult;
 
+/* Builds a palloc'd insertion scan key. */
 static BTScanInsert
 search_key(Relation index, const Key *key)
 {
@@ -49,9 +51,10 @@ search_key(Relation index, const Key *key)
 }
 
 /*
- * The first entry that is not below the key, or the offset past the last.  In
- * a big index the leaf is not in the processor's cache, so both entries that
- * the search may turn to next are fetched during each comparison.
+ * Binary search for the first entry that is not below the key; returns the
+ * offset past the last if there is none.  In a big index the leaf is not in the
+ * CPU cache, so each comparison prefetches both entries that may be compared
+ * next.
  */
 static OffsetNumber
 search_leaf(Relation index, BTScanInsert sought, Page page, bool *equal)
@@ -125,15 +128,22 @@ descend(Relation index, const Key *key, ItemPointer row, Buffer *leaf)
 	return result;
 }
 
+/* Opens the index and its table, both of which the caller has locked. */
 void
 index_probe_begin(IndexProbe *probe, const IndexDef *def)
 {
+	Assert(relation_is_locked(def->table, AccessShareLock));
+	Assert(relation_is_locked(def->index, AccessShareLock));
+
 	*probe = (IndexProbe){.def = def, .visibility_map = InvalidBuffer};
 	probe->table = table_open(def->table, NoLock);
 	probe->index = index_open(def->index, NoLock);
 }
 
-/* The visibility map can stand in for the table while the leaf is pinned. */
+/*
+ * True if the active snapshot sees the row.  As in an index-only scan, the
+ * visibility map can be relied on only while the leaf is pinned.
+ */
 static bool
 is_visible(IndexProbe *probe, ItemPointer row)
 {
@@ -143,6 +153,7 @@ is_visible(IndexProbe *probe, ItemPointer row)
 										 NULL);
 }
 
+/* Looks for the key with a real index scan, which is kept for reuse. */
 static bool
 scan_finds(IndexProbe *probe, const Key *key)
 {
@@ -175,12 +186,15 @@ scan_finds(IndexProbe *probe, const Key *key)
 	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->slot);
 }
 
+/* True if the active snapshot sees a row with this key. */
 bool
 index_probe_finds(IndexProbe *probe, const Key *key)
 {
 	DescentResult result = DESCENT_UNSURE;
 	ItemPointerData row;
 	Buffer leaf;
+
+	Assert(ActiveSnapshotSet());
 
 	if (!IsolationIsSerializable())
 		result = descend(probe->index, key, &row, &leaf);
@@ -197,6 +211,7 @@ index_probe_finds(IndexProbe *probe, const Key *key)
 	return scan_finds(probe, key);
 }
 
+/* Releases the probe's pins and closes its relations, keeping the locks. */
 void
 index_probe_end(IndexProbe *probe)
 {

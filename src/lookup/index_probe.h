@@ -21,7 +21,6 @@ typedef struct IndexProbe
 	Buffer visibility_map;
 } IndexProbe;
 
-/* The caller has locked the table and the index. */
 extern void index_probe_begin(IndexProbe *probe, const IndexDef *def);
 extern bool index_probe_finds(IndexProbe *probe, const Key *key);
 extern void index_probe_end(IndexProbe *probe);

@@ -1,9 +1,9 @@
 /*
  * lookup.c
- *		Is this key taken?  The filter first, and then the index.
+ *		Deciding whether a key is taken: by the filter, or else by the index.
  *
- * Locks and privileges are seen to once per statement.  After that, a name
- * that the filter lacks costs one hash and one cache line.
+ * Locks are taken and privileges checked once per statement.  After that, a
+ * name that the filter lacks costs one hash and one cache line.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 #include "lookup/lookup.h"
 #include "shmem/filter_access.h"
 
-/* Begins with the first name that the filter does not settle */
+/* State for reading the index; set up at the first name that needs it */
 typedef struct IndexAccess
 {
 	bool begun;
@@ -24,6 +24,12 @@ typedef struct IndexAccess
 	IndexProbe probe;
 } IndexAccess;
 
+/*
+ * The slow path of lookup_open: locks the target, checks privileges, and
+ * decides whether the filter and a direct index probe may be used.  Returns
+ * true if the target was loaded anew; then lookup->context is a new child of
+ * "parent".
+ */
 bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
@@ -33,10 +39,13 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	const IndexTree *tree = eligibility->tree;
 	bool renewed = target->serial != lookup->serial;
 
-	/* The index may hold more than the role may see, or less than it sees. */
-	bool differs =
-		target->may_differ && (target_has_row_security(target) ||
-							   cached_filter_index_is_too_new(&target->cached));
+	/*
+	 * Row-level security hides indexed rows; a too new index lacks visible
+	 * rows.
+	 */
+	bool rows_differ = target->rows_may_differ &&
+					   (target_has_row_security(target) ||
+						cached_filter_index_is_too_new(&target->cached));
 
 	lookup->relid = relid;
 	lookup->recreated =
@@ -44,8 +53,8 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	lookup->role = GetUserId();
 	lookup->cache_counter = target->cache_counter;
 	lookup->target = target;
-	lookup->may_use_filter = !differs;
-	lookup->needs_planner = differs || tree->incomplete_reason != NULL ||
+	lookup->may_use_filter = !rows_differ;
+	lookup->needs_planner = rows_differ || tree->incomplete_reason != NULL ||
 							tree->partitioned ||
 							(eligibility->source.from_replay &&
 							 ((LeafIndex *) linitial(tree->leaves))->unlogged);
@@ -58,7 +67,10 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	return renewed;
 }
 
-/* Only the index can take the predicate lock that SERIALIZABLE needs. */
+/*
+ * True if this lookup may use the filter.  Under SERIALIZABLE it may not, since
+ * only an index scan takes the predicate lock.
+ */
 static inline bool
 filter_is_usable(const Lookup *lookup)
 {
@@ -91,10 +103,11 @@ compute_key(Lookup *lookup, Key *key)
 }
 
 /*
- * A query locks its tables before it takes its snapshot, but we are called too
- * late for that.  If a migration has rewritten the table in between, most
- * likely while we waited for it, our snapshot would call every name free.
- * READ COMMITTED lets us take the one that the query would have had.
+ * A query locks its tables before it takes its snapshot, but a function is
+ * called too late for that.  If a migration has rewritten the table in between,
+ * most likely while we waited for the lock, our snapshot sees no rows and every
+ * name would look free.  Under READ COMMITTED we then push a new snapshot, like
+ * the one that a query would have had.  Returns true if the caller must pop it.
  */
 static bool
 renew_snapshot(const Target *target)
@@ -116,9 +129,12 @@ renew_snapshot(const Target *target)
 	return true;
 }
 
+/* True if a visible row has the key. Call end_access after the last key. */
 static bool
 ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
 {
+	Assert(ActiveSnapshotSet());
+
 	if (!access->begun)
 	{
 		access->begun = true;
@@ -140,6 +156,10 @@ end_access(const Lookup *lookup, IndexAccess *access)
 		PopActiveSnapshot();
 }
 
+/*
+ * True if a row visible to the active snapshot has the key whose columns are
+ * set in lookup->evaluator.  Call lookup_open first.
+ */
 bool
 lookup_is_taken(Lookup *lookup)
 {
@@ -161,6 +181,10 @@ lookup_is_taken(Lookup *lookup)
 	return taken;
 }
 
+/*
+ * Like lookup_is_taken, but never reads the index: returns true unless the
+ * filter is in use and lacks the key.
+ */
 bool
 lookup_might_contain(Lookup *lookup)
 {
@@ -170,7 +194,10 @@ lookup_might_contain(Lookup *lookup)
 	return ask_filter(lookup, &key) != FILTER_LACKS;
 }
 
-/* Settles the pending answers that the filter can.  Returns if it was used. */
+/*
+ * Sets ANSWER_FREE for each pending value that the filter lacks.  Returns false
+ * if the filter could not be used.
+ */
 static bool
 ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 				int count, Answer *answers)
@@ -180,6 +207,8 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	bool lacks[FILTER_BATCH_SIZE];
 	int hashed = 0;
 	int lacking = 0;
+
+	Assert(count <= FILTER_BATCH_SIZE);
 
 	if (!filter_is_usable(lookup))
 		return false;
@@ -217,7 +246,12 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	return true;
 }
 
-/* Settles each pending answer, for the key with that value in that column. */
+/*
+ * Looks up many keys that differ in one column.  Each answers[i] that is
+ * ANSWER_PENDING becomes ANSWER_FREE or ANSWER_TAKEN, for the key with
+ * values[i] in "column" and the other columns as set in lookup->evaluator.
+ * Call lookup_open first.
+ */
 void
 lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 			Answer *answers)
@@ -225,6 +259,9 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "username_bloom batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	Assert(column >= 0 && column < lookup->target->def->key_input_count);
+	Assert(count >= 0);
 
 	for (int first = 0; first < count; first += FILTER_BATCH_SIZE)
 	{

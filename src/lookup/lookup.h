@@ -1,6 +1,6 @@
 /*
  * lookup.h
- *		Is this key taken?  The filter first, and then the index.
+ *		Deciding whether a key is taken: by the filter, or else by the index.
  */
 #ifndef LOOKUP_H
 #define LOOKUP_H
@@ -16,13 +16,12 @@
 typedef struct Lookup
 {
 	Oid relid;
-	Oid recreated; /* what relid turned out to mean; see
-					  resolve_recreated_relation */
+	Oid recreated; /* relid, or the relation that has replaced it */
 	Oid role;
 	uint64 cache_counter;
 
 	Target *target;
-	uint64 serial; /* of the target that "maker" was set up for */
+	uint64 serial; /* of the target that "evaluator" was set up for */
 	MemoryContext context;
 	KeyEvaluator evaluator;
 	bool may_use_filter;
@@ -40,8 +39,9 @@ typedef enum Answer
 extern bool lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent);
 
 /*
- * To be called before each lookup.  Returns true if the index may be another
- * one than last time; then lookup->context is new too.
+ * Call before each lookup.  Makes sure that the target is locked and that the
+ * current user may read it.  Returns true if the index may differ from last
+ * time; then lookup->context is new too.
  */
 static inline bool
 lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
@@ -54,7 +54,6 @@ lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
 	return lookup_reopen(lookup, relid, parent);
 }
 
-/* These take the key from the columns that are set in lookup->maker. */
 extern bool lookup_is_taken(Lookup *lookup);
 extern bool lookup_might_contain(Lookup *lookup);
 extern void lookup_each(Lookup *lookup, int column, const NullableDatum *values,

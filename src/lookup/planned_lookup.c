@@ -2,11 +2,11 @@
  * planned_lookup.c
  *		Asking for a key with a planned query.
  *
- * This is for what a bare index probe cannot do: partitions, inheritance,
- * row-level security, and an index that the snapshot may not use.
+ * This is for what a direct index probe cannot handle: partitions, inheritance,
+ * row-level security, and an index that is too new for the snapshot.
  *
- * The query's condition is never text.  The parser is handed a finished tree
- * in the place of "$1", so no search_path can change what it means.
+ * The query's condition is never SQL text.  A parser hook supplies a finished
+ * expression tree in place of "$1", so no search_path can change what it means.
  */
 #include "postgres.h"
 
@@ -16,10 +16,12 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_node.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "lookup/planned_lookup.h"
 
-/* "= $n" and "IS NULL" need different plans. */
+/* A plan for one pattern of NULLs in the key, as "IS NULL" replaces "= $n" */
 typedef struct Variant
 {
 	const IndexDef *def;
@@ -35,6 +37,10 @@ struct PlannedLookup
 	List *variants;
 };
 
+/*
+ * Allocates the query's state in the current memory context.  Plans are made at
+ * first use, and freed with that context.  "def" must last as long.
+ */
 PlannedLookup *
 planned_lookup_create(const IndexDef *def)
 {
@@ -44,6 +50,7 @@ planned_lookup_create(const IndexDef *def)
 	return query;
 }
 
+/* Turns the Params in an IndexDef's expression back into the table's Vars. */
 static Node *
 restore_vars(Node *node, void *context)
 {
@@ -65,6 +72,7 @@ operand_type(const KeyColumn *key_column)
 			   : key_column->operand_type;
 }
 
+/* Builds "expression = $n", or "expression IS NULL", for one key column. */
 static Expr *
 key_column_condition(const IndexDef *def, int number, bool isnull)
 {
@@ -107,6 +115,7 @@ key_column_condition(const IndexDef *def, int number, bool isnull)
 						 (Expr *) sought, InvalidOid, key_column->collation);
 }
 
+/* Parser hook that replaces "$1" with the whole WHERE condition. */
 static Node *
 supply_condition(ParseState *parser, ParamRef *reference)
 {
@@ -142,6 +151,7 @@ free_plan(void *plan)
 	SPI_freeplan(plan);
 }
 
+/* Finds or prepares the plan for this key's pattern of NULLs. */
 static SPIPlanPtr
 plan_for(PlannedLookup *query, const Key *key)
 {
@@ -176,12 +186,19 @@ plan_for(PlannedLookup *query, const Key *key)
 	return variant->plan;
 }
 
+/*
+ * True if the active snapshot sees a row with this key, subject to row-level
+ * security.  The caller has locked the table.
+ */
 bool
 planned_lookup_finds(PlannedLookup *query, const Key *key)
 {
 	const IndexDef *def = query->def;
 	ParamListInfo values;
 	bool found;
+
+	Assert(ActiveSnapshotSet());
+	Assert(relation_is_locked(def->table, AccessShareLock));
 
 	SPI_connect();
 	values = makeParamList(def->layout.column_count);

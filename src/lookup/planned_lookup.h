@@ -9,7 +9,6 @@
 
 typedef struct PlannedLookup PlannedLookup;
 
-/* Its plans are made at first use, and go with the current memory context. */
 extern PlannedLookup *planned_lookup_create(const IndexDef *def);
 
 extern bool planned_lookup_finds(PlannedLookup *query, const Key *key);

@@ -19,6 +19,7 @@
 #include "metadata/default_filter.h"
 #include "metadata/index_match.h"
 
+/* Finds the default filter and locks its table, retrying if it changes. */
 static void
 resolve_default(Target *target)
 {
@@ -44,6 +45,7 @@ resolve_default(Target *target)
 	target->resolved = (ResolvedTarget){registration->def, registration, NIL};
 }
 
+/* The CacheLoader that builds a Target. */
 static void *
 load_target(Oid relid, Oid unused, List **relations)
 {
@@ -70,7 +72,7 @@ load_target(Oid relid, Oid unused, List **relations)
 					   eligibility_check(resolved->registration, resolved->def,
 										 AccessShareLock, true));
 	target->query = planned_lookup_create(resolved->def);
-	target->may_differ =
+	target->rows_may_differ =
 		cached_filter_needs_xmin_check(&target->cached) ||
 		check_enable_rls(target->def->table, InvalidOid, true) != RLS_NONE;
 
@@ -79,8 +81,8 @@ load_target(Oid relid, Oid unused, List **relations)
 }
 
 /*
- * The locks keep what we know of the table true until the transaction ends.
- * A standby hears only of exclusive locks, and REINDEX takes one on the index
+ * Takes the locks that keep the Target valid until the transaction ends.  Only
+ * exclusive locks are replayed on a standby, and REINDEX takes one on the index
  * alone, so there the partitions' indexes are locked as well.
  */
 static void
@@ -121,7 +123,11 @@ check_privileges(const Target *target)
 	}
 }
 
-/* A target is one role's, and a change to its table or schema discards it. */
+/*
+ * Checks privileges only if roles have changed since the last check.  That is
+ * enough, because a Target is cached for one role, and a change to its table or
+ * schema discards it.
+ */
 static void
 check_privileges_once(Target *target)
 {
@@ -132,9 +138,18 @@ check_privileges_once(Target *target)
 	target->role_counter = cache_counter;
 }
 
+/*
+ * Returns the Target for a table, an index or DEFAULT_TARGET, with
+ * AccessShareLock on its tables and its index.  Raises an error unless the
+ * current user may read every column of the index.  The result belongs to the
+ * backend's cache, and stays in memory until the end of the transaction at
+ * least.
+ */
 Target *
 target_open(Oid relid)
 {
+	Assert(IsTransactionState());
+
 	for (;;)
 	{
 		Target *target = cache_peek(load_target, relid, InvalidOid);
@@ -150,7 +165,7 @@ target_open(Oid relid)
 		cache_counter = cache_invalidation_counter;
 		lock_target(target);
 
-		/* Promotion invalidates nothing. */
+		/* Promotion sends no invalidation message, so check for it here. */
 		if (target->cached.eligibility->source.from_replay &&
 			!RecoveryInProgress())
 			cache_discard_all();
@@ -168,6 +183,7 @@ target_open(Oid relid)
 	}
 }
 
+/* True if row-level security applies to the current user on the table. */
 bool
 target_has_row_security(const Target *target)
 {
@@ -175,6 +191,7 @@ target_has_row_security(const Target *target)
 		   RLS_ENABLED;
 }
 
+/* Raises an error if row-level security applies. "action" is a verb for it. */
 void
 target_refuse_row_security(const Target *target, const char *action)
 {
@@ -187,6 +204,7 @@ target_refuse_row_security(const Target *target, const char *action)
 			errdetail("A filter holds the keys of all rows."));
 }
 
+/* True if the snapshot does not see the transaction's changes. */
 static inline bool
 is_hidden(TransactionId transaction, Snapshot snapshot)
 {
@@ -194,11 +212,17 @@ is_hidden(TransactionId transaction, Snapshot snapshot)
 		   !TransactionIdIsCurrentTransactionId(transaction);
 }
 
-/* If so, the snapshot may see none of the table's rows. */
+/*
+ * True if the table or a partition may have been rewritten after the snapshot
+ * was taken, in which case the snapshot may see none of its rows.  The target
+ * must be open.
+ */
 bool
 target_was_rewritten_since(const Target *target, Snapshot snapshot)
 {
 	ListCell *cell;
+
+	Assert(IsMVCCSnapshot(snapshot));
 
 	foreach (cell, target->cached.eligibility->tree->leaves)
 	{

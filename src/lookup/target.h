@@ -14,21 +14,25 @@
 /* Cached from one statement to the next */
 typedef struct Target
 {
-	uint64 serial;		  /* tells it from one that had the same address */
-	uint64 cache_counter; /* of the cache, when it was last opened */
+	uint64 serial;		  /* unique in this backend, unlike its address */
+	uint64 cache_counter; /* cache_invalidation_counter at the last open */
 	NamedRelation named;
 	ResolvedTarget resolved;
 	const IndexDef *def; /* compiled */
 	CachedFilter cached;
 	PlannedLookup *query;
 
-	uint64
-		role_counter; /* when its role was last found to have the privileges */
-	bool may_differ;  /* false rules out row security and a too new index */
+	/* cache_role_invalidation_counter at the last privilege check */
+	uint64 role_counter;
 
+	/* False if neither row-level security nor indcheckxmin can apply */
+	bool rows_may_differ;
 } Target;
 
-/* A regclass can be 0, which must not pass for the default. */
+/*
+ * Returns a regclass argument as it is, but raises an error for OID 0, which
+ * would be mistaken for DEFAULT_TARGET.
+ */
 static inline Oid
 target_argument(Oid relid)
 {
@@ -36,7 +40,6 @@ target_argument(Oid relid)
 										   : resolve_relation(relid).relid;
 }
 
-/* Raises an error unless the role may read every column of the index. */
 extern Target *target_open(Oid relid);
 
 extern bool target_has_row_security(const Target *target);

@@ -1,11 +1,13 @@
 /*
  * default_filter.c
- *		Which filter the one-argument functions mean.
+ *		Choosing the default filter, which the one-argument functions use.
  *
- * attach keeps the claims to one.  But restoring a table can bring in another,
- * and anybody who owns a table can write one by hand, so as to divert all
- * lookups to a table, and to functions, of their own.  A restore renumbers the
- * triggers, so age cannot decide between owners.  Their standing does.
+ * attach() marks at most one filter as the default.  But restoring a table can
+ * bring in a second marked filter, and anybody who owns a table can write such
+ * a trigger by hand, so as to divert all lookups to a table, and to functions,
+ * of their own.  A restore gives triggers new OIDs, so age cannot decide
+ * between owners.  We rank by owner instead: the database's owner, then a role
+ * with CREATE on the extension's schema, then others.
  */
 #include "postgres.h"
 
@@ -32,6 +34,7 @@ typedef enum OwnerRank
 	RANK_DATABASE_OWNER
 } OwnerRank;
 
+/* Lists the filters that are marked as the default, oldest first. */
 static List *
 marked_registrations(void)
 {
@@ -46,6 +49,7 @@ marked_registrations(void)
 	return found;
 }
 
+/* The schema that CREATE EXTENSION installed the extension in */
 static Oid
 install_schema(void)
 {
@@ -59,6 +63,7 @@ install_schema(void)
 	return ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
 }
 
+/* Ranks a filter by the privileges of its table's owner; higher wins. */
 static OwnerRank
 owner_rank(const Registration *candidate)
 {
@@ -71,7 +76,14 @@ owner_rank(const Registration *candidate)
 	return RANK_ANY_ROLE;
 }
 
-/* Of one owner's claims the oldest stands, unless it was replaced. */
+/*
+ * Returns the default filter's registration, palloc'd, or NULL if there is
+ * none.  Needs no lock on any table.
+ *
+ * The highest owner rank wins.  Among one owner's filters the oldest wins,
+ * unless its trigger was replaced.  A tie between different owners raises an
+ * error, or returns NULL if "quietly" is set.
+ */
 Registration *
 default_find(bool quietly)
 {
@@ -98,17 +110,18 @@ default_find(bool quietly)
 	if (competitor != NULL && !quietly)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("tables \"%s\" and \"%s\" both claim the default filter",
-				   get_rel_name(chosen->table),
-				   get_rel_name(competitor->table)),
+			errmsg(
+				"tables \"%s\" and \"%s\" both have a filter marked as the default",
+				get_rel_name(chosen->table), get_rel_name(competitor->table)),
 			errhint(
 				"Call username_bloom.attach() on the right one, with make_default => true."));
 	return competitor == NULL ? chosen : NULL;
 }
 
 /*
- * Whether the filter about to be attached is to be the default.  If it may be,
- * other such calls wait until we commit, so that only one of them is.
+ * True if the filter about to be attached is to be marked as the default.  If
+ * it might be, this locks the extension until the end of the transaction, so
+ * that of several concurrent attach() calls only one marks its filter.
  */
 bool
 default_should_be_marked(bool make_default)
@@ -120,11 +133,18 @@ default_should_be_marked(bool make_default)
 	return make_default || marked_registrations() == NIL;
 }
 
-/* The caller must own their tables, unless the new claim outranks them. */
+/*
+ * Removes the default mark from every other filter, taking
+ * ShareRowExclusiveLock on their tables.  The current user must own those
+ * tables, except that a filter of lower owner rank is left marked, since it
+ * loses to the new default anyway.
+ */
 void
 default_unmark_others(const Registration *new_default)
 {
 	ListCell *cell;
+
+	Assert(relation_is_locked(new_default->table, ShareRowExclusiveLock));
 
 	foreach (cell, marked_registrations())
 	{

@@ -1,8 +1,9 @@
 /*
  * eligibility.c
- *		Whether the catalog, as it stands, lets a filter be kept.
+ *		Checking that the catalog's current state allows a filter to be used.
  *
- * Lookups, workers and the view all ask here, so that they cannot disagree.
+ * Lookups, workers and the filters view all use these checks, so that they
+ * cannot disagree.
  */
 #include "postgres.h"
 
@@ -17,6 +18,10 @@
 #include "metadata/eligibility.h"
 #include "metadata/trigger_def.h"
 
+/*
+ * Checks the filter's trigger on one table or partition.  Returns what is
+ * wrong, worded to follow the trigger's name, or NULL.
+ */
 static const char *
 check_table_trigger(const Registration *registration, Oid table)
 {
@@ -46,7 +51,7 @@ check_table_trigger(const Registration *registration, Oid table)
 	return "is missing";
 }
 
-/* The call that repairs the trigger and keeps the options */
+/* The attach() call that repairs the trigger and keeps the filter's options */
 static char *
 repair_call(const Registration *registration)
 {
@@ -63,12 +68,18 @@ repair_call(const Registration *registration)
 			: "");
 }
 
-/* How a row could get past the trigger, or NULL */
+/*
+ * Returns a palloc'd message if a row could be written to any table of the tree
+ * without its key being added to the filter; otherwise NULL.  The caller has
+ * locked all those tables.
+ */
 const char *
 eligibility_check_trigger(const Registration *registration,
 						  const IndexTree *tree)
 {
 	ListCell *cell;
+
+	Assert(relation_is_locked(registration->table, AccessShareLock));
 
 	foreach (cell, tree->tables)
 	{
@@ -84,7 +95,7 @@ eligibility_check_trigger(const Registration *registration,
 	return NULL;
 }
 
-/* Why this server keeps no filters at all, or NULL */
+/* Returns a constant message if this server can keep no filters, or NULL. */
 const char *
 eligibility_check_server(void)
 {
@@ -97,7 +108,11 @@ eligibility_check_server(void)
 	return NULL;
 }
 
-/* Replay sees every index entry, so the trigger is of no concern here. */
+/*
+ * Returns why a standby cannot keep this filter, or NULL.  There the keys come
+ * from WAL replay, which sees every index entry, so the trigger's state does
+ * not matter.
+ */
 static const char *
 check_standby(const Eligibility *eligibility)
 {
@@ -113,6 +128,7 @@ check_standby(const Eligibility *eligibility)
 	return NULL;
 }
 
+/* Returns the first reason that the filter is unusable, or NULL. */
 static const char *
 find_unusable_reason(const Eligibility *eligibility)
 {
@@ -137,11 +153,21 @@ find_unusable_reason(const Eligibility *eligibility)
 	return eligibility_check_trigger(registration, eligibility->tree);
 }
 
+/*
+ * Checks whether a filter may be used.  "registration" is NULL if the index has
+ * no filter, and "def" if the filter's index is gone.  The result is palloc'd
+ * and points to both.
+ *
+ * The caller has locked the table, and this locks its partitions in "mode".
+ * Returns NULL if that would mean waiting and "wait" is false.
+ */
 Eligibility *
 eligibility_check(Registration *registration, IndexDef *def, LOCKMODE mode,
 				  bool wait)
 {
 	Eligibility *eligibility = palloc0(sizeof(Eligibility));
+
+	Assert(registration != NULL || def != NULL);
 
 	eligibility->registration = registration;
 	eligibility->def = def;

@@ -1,6 +1,6 @@
 /*
  * eligibility.h
- *		Whether the catalog, as it stands, lets a filter be kept.
+ *		Checking that the catalog's current state allows a filter to be used.
  */
 #ifndef ELIGIBILITY_H
 #define ELIGIBILITY_H
@@ -17,19 +17,18 @@ typedef struct Eligibility
 	IndexTree *tree;			/* likewise */
 	FilterSource source;
 
-	/* What a person must put right first, and how; or else NULL */
+	/* Why the filter is unusable and how to fix that; NULL if it is usable */
 	const char *unusable_reason;
 } Eligibility;
 
-/* Locks, and may return NULL, as index_tree_load does */
 extern Eligibility *eligibility_check(Registration *registration, IndexDef *def,
 									  LOCKMODE mode, bool wait);
 
-/* Two parts of an inspection; each returns an obstacle, or NULL */
 extern const char *eligibility_check_server(void);
 extern const char *eligibility_check_trigger(const Registration *registration,
 											 const IndexTree *tree);
 
+/* The key under which shared memory knows this registration's filter */
 static inline FilterId
 filter_id_of(const Registration *registration)
 {

@@ -1,22 +1,24 @@
 /*
  * index_match.c
- *		Which index a registration means today.
+ *		Matching each filter's registration to one of its table's indexes.
  *
  * Migrations rebuild, rename and swap indexes, and neither an index's OID nor
  * its name survives them all.  So a registration describes its index in several
- * ways, and the rules below are tried from the surest down.  No two
- * registrations get the same index.
+ * ways, and the matching rules are tried in order, the most reliable first.  No
+ * two registrations get the same index.
  */
 #include "postgres.h"
 
 #include "nodes/value.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "key/index_signature.h"
 #include "metadata/index_match.h"
 
 typedef bool (*Rule)(const Registration *registration, const IndexDef *def);
 
+/* True if the list is not empty and the table has a column of each name. */
 static bool
 columns_exist(Oid table, List *names)
 {
@@ -31,8 +33,10 @@ columns_exist(Oid table, List *names)
 }
 
 /*
- * A column that is renamed out of the way and then dropped hands the filter
- * over to the column that took its name.
+ * True if the index reads the registered columns.  If one of those no longer
+ * exists, their names before the last rename count instead.  So when a
+ * migration renames a column away and then drops it, the filter moves to the
+ * column that took its name.
  */
 static bool
 has_same_columns(const Registration *registration, const IndexDef *def)
@@ -64,7 +68,10 @@ has_same_definition(const Registration *registration, const IndexDef *def)
 		   strcmp(registration->signature, index_signature(def)) == 0;
 }
 
-/* An index that was there all along serves some other purpose. */
+/*
+ * True for an index on the same columns that did not exist when the
+ * registration was written.  One that did exist serves some other purpose.
+ */
 static bool
 is_new_index(const Registration *registration, const IndexDef *def)
 {
@@ -79,7 +86,10 @@ is_new_unique_index(const Registration *registration, const IndexDef *def)
 	return def->unique && is_new_index(registration, def);
 }
 
-/* The trigger was replaced, or a column was renamed without the library. */
+/*
+ * Matches by name alone when the registered columns are of no use: the trigger
+ * was replaced, or a column was renamed while the library was not loaded.
+ */
 static bool
 is_known_by_name_only(const Registration *registration, const IndexDef *def)
 {
@@ -100,6 +110,10 @@ first_match(Rule rule, const Registration *registration, List *defs)
 	return NULL;
 }
 
+/*
+ * Returns the table's registrations, palloc'd, each with "def" set to its
+ * index, or to NULL if none matches.  The caller has locked the table.
+ */
 List *
 index_match_table(Oid table)
 {
@@ -110,6 +124,8 @@ index_match_table(Oid table)
 	List *unmatched_indexes =
 		registrations != NIL ? index_def_load_valid(table) : NIL;
 	ListCell *cell;
+
+	Assert(relation_is_locked(table, AccessShareLock));
 
 	for (size_t i = 0; i < lengthof(rules); i++)
 	{
@@ -127,7 +143,11 @@ index_match_table(Oid table)
 	return registrations;
 }
 
-/* A registration whose index is gone, and which this one could be meant for */
+/*
+ * Returns a registration that has lost its index and that attach() may reuse
+ * for this one, because they share a column or its own columns are gone.  NULL
+ * if there is none.
+ */
 Registration *
 index_match_find_unmatched(List *registrations, const IndexDef *def)
 {
@@ -146,11 +166,17 @@ index_match_find_unmatched(List *registrations, const IndexDef *def)
 	return NULL;
 }
 
-/* Describes this index in the registration, which the caller then stores. */
+/*
+ * Describes the index in the registration, for later matching.  This changes
+ * only memory; the caller, who has locked the table, stores it.
+ */
 void
 index_match_record(Registration *registration, IndexDef *def)
 {
 	ListCell *cell;
+
+	Assert(def->table == registration->table);
+	Assert(relation_is_locked(def->table, AccessShareLock));
 
 	registration->def = def;
 	registration->index_name = def->name;

@@ -1,13 +1,12 @@
 /*
  * index_match.h
- *		Which index a registration means today.
+ *		Matching each filter's registration to one of its table's indexes.
  */
 #ifndef INDEX_MATCH_H
 #define INDEX_MATCH_H
 
 #include "metadata/registration.h"
 
-/* The registrations of a locked table, each with its shape set */
 extern List *index_match_table(Oid table);
 
 extern Registration *index_match_find_unmatched(List *registrations,

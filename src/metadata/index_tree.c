@@ -2,11 +2,11 @@
  * index_tree.c
  *		The tables and physical indexes behind an index, partitioned or not.
  *
- * Entries reach an index without a trigger only when it is built, and then it
- * has a new OID or a new file.  A filter remembers a fingerprint of those, and
- * a lookup compares it with what its own transaction sees.  So REINDEX, every
- * kind of rewrite, and tools that swap files need no hook, and a rollback needs
- * no care.
+ * Entries get into an index without the trigger running only when the index is
+ * built, and then it has a new OID or a new file.  A filter remembers a
+ * fingerprint of those, and a lookup compares it with what its own transaction
+ * sees.  So REINDEX, every kind of table rewrite, and tools that swap files
+ * need no hook, and a rollback needs no special handling.
  */
 #include "postgres.h"
 
@@ -24,6 +24,7 @@
 
 #include "metadata/index_tree.h"
 
+/* Mixes the bytes into the tree's fingerprint. */
 static void
 fingerprint(IndexTree *tree, const void *data, size_t length)
 {
@@ -31,16 +32,19 @@ fingerprint(IndexTree *tree, const void *data, size_t length)
 		hash_bytes_extended(data, (int) length, tree->fingerprint);
 }
 
-/* "ask" is one of the two that ask the collation library itself. */
+/*
+ * Mixes in a collation's version.  "get_version" is an SQL function that gets
+ * it from the collation library, not from the catalog.
+ */
 static void
-fingerprint_version(IndexTree *tree, PGFunction ask, Oid object)
+fingerprint_version(IndexTree *tree, PGFunction get_version, Oid object)
 {
 	LOCAL_FCINFO(fcinfo, 1);
 	Datum version;
 
 	InitFunctionCallInfoData(*fcinfo, NULL, 1, InvalidOid, NULL, NULL);
 	fcinfo->args[0] = (NullableDatum){ObjectIdGetDatum(object), false};
-	version = ask(fcinfo);
+	version = get_version(fcinfo);
 	if (!fcinfo->isnull)
 	{
 		char *string = TextDatumGetCString(version);
@@ -49,7 +53,10 @@ fingerprint_version(IndexTree *tree, PGFunction ask, Oid object)
 	}
 }
 
-/* A saved filter must not outlive the rules that its keys were hashed by. */
+/*
+ * Mixes in the hash functions and collation versions, so that a filter saved at
+ * shutdown is not used after the way its keys are hashed has changed.
+ */
 static void
 fingerprint_layout(IndexTree *tree, const KeyLayout *layout)
 {
@@ -68,6 +75,7 @@ fingerprint_layout(IndexTree *tree, const KeyLayout *layout)
 	}
 }
 
+/* A palloc'd copy of the relation's row in the given syscache */
 static HeapTuple
 catalog_row(int cache, Oid relation)
 {
@@ -78,6 +86,7 @@ catalog_row(int cache, Oid relation)
 	return row;
 }
 
+/* Appends a physical index to the tree, and to its fingerprint. */
 static void
 add_leaf(IndexTree *tree, Oid table, Oid index)
 {
@@ -106,7 +115,7 @@ add_leaf(IndexTree *tree, Oid table, Oid index)
 	fingerprint(tree, &leaf->file, sizeof(RelFileLocator));
 }
 
-/* Old snapshots still see a partition that is being detached. */
+/* Includes partitions being detached, since old snapshots still see them. */
 static List *
 children_of(Oid parent)
 {
@@ -114,6 +123,10 @@ children_of(Oid parent)
 											  NULL);
 }
 
+/*
+ * Adds a locked table and its index, then locks and adds their partitions.
+ * Returns false if a lock is not available and "wait" is false.
+ */
 static bool
 add_tree(IndexTree *tree, Oid table, Oid index, LOCKMODE mode, bool wait)
 {
@@ -166,10 +179,17 @@ add_tree(IndexTree *tree, Oid table, Oid index, LOCKMODE mode, bool wait)
 	return true;
 }
 
+/*
+ * Returns the index's tree, palloc'd.  The caller has locked the root table,
+ * and this locks the partitions' tables in "mode".  Returns NULL if that would
+ * mean waiting and "wait" is false.
+ */
 IndexTree *
 index_tree_load(const IndexDef *def, LOCKMODE mode, bool wait)
 {
 	IndexTree *tree = palloc0(sizeof(IndexTree));
+
+	Assert(relation_is_locked(def->table, mode));
 
 	fingerprint_layout(tree, &def->layout);
 	if (!def->valid)

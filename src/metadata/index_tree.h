@@ -18,10 +18,10 @@ typedef struct LeafIndex
 	double tuples;		 /* in the index, by the last VACUUM or ANALYZE */
 	bool unlogged;
 
-	/* If valid, older snapshots see rows that the index lacks. */
+	/* Set if indcheckxmin is: older snapshots see rows that the index lacks. */
 	TransactionId built_by;
 
-	/* The last to change its catalog rows.  A rewrite changes both. */
+	/* The xmin of each pg_class row. A table rewrite changes both. */
 	TransactionId table_changed_by;
 	TransactionId index_changed_by;
 } LeafIndex;
@@ -29,21 +29,17 @@ typedef struct LeafIndex
 typedef struct IndexTree
 {
 	List *tables;	 /* the root first, then every partition at any level */
-	List *relations; /* all that it depends on */
-	List *leaves;
+	List *relations; /* OIDs of all tables and indexes it depends on */
+	List *leaves;	 /* a LeafIndex for each physical index */
 	bool partitioned;
 
-	/* Why a filter cannot stand for all the table's rows, or else NULL */
+	/* Why a filter could not cover all the table's rows, or else NULL */
 	const char *incomplete_reason;
 
-	/* Changes with anything that may put entries in without the trigger */
+	/* Changes whenever index entries may have been made without the trigger */
 	uint64 fingerprint;
 } IndexTree;
 
-/*
- * The caller has locked the root table, and this locks the others alike.
- * Returns NULL if that would mean waiting and "wait" is false.
- */
 extern IndexTree *index_tree_load(const IndexDef *def, LOCKMODE mode,
 								  bool wait);
 

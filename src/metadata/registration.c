@@ -2,8 +2,9 @@
  * registration.c
  *		A filter's entry in the catalog, which is its trigger.
  *
- * This file reads and writes pg_trigger.  trigger_args.c and trigger_name.c say
- * how a registration is spelled in the trigger's arguments and name.
+ * The registration of a filter is a trigger on its table.  This file reads and
+ * writes pg_trigger; trigger_args.c and trigger_name.c define how the filter's
+ * settings are stored in the trigger's arguments and name.
  */
 #include "postgres.h"
 
@@ -31,15 +32,19 @@
 #include "metadata/trigger_name.h"
 
 /*
- * The work is done in the WHEN clause, which runs right after each row's index
- * entries are made.  The trigger itself would fire when the statement ends,
- * long after a volatile function in the statement can see the row.
+ * Keys are added in the WHEN clause, which runs right after each row's index
+ * entries are made.  The trigger function would run only when the statement
+ * ends, long after a volatile function in the statement can see the row.
  */
 #define TRIGGER_TEMPLATE \
 	"CREATE OR REPLACE TRIGGER a_trigger AFTER INSERT OR UPDATE ON a_table " \
 	"FOR EACH ROW WHEN (username_bloom.feed(NEW.tableoid, NEW.ctid)) " \
 	"EXECUTE FUNCTION username_bloom.registration()"
 
+/*
+ * Parses a pg_trigger row.  Returns NULL if it is not a filter's trigger, or is
+ * only a partition's copy of one.  "function" is our trigger function.
+ */
 static Registration *
 read_row(HeapTuple row, TupleDesc description, Oid function)
 {
@@ -78,6 +83,11 @@ compare_ages(const ListCell *a, const ListCell *b)
 				   &((Registration *) lfirst(b))->trigger);
 }
 
+/*
+ * Returns the table's registrations, palloc'd, in order of trigger OID (oldest
+ * first), with "def" unset.  InvalidOid means every table of the database.
+ * Needs no lock on the table.
+ */
 List *
 registration_list(Oid table)
 {
@@ -87,6 +97,8 @@ registration_list(Oid table)
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
+
+	Assert(IsTransactionState());
 
 	if (!OidIsValid(function))
 		return NIL;
@@ -113,6 +125,7 @@ registration_list(Oid table)
 	return registrations;
 }
 
+/* Returns the list's registration that has this trigger, or NULL. */
 Registration *
 registration_find(List *registrations, Oid trigger)
 {
@@ -126,7 +139,11 @@ registration_find(List *registrations, Oid trigger)
 	return NULL;
 }
 
-/* Creates or replaces the trigger, on the table and all its partitions. */
+/*
+ * Creates or replaces the trigger, on the table and all its partitions, and
+ * sets registration->trigger.  The caller holds ShareRowExclusiveLock on the
+ * table.
+ */
 void
 registration_create(Registration *registration)
 {
@@ -134,6 +151,8 @@ registration_create(Registration *registration)
 	CreateTrigStmt *statement = castNode(CreateTrigStmt, parsed->stmt);
 	ObjectAddress trigger;
 	ObjectAddress extension;
+
+	Assert(relation_is_locked(registration->table, ShareRowExclusiveLock));
 
 	statement->trigname = registration->trigger_name;
 	statement->args = trigger_args_format(registration);
@@ -151,7 +170,7 @@ registration_create(Registration *registration)
 	CommandCounterIncrement();
 }
 
-/* NIL leaves the arguments as they are. */
+/* Sets one trigger's name, and its arguments unless those are NIL. */
 static void
 update_row(Relation catalog, Oid trigger, const char *name, List *arguments)
 {
@@ -181,11 +200,12 @@ update_row(Relation catalog, Oid trigger, const char *name, List *arguments)
 }
 
 /*
- * Stores new arguments, and a new name unless that is NULL.  Unlike DDL, this
- * leaves the filter trusted: neither bears on when the trigger runs.
+ * Stores new trigger arguments, and a new name unless that is NULL.  Unlike
+ * trigger DDL, this does not invalidate the filter: neither affects when the
+ * trigger runs.
  *
- * The caller has locked the table against DDL.  The partitions' copies have
- * to share the name, but nobody reads their arguments.
+ * The caller has locked the table against DDL.  The partitions' copies of the
+ * trigger must have the same name, but nobody reads their arguments.
  */
 void
 registration_update(Registration *registration, const char *new_name)
@@ -199,6 +219,8 @@ registration_update(Registration *registration, const char *new_name)
 	List *arguments =
 		registration->replaced ? NIL : trigger_args_format(registration);
 	ListCell *cell;
+
+	Assert(OidIsValid(registration->trigger));
 
 	if (strcmp(name, registration->trigger_name) != 0)
 		tables = find_all_inheritors(registration->table, ShareRowExclusiveLock,

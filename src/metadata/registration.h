@@ -18,25 +18,23 @@ typedef struct Registration
 	Oid trigger;
 	Oid table;
 	char *trigger_name;
-	TransactionId written_by;
-	bool replaced; /* the arguments are lost; only the name tells */
+	TransactionId written_by; /* xmin of the pg_trigger row */
+	bool replaced; /* arguments are lost; parsed from the trigger's name */
 
 	FilterOptions options;
 	bool marked_default;
 
-	/* How to recognise the index and its successors; lists are of String */
+	/* What index_match.c finds the index by; lists are of String */
 	char *index_name;
 	List *columns;
 	List *former_columns; /* before the last rename */
 	char *signature;
-	List
-		*other_signatures; /* signatures of other indexes on the same columns */
+	List *other_signatures; /* of other indexes on the same columns */
 
 	/* Set by index_match_table; NULL if the index is gone */
 	IndexDef *def;
 } Registration;
 
-/* Oldest first.  InvalidOid means every table of the database. */
 extern List *registration_list(Oid table);
 extern Registration *registration_find(List *registrations, Oid trigger);
 

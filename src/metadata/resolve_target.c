@@ -1,6 +1,6 @@
 /*
  * resolve_target.c
- *		What a "target" argument means.
+ *		Resolving a "target" argument to a table, an index and a filter.
  */
 #include "postgres.h"
 
@@ -14,10 +14,14 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "metadata/resolve_target.h"
 #include "base/compat.h"
 #include "metadata/index_match.h"
+#include "metadata/resolve_target.h"
 
+/*
+ * Looks up a table or index without locking it.  Raises an error if it does not
+ * exist or is another kind of relation.
+ */
 NamedRelation
 resolve_relation(Oid relid)
 {
@@ -47,9 +51,11 @@ resolve_relation(Oid relid)
 }
 
 /*
- * While we waited for a lock, a migration may have made the relation anew.
- * The statement would have found the new one a moment later, so we go there.
- * Returns whether we did.
+ * To be called after waiting for a lock.  If a migration has meanwhile dropped
+ * the relation and created another of the same name, points *named at the new
+ * one, as the statement would have found it a moment later, and returns true;
+ * the caller must then lock that.  Raises an error if the relation is simply
+ * gone.
  */
 bool
 resolve_recreated_relation(NamedRelation *named)
@@ -66,6 +72,7 @@ resolve_recreated_relation(NamedRelation *named)
 	return true;
 }
 
+/* Raises an error unless the current user owns the table. */
 void
 resolve_require_owner(Oid table)
 {
@@ -73,7 +80,11 @@ resolve_require_owner(Oid table)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
 }
 
-/* Ownership is checked first too, or anyone could queue for a strong lock. */
+/*
+ * Looks up a table or index, and locks the table in "mode".  With "must_own",
+ * ownership is checked before locking as well as after, or anyone could queue
+ * for a strong lock.
+ */
 NamedRelation
 resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 {
@@ -108,6 +119,7 @@ reads_a_string(const IndexDef *def)
 	return false;
 }
 
+/* The one unique index that qualifies; NULL if there are none or several */
 static IndexDef *
 only_unique_index(List *defs, bool (*qualifies)(const IndexDef *))
 {
@@ -122,6 +134,12 @@ only_unique_index(List *defs, bool (*qualifies)(const IndexDef *))
 	return list_length(found) == 1 ? linitial(found) : NULL;
 }
 
+/*
+ * Picks the index that holds a table's names: the only unique index that reads
+ * a column called "username", or else the only one that reads a string.  Raises
+ * an error if there is no such index.  The caller has locked the table; the
+ * result is palloc'd.
+ */
 IndexDef *
 resolve_name_index(Oid table)
 {
@@ -130,6 +148,8 @@ resolve_name_index(Oid table)
 	bool any_candidate = false;
 	StringInfoData names;
 	ListCell *cell;
+
+	Assert(relation_is_locked(table, AccessShareLock));
 
 	if (def == NULL)
 		def = only_unique_index(defs, reads_a_string);
@@ -160,12 +180,20 @@ resolve_name_index(Oid table)
 				: errhint("Create one on the column that holds the names."));
 }
 
+/*
+ * Finds the index and filter that a relation stands for.  An index stands for
+ * itself.  A table stands for its filter if it has exactly one, and otherwise
+ * for the index that resolve_name_index picks.  The caller has locked the
+ * table; the result's fields are palloc'd.
+ */
 ResolvedTarget
 resolve_target(const NamedRelation *named)
 {
 	ResolvedTarget resolved = {.registrations =
 								   index_match_table(named->table)};
 	ListCell *cell;
+
+	Assert(relation_is_locked(named->table, AccessShareLock));
 
 	if (named->relid != named->table)
 		resolved.def = index_def_load(named->relid);
@@ -200,6 +228,7 @@ resolve_target(const NamedRelation *named)
 	return resolved;
 }
 
+/* Raises an error if the filter's index is gone. */
 void
 resolve_require_index(const ResolvedTarget *resolved)
 {
@@ -215,6 +244,7 @@ resolve_require_index(const ResolvedTarget *resolved)
 				"Create one, or detach the filter and attach another index."));
 }
 
+/* Raises an error if the index has no filter. */
 void
 resolve_require_filter(const ResolvedTarget *resolved)
 {

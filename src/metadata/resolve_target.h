@@ -1,6 +1,6 @@
 /*
  * resolve_target.h
- *		What a "target" argument means.
+ *		Resolving a "target" argument to a table, an index and a filter.
  */
 #ifndef RESOLVE_TARGET_H
 #define RESOLVE_TARGET_H
@@ -29,7 +29,6 @@ extern NamedRelation resolve_relation(Oid relid);
 extern bool resolve_recreated_relation(NamedRelation *named);
 extern NamedRelation resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own);
 
-/* These need a lock on the table. */
 extern ResolvedTarget resolve_target(const NamedRelation *named);
 extern IndexDef *resolve_name_index(Oid table);
 

@@ -26,6 +26,9 @@ after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? pstrdup(text + length) : NULL;
 }
 
+/*
+ * Splits comma-separated identifiers into a list of String; NIL if malformed.
+ */
 static List *
 parse_names(char *text)
 {
@@ -75,6 +78,7 @@ parse_argument(Registration *registration, const char *argument)
 		registration->marked_default = true;
 }
 
+/* Appends "key=value", unless the value is NULL or empty. */
 static List *
 add_argument(List *arguments, const char *key, const char *value)
 {
@@ -83,6 +87,9 @@ add_argument(List *arguments, const char *key, const char *value)
 	return lappend(arguments, makeString(psprintf("%s=%s", key, value)));
 }
 
+/*
+ * Returns the registration's trigger arguments, as a palloc'd list of String.
+ */
 List *
 trigger_args_format(const Registration *registration)
 {
@@ -104,6 +111,11 @@ trigger_args_format(const Registration *registration)
 	return list;
 }
 
+/*
+ * Fills in the registration from the arguments in a pg_trigger row.  Returns
+ * false, leaving it partly filled, if a required one is missing or a value is
+ * out of range.
+ */
 bool
 trigger_args_parse(Registration *registration, HeapTuple row,
 				   TupleDesc description)

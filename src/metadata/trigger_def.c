@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -21,12 +22,14 @@
 
 #define EXTENSION_NAME "username_bloom"
 
+/* The extension's OID; InvalidOid if it is not installed in this database. */
 Oid
 extension_oid(void)
 {
 	return get_extension_oid(EXTENSION_NAME, true);
 }
 
+/* Looks up a function in the username_bloom schema; InvalidOid if missing. */
 static Oid
 own_function(const char *name, const Oid *argument_types, int count)
 {
@@ -45,6 +48,7 @@ trigger_def_function(void)
 	return own_function("registration", NULL, 0);
 }
 
+/* True if the node is a reference to this column of NEW. */
 static bool
 is_new_column(Node *node, AttrNumber number)
 {
@@ -67,14 +71,17 @@ trigger_def_is_intact(const Trigger *trigger)
 }
 
 /*
- * Follows a partition's copy of a trigger up to the original, and sets *name
- * if that is wanted.  A NULL snapshot means the catalog snapshot.
+ * Follows a partition's copy of a trigger up to the original, and returns that
+ * one's OID.  Unless "name" is NULL, sets *name to its palloc'd name.  A NULL
+ * snapshot means the catalog snapshot.  Needs no lock on any table.
  */
 Oid
 trigger_def_root(Oid trigger, Snapshot snapshot, char **name)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	Oid parent = trigger;
+
+	Assert(IsTransactionState());
 
 	while (OidIsValid(parent))
 	{

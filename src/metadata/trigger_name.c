@@ -17,6 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "metadata/trigger_def.h"
 #include "metadata/trigger_name.h"
 
@@ -24,6 +25,7 @@
 #define DEFAULT_NAME_PREFIX NAME_PREFIX "default_"
 #define SCHEMA_CRC_DIGITS 8
 
+/* True if the name begins as that of every filter's trigger does. */
 bool
 trigger_name_has_prefix(const char *trigger_name)
 {
@@ -37,9 +39,10 @@ is_partitioned(const Registration *registration)
 }
 
 /*
- * Every partition gets a trigger of its parent's name, and may have a filter
- * on an index of the same name in another schema.  So a partitioned table's
- * name ends in a mark of its schema.  A number above 0 avoids a name in use.
+ * Builds a trigger name.  Every partition gets a trigger of its parent's name,
+ * and may have its own filter on an index of the same name in another schema.
+ * So for a partitioned table the name ends in a CRC of its schema's name.  A
+ * "number" above 0 is appended, to avoid a name that is in use.
  */
 static char *
 compose_name(const Registration *registration, uint32 schema_crc, long number)
@@ -64,8 +67,9 @@ compose_name(const Registration *registration, uint32 schema_crc, long number)
 }
 
 /*
- * Finds the index for which we would have composed the trigger's name.  The
- * mark is taken as it stands, since the table may have changed schemas.
+ * Finds the index for which compose_name gives the trigger's name.  The
+ * schema's CRC is read from the name and not computed, since the table may have
+ * moved to another schema.
  */
 static bool
 read_name(Registration *registration, bool numbered)
@@ -98,14 +102,17 @@ read_name(Registration *registration, bool numbered)
 bool
 trigger_name_parse(Registration *registration)
 {
-	/* An index's own name may end in a number, so that reading comes first. */
+	/*
+	 * An index's own name may end in a number, so try without a number first.
+	 */
 	return trigger_name_has_prefix(registration->trigger_name) &&
 		   (read_name(registration, false) || read_name(registration, true));
 }
 
 /*
- * Any table may become a partition, so a partitioned table's trigger shares
- * its name with no other in the database, but for its own copies.
+ * True if no other trigger on the table has this name.  Any table may become a
+ * partition, so a partitioned table's trigger must share its name with no
+ * trigger in the database, except for its own copies.
  */
 static bool
 name_is_free(const Registration *registration, const char *name)
@@ -131,12 +138,17 @@ name_is_free(const Registration *registration, const char *name)
 	return is_free;
 }
 
-/* The name that the trigger ought to have.  The caller has locked the table. */
+/*
+ * Returns a palloc'd name for the registration's trigger that no other trigger
+ * is using.  The caller has locked the table.
+ */
 char *
 trigger_name_choose(const Registration *registration)
 {
 	char *schema = get_namespace_name(get_rel_namespace(registration->table));
 	pg_crc32c schema_crc;
+
+	Assert(relation_is_locked(registration->table, AccessShareLock));
 
 	INIT_CRC32C(schema_crc);
 	COMP_CRC32C(schema_crc, schema, strlen(schema));
