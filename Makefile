@@ -12,9 +12,14 @@ REGRESS_PREP = check-preloaded
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = $(REGRESS_OPTS) --inputdir=test
 
-# Assertions work on any server, whether or not it was built with its own.
+# A test build has pause points and assertions.  Those work on any server,
+# whether or not it was built with its own.
+TEST_OBJS = src/base/pause_point.o
 ifdef TEST_BUILD
-PG_CPPFLAGS += -DUSE_ASSERT_CHECKING=1
+PG_CPPFLAGS += -DUSE_ASSERT_CHECKING=1 -DUSE_PAUSE_POINTS
+else
+OBJS := $(filter-out $(TEST_OBJS),$(OBJS))
+EXTRA_CLEAN = $(TEST_OBJS) $(TEST_OBJS:.o=.bc)
 endif
 
 ifdef WERROR

@@ -61,6 +61,7 @@ typedef RelFileNode RelFileLocator;
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define ProcessStartupProcInterrupts HandleStartupProcInterrupts
 #define index_beginscan(table, index, snapshot, instrument, keys, orderbys) \
 	index_beginscan(table, index, snapshot, keys, orderbys)
 #endif

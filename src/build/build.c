@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "base/pause_point.h"
 #include "build/build.h"
 #include "build/worker_xact.h"
 #include "shmem/worker_queue.h"
@@ -39,6 +40,7 @@ open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 	{
 		if (!filter_build_report(&build->shared, progress))
 			break;
+		PAUSE_POINT("build-locks-index");
 		worker_xact_begin();
 		if (worker_xact_try_lock(leaf->table, AccessShareLock) &&
 			ConditionalLockRelationOid(leaf->index, AccessShareLock))
@@ -114,6 +116,7 @@ scan_leaves(const Build *build, LeafScan *scan)
 
 			if (index == NULL)
 				return false;
+			PAUSE_POINT("build-reads-leaves");
 			more = leaf_scan_advance(scan, index);
 			close_leaf_index(index);
 		}

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
+#include "base/pause_point.h"
 #include "base/run_as_owner.h"
 #include "build/worker_xact.h"
 #include "shmem/worker_queue.h"
@@ -118,6 +119,7 @@ worker_xact_sleep(void)
 {
 	Assert(!IsTransactionState());
 
+	PAUSE_POINT("worker-retries-lock");
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 LOCK_RETRY_MS, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);

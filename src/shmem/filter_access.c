@@ -18,9 +18,10 @@
 
 #include "utils/timestamp.h"
 
+#include "base/pause_point.h"
+#include "base/settings.h"
 #include "shmem/filter_access.h"
 #include "shmem/journal.h"
-#include "base/settings.h"
 #include "shmem/worker_queue.h"
 
 #define REQUEST_INTERVAL_MS 1000
@@ -39,6 +40,7 @@ filter_init(Filter *filter, FilterId id)
 bool
 filter_batch_ask(const FilterBatch *batch, bool *lacks)
 {
+	PAUSE_POINT("batch-reads-bits");
 	bloom_lacks_batch(&batch->filter.current, batch->hashes, batch->count,
 					  lacks);
 	return filter_is_unchanged(&batch->filter);
@@ -51,6 +53,7 @@ filter_batch_ask(const FilterBatch *batch, bool *lacks)
 bool
 filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new)
 {
+	PAUSE_POINT("writer-sets-bits");
 	if (filter->current.words != NULL)
 	{
 		uint64 hash = bloom_hash(&filter->current, key.data, key.length);

@@ -8,6 +8,7 @@
 #include "access/xlog.h"
 #include "utils/snapmgr.h"
 
+#include "base/pause_point.h"
 #include "key/encoding.h"
 #include "shmem/counters.h"
 #include "shmem/registry.h"
@@ -110,6 +111,7 @@ filter_ask(Filter *filter, FilterSource source, KeyBytes key)
 		filter_refresh(filter);
 		if (!filter_covers(filter, source))
 			return FILTER_NOT_USED;
+		PAUSE_POINT("lookup-reads-bits");
 		lacks = bloom_lacks(&filter->current,
 							bloom_hash(&filter->current, key.data, key.length));
 	} while (unlikely(!filter_is_unchanged(filter)));

@@ -16,6 +16,7 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
+#include "base/pause_point.h"
 #include "shmem/counters.h"
 #include "shmem/filter_build.h"
 #include "shmem/registry_internal.h"
@@ -104,6 +105,7 @@ filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
 				   BLOOM_BLOCK_BYTES);
 	}
 
+	PAUSE_POINT("build-publishes");
 	registry_read(build->id, &filter);
 	if (filter.source.from_replay)
 		replay_map_set(build->id, filter.slot, layout, files);
@@ -127,6 +129,7 @@ bool
 filter_build_finish(const FilterBuild *build, const BuildRecord *record)
 {
 	Assert(build->published);
+	PAUSE_POINT("build-swaps");
 	return registry_swap(build->id, build->invalidations, build->requests,
 						 record, build->counted);
 }

@@ -19,6 +19,7 @@
 #include "storage/buf_internals.h"
 #include "utils/memutils.h"
 
+#include "base/pause_point.h"
 #include "base/settings.h"
 #include "shmem/counters.h"
 #include "shmem/filter_access.h"
@@ -135,6 +136,7 @@ redo_btree(XLogReaderState *record)
 	read_new_keys(record);
 	for (int i = 0; i < new_key_count; i++)
 		prefetch_key(&new_keys[i], record);
+	PAUSE_POINT("redo-inserts-entry");
 	next_btree_redo(record);
 
 	/* A build that is published after this check will find the entry itself. */
