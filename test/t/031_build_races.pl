@@ -5,6 +5,7 @@ use warnings;
 use Test::More;
 use UsernameBloom::HeldBuild;
 use UsernameBloom::Node;
+use UsernameBloom::PausePoint;
 use UsernameBloom::Pgbench;
 
 my $node = UsernameBloom::Node->launch(
@@ -16,12 +17,15 @@ my $node = UsernameBloom::Node->launch(
 $node->create_users('users', 1000);
 $node->attach('users');
 
-sub rebuild_is_ready_within
+sub rebuild_ends
 {
-	my ($timeout) = @_;
-	return $node->sql(
-		"SELECT username_bloom.rebuild('users') \\gset
-		 SELECT username_bloom.wait_ready('users', '$timeout')");
+	my ($test_name) = @_;
+	my $builds = $node->status('users', 'builds');
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	$node->sql(q{SELECT username_bloom.rebuild('users')});
+	$node->wait_ready('users');
+	return cmp_ok($node->status('users', 'builds'), '>', $builds, $test_name);
 }
 
 sub prepare
@@ -43,7 +47,7 @@ sub commit_prepared
 }
 
 prepare(q{INSERT INTO users VALUES ('prepared')});
-is(rebuild_is_ready_within('3 min'), 't', 'a build passes a prepared insert');
+rebuild_ends('a build passes a prepared insert');
 commit_prepared('a prepared insert');
 
 # After a crash only the transaction's locks tell of what it has done.
@@ -61,7 +65,13 @@ for my $crash (0, 1)
 		$node->stop('immediate');
 		$node->start;
 	}
-	is(rebuild_is_ready_within('300 ms'), 'f', "a build waits for $what");
+	my $retry = UsernameBloom::PausePoint->arm($node, 'worker-retries-lock');
+
+	$node->sql(q{SELECT username_bloom.rebuild('users')});
+	$retry->wait_for_arrival;
+	is($node->status('users', 'state, size_bytes, build_progress IS NULL'),
+		'building|0|t', "a build waits for $what");
+	$retry->release;
 	commit_prepared($what);
 }
 
@@ -75,8 +85,7 @@ for my $crash (0, 1)
 		WHERE i <> 10 OR pg_advisory_xact_lock(1) IS NOT NULL;
 		});
 	$node->wait_until('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
-	is(rebuild_is_ready_within('3 min'), 't',
-		'a build passes a running INSERT');
+	rebuild_ends('a build passes a running INSERT');
 	$_->quit for $gate, $writer;
 	is($node->sql(q{SELECT count(*) FROM users WHERE username ^@ 'slow'}),
 		20, 'which then ends');
@@ -129,6 +138,7 @@ sub build_survives
 {
 	my ($event, $disturb) = @_;
 	my $build = UsernameBloom::HeldBuild->new($node, 'wide');
+	my $worker = $build->worker;
 	my $locker = $node->session;
 	my $offset = $node->log_end;
 
@@ -136,7 +146,7 @@ sub build_survives
 	$disturb->();
 	$locker->query_safe('BEGIN; LOCK wide IN SHARE MODE');
 	$build->resume;
-	$node->wait_for_log(qr/\[$build->{worker}\] LOG: .* built /, $offset);
+	$node->wait_for_log(qr/\[$worker\] LOG: .* built /, $offset);
 	$node->answers_exactly('wide', "a build misses no name when $event");
 	$locker->quit;
 	return;

@@ -3,8 +3,8 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils;
 use Test::More;
+use UsernameBloom::PausePoint;
 use UsernameBloom::Replication qw(launch_primary launch_standby btree_records);
 
 my $primary = launch_primary(
@@ -153,27 +153,17 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 # Replay wants a lock that the standby's worker holds, and cancels it.
 {
 	my $offset = $standby->log_end;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
-	my ($writer, $builder) = map { $_->session } $primary, $standby;
-	my $conflict = qr/conflict with recovery/;
+	my $scan = UsernameBloom::PausePoint->arm($standby, 'build-reads-leaves');
 
-	replay(
-		q{CREATE TABLE many (username text UNIQUE WITH (fillfactor = 10));
-		  INSERT INTO many SELECT lpad(i::text, 300) FROM generate_series(1, 8000) i;
-		  SELECT username_bloom.attach('many')});
-	while ($standby->log_since($offset) !~ $conflict && time < $deadline)
-	{
-		$builder->query_safe(
-			q{SELECT username_bloom.wait_ready('many');
-			  SELECT username_bloom.rebuild('many');});
-		$writer->query_safe(
-			"BEGIN; LOCK many; INSERT INTO many VALUES (nextval('numbers')); COMMIT;"
-			  x 5);
-		replay('');
-	}
-	like($standby->log_since($offset), $conflict, 'a build meets a conflict');
-	$_->quit for $writer, $builder;
-	recovers('a recovery conflict', 'many');
+	$standby->sql(q{SELECT username_bloom.rebuild('users')});
+	my $worker = $scan->wait_for_arrival;
+	replay('BEGIN; LOCK users;' . sign_ups() . 'COMMIT');
+	like(
+		$standby->log_since($offset),
+		qr/\[$worker\] .*conflict with recovery/,
+		'a build meets a conflict');
+	$scan->release;
+	recovers('a recovery conflict');
 }
 
 # The second database has the first one's OID, and other names.
