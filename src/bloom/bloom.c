@@ -13,6 +13,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* Earlier releases have an XXH3 that gives other results. */
+#if XXH_VERSION_NUMBER < 800
+#error "xxHash 0.8.0 or later is required"
+#endif
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -26,6 +31,10 @@
 #define PREFETCH_DISTANCE 24
 
 #define MEASURED_BLOCKS 16384
+
+/* The filter and the longest key that bloom_signature() uses */
+#define SIGNATURE_BLOCKS 13
+#define SIGNATURE_KEY_BYTES 2100
 
 /* The first 32 bits of the fractions of the primes' square roots, made odd */
 static const uint32_t salts[BLOOM_MAX_HASHES] = {
@@ -242,4 +251,34 @@ bloom_measure(const Bloom *bloom)
 	load.fill /= (double) blocks;
 	load.rate /= (double) blocks;
 	return load;
+}
+
+/*
+ * A digest of the bits that this build sets for some fixed keys.  Bits written
+ * by a build with another signature cannot be read by this one.
+ */
+uint64_t
+bloom_signature(void)
+{
+	/* Both ends of each range of lengths for which XXH3 has separate code */
+	static const size_t lengths[] = {
+		0,	 1,	  3,   4,	8,	  9,	16,
+		17,	 32,  33,  64,	65,	  96,	97,
+		128, 129, 240, 241, 1024, 1025, SIGNATURE_KEY_BYTES};
+
+	/* It has separate code for the seed 0, too. */
+	static const uint64_t seeds[] = {0, UINT64_C(0x0123456789abcdef)};
+	uint64_t words[SIGNATURE_BLOCKS * BLOCK_WORDS] = {0};
+	Bloom bloom = {words, {SIGNATURE_BLOCKS, BLOOM_MAX_HASHES}, 0};
+	unsigned char key[SIGNATURE_KEY_BYTES];
+
+	for (size_t i = 0; i < sizeof(key); i++)
+		key[i] = (unsigned char) (i % 251 + 1);
+	for (size_t i = 0; i < sizeof(seeds) / sizeof(seeds[0]); i++)
+	{
+		bloom.seed = seeds[i];
+		for (size_t j = 0; j < sizeof(lengths) / sizeof(lengths[0]); j++)
+			set_bits(&bloom, bloom_hash(&bloom, key, lengths[j]));
+	}
+	return bloom_hash(&bloom, words, sizeof(words));
 }

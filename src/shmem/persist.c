@@ -31,8 +31,8 @@
 
 #define FORMAT_MAGIC 0x55424C4D
 
-/* Raise this when SavedFilter, the key encodings or the bit layout change. */
-#define FORMAT_VERSION 1
+/* Raise this when the structs below or the key encodings change. */
+#define FORMAT_VERSION 2
 
 typedef struct SavedHeader
 {
@@ -43,6 +43,7 @@ typedef struct SavedHeader
 	uint64 system_identifier;
 	XLogRecPtr checkpoint;
 	pg_time_t checkpoint_time;
+	uint64 bloom_signature; /* stands for the hash and the bit layout */
 } SavedHeader;
 
 /* Each is followed by its bits, and then by a CRC of both. */
@@ -73,7 +74,8 @@ describe_cluster(SavedHeader *header)
 							control->checkPointCopy.ThisTimeLineID,
 							control->system_identifier,
 							control->checkPoint,
-							control->checkPointCopy.time};
+							control->checkPointCopy.time,
+							bloom_signature()};
 	pfree(control);
 	return clean;
 }
@@ -219,6 +221,8 @@ read_file(FILE *file)
 		return "it is damaged";
 	if (header.version != FORMAT_VERSION)
 		return "its format version is unknown";
+	if (header.bloom_signature != expected.bloom_signature)
+		return "it was written by a build that hashes differently";
 	if (memcmp(&header, &expected, sizeof(header)) != 0)
 		return "the server has run since it was written";
 

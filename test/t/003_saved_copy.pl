@@ -22,7 +22,7 @@ sub starts_and_rebuilds
 	return;
 }
 
-# Each changes the file's bytes in $_.
+# Each changes the file's bytes in $_.  Some give the end of the log line.
 my @damage = (
 	[ 'an empty file' => sub { $_ = '' } ],
 	[ 'a file cut in its header' => sub { $_ = substr $_, 0, 10 } ],
@@ -30,14 +30,19 @@ my @damage = (
 	[ 'a file one byte short' => sub { chop } ],
 	[ 'a file of an unknown version' => sub { vec($_, 4, 8) += 1 } ],
 	[
+		'a file of another hash' => sub { vec($_, 40, 8) ^= 1 },
+		'hashes differently'
+	],
+	[
 		'a file with a zeroed page' =>
 		  sub { substr $_, 8192, 8192, "\0" x 8192 }
 	],
-	[ 'a file with absurd sizes' => sub { substr $_, 48, 200, "\x7f" x 200 } ],
+	[ 'a file with absurd sizes' => sub { substr $_, 56, 200, "\x7f" x 200 } ],
 );
 for my $case (@damage)
 {
-	my ($occasion, $spoil) = @{$case};
+	my ($occasion, $spoil, $reason) = @{$case};
+	$reason //= '';
 
 	$node->stop;
 	local $_ = slurp_file($file);
@@ -47,8 +52,10 @@ for my $case (@damage)
 
 	my $offset = $node->log_end;
 	starts_and_rebuilds($occasion);
-	like($node->log_since($offset),
-		qr/username_bloom\.filters/, "$occasion is logged");
+	like(
+		$node->log_since($offset),
+		qr/username_bloom\.filters.*$reason$/m,
+		"$occasion is logged");
 	ok(!-e $file, "$occasion is removed");
 }
 

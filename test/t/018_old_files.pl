@@ -88,11 +88,9 @@ SKIP:
 	  $node->sql('SELECT array_agg(builds) FROM username_bloom.filters');
 	my $outcome = ($refusal // 'loaded') . ", builds $builds";
 
-	note $outcome;
-	like(
-		$outcome,
-		qr/^(?:loaded, builds \{0,0\}|.*version is unknown, builds \{1,1\})$/,
-		'the saved copy is used as it is, or rebuilt for its format version');
+	is( $outcome,
+		'its format version is unknown, builds {1,1}',
+		'the saved copy, which does not identify its hash, is rebuilt');
 }
 
 $node->sql('CREATE DATABASE restored');
