@@ -28,6 +28,20 @@ SELECT username_bloom.might_contain('user30') AS hidden, username_bloom.might_co
 SELECT username_suggest('user', 1) AS a_hidden_name;
 CALL refused($$SELECT username_bloom.verify('users')$$);
 
+-- Nor does the view tell how many names there are, except to a monitoring role.
+CREATE VIEW figures WITH (security_invoker) AS
+SELECT state, num_nonnulls(names, capacity, size_bytes, hashes, fill, estimated_rate) AS figures
+FROM username_bloom.filters;
+TABLE figures;
+RESET ROLE;
+TABLE figures;
+GRANT pg_read_all_stats TO regress_tenant;
+SET ROLE regress_tenant;
+TABLE figures;
+RESET ROLE;
+REVOKE pg_read_all_stats FROM regress_tenant;
+SET ROLE regress_tenant;
+
 -- As for a SELECT, row_security = off is an error and no way around.
 SET row_security = off;
 CALL refused($$SELECT username_maybe_taken('free1')$$);

@@ -51,20 +51,24 @@ add_column(Row *row, bool known, Datum value)
 	row->values[row->count++] = value;
 }
 
+/* Appends the columns from "names" to "estimated_rate". */
 static void
-add_size_columns(Row *row, const Status *status, double target_rate)
+add_size_columns(Row *row, const Status *status,
+				 const Registration *registration)
 {
 	const FilterInfo *info = &status->info;
-	bool ready = status->state == FILTER_READY;
-	BloomLoad load = ready ? filter_measure(&info->filter) : (BloomLoad){0, 0};
+	bool visible = status_size_is_visible(registration->table);
+	bool known = visible && status->state == FILTER_READY;
+	BloomLoad load = known ? filter_measure(&info->filter) : (BloomLoad){0, 0};
 
-	add_column(row, ready, Int64GetDatum(info->names));
-	add_column(row, ready, Int64GetDatum(info->record.capacity));
-	add_column(row, true, Int64GetDatum(ready ? bloom_bytes(info->size) : 0));
-	add_column(row, ready, Int32GetDatum(info->size.hashes));
-	add_column(row, ready, Float8GetDatum(load.fill));
-	add_column(row, true, Float8GetDatum(target_rate));
-	add_column(row, ready, Float8GetDatum(load.rate));
+	add_column(row, known, Int64GetDatum(info->names));
+	add_column(row, known, Int64GetDatum(info->record.capacity));
+	add_column(row, visible,
+			   Int64GetDatum(known ? bloom_bytes(info->size) : 0));
+	add_column(row, known, Int32GetDatum(info->size.hashes));
+	add_column(row, known, Float8GetDatum(load.fill));
+	add_column(row, true, Float8GetDatum(registration->options.rate));
+	add_column(row, known, Float8GetDatum(load.rate));
 }
 
 static void
@@ -118,7 +122,7 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 	add_column(&row, true, CStringGetTextDatum(state_names[status.state]));
 	add_column(&row, status.reason != NULL,
 			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
-	add_size_columns(&row, &status, registration->options.rate);
+	add_size_columns(&row, &status, registration);
 	add_activity_columns(&row, &status.info);
 	Assert(row.count == FILTER_COLUMNS);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
@@ -141,6 +145,7 @@ username_bloom_filter_status(PG_FUNCTION_ARGS)
 		Registration *registration = lfirst(cell);
 		ResourceOwner outer = begin_temporary_locks();
 
+		CHECK_FOR_INTERRUPTS();
 		if (status_is_visible(registration->table))
 			report_filter((ReturnSetInfo *) fcinfo->resultinfo, registration,
 						  default_filter != NULL &&

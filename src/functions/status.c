@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 
 #include "base/settings.h"
 #include "build/policy.h"
@@ -129,6 +130,18 @@ status_is_visible(Oid table)
 			(!missing &&
 			 pg_attribute_aclcheck_all(table, role, ACL_SELECT, ACLMASK_ANY) ==
 				 ACLCHECK_OK));
+}
+
+/*
+ * True if the current user may see the figures that follow from the table's
+ * number of names.  As in pg_stats, row-level security hides them.  Needs no
+ * lock.
+ */
+bool
+status_size_is_visible(Oid table)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
 }
 
 /*

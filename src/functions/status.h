@@ -28,6 +28,7 @@ extern Status status_of(const Registration *registration,
 						const Eligibility *eligibility);
 
 extern bool status_is_visible(Oid table);
+extern bool status_size_is_visible(Oid table);
 
 extern ResourceOwner begin_temporary_locks(void);
 extern void end_temporary_locks(ResourceOwner outer);
