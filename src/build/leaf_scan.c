@@ -98,6 +98,9 @@ read_leaf(LeafScan *scan, Page page)
 		KeyBytes key = encoding_of_entry(&scan->encoder, entry);
 		uint64 hash = bloom_hash(&scan->bloom, key.data, key.length);
 
+		/* A compressed key can be far bigger than its page. */
+		CHECK_FOR_INTERRUPTS();
+
 		/* Equal keys are adjacent, so this counts each distinct key once. */
 		if (hash != scan->last_hash || scan->counts.rows == 0)
 			hashes[count++] = hash;

@@ -261,6 +261,7 @@ answer_each(FunctionCallInfo fcinfo, Form form)
 	array_iter_setup(&elements, array);
 	for (int i = 0; i < count; i++)
 	{
+		CHECK_FOR_INTERRUPTS();
 		values[i].value = array_iter_next(&elements, &values[i].isnull, i,
 										  length, by_value, alignment);
 		if (values[i].isnull && PG_NARGS() == (int) form + 1)

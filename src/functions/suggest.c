@@ -162,6 +162,7 @@ note_key(Suggester *suggester, NullableDatum value)
 	key_compute(evaluator, key);
 	foreach (cell, suggester->keys)
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (keys_are_equal(evaluator->def, key, lfirst(cell)))
 			return false;
 	}
@@ -224,6 +225,7 @@ suggest_from_batch(Suggester *suggester, const char *separator, int digits)
 		int number = lowest + i * stride +
 					 (int) (hash_bytes_uint32_extended(i, seed) % stride);
 
+		CHECK_FOR_INTERRUPTS();
 		names[i] =
 			psprintf("%.*s%s%d", stem, suggester->name, separator, number);
 		values[i] = column_value(suggester, names[i]);

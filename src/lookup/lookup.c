@@ -221,6 +221,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 
 		if (answers[i] != ANSWER_PENDING)
 			continue;
+		CHECK_FOR_INTERRUPTS();
 		key_set_column(&lookup->evaluator, column, values[i].value,
 					   values[i].isnull);
 		if (!compute_key(lookup, &key))
@@ -276,6 +277,7 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 
 			if (answers[i] != ANSWER_PENDING)
 				continue;
+			CHECK_FOR_INTERRUPTS();
 			key_set_column(&lookup->evaluator, column, values[i].value,
 						   values[i].isnull);
 			answers[i] =
@@ -288,7 +290,6 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 		}
 		end_access(lookup, &access);
 		MemoryContextReset(scratch);
-		CHECK_FOR_INTERRUPTS();
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
