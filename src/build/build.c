@@ -30,7 +30,7 @@ static const char *const cause_names[] = {
 
 /*
  * Reports progress, begins a short transaction, and locks and opens the index.
- * Returns NULL, with no transaction open, if the build was canceled, the lock
+ * Returns NULL, with no transaction open, if the build was cancelled, the lock
  * timeout passed, or the index was dropped or rebuilt.
  */
 static Relation
@@ -38,7 +38,7 @@ open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 {
 	for (int waited = 0; waited < LOCK_TIMEOUT_MS; waited += LOCK_RETRY_MS)
 	{
-		if (!filter_build_report(&build->shared, progress))
+		if (!filter_build_report(&build->attempt, progress))
 			break;
 		PAUSE_POINT("build-locks-index");
 		worker_xact_begin();
@@ -99,7 +99,7 @@ build_take_sample(Build *build)
 
 /* Scans all the physical indexes. Returns false if DDL got in the way. */
 static bool
-scan_leaves(const Build *build, LeafScan *scan)
+scan_indexes(const Build *build, LeafScan *scan)
 {
 	ListCell *cell;
 
@@ -134,7 +134,7 @@ reserve_bits(Build *build, BuildRecord *record)
 	BloomSize wanted =
 		bloom_size_for_rate(record->capacity, record->options.rate);
 	uint64 least = bloom_size_for_rate(build->sample.names, MAX_RATE).blocks;
-	BloomSize size = {filter_build_reserve(&build->shared, wanted.blocks,
+	BloomSize size = {filter_build_reserve(&build->attempt, wanted.blocks,
 										   Min(least, wanted.blocks)),
 					  wanted.hashes};
 
@@ -151,7 +151,7 @@ reserve_bits(Build *build, BuildRecord *record)
 
 /* A list of the RelFileLocators of the tree's physical indexes */
 static List *
-leaf_files(const IndexTree *tree)
+index_files(const IndexTree *tree)
 {
 	List *files = NIL;
 	ListCell *cell;
@@ -204,10 +204,10 @@ build_run(Build *build, const FilterInfo *info)
 						   psprintf("building the filter of index \"%s\"",
 									eligibility->def->name));
 	bits = filter_build_publish(
-		&build->shared, size.hashes, &eligibility->def->layout,
-		leaf_files(eligibility->tree), worker_xact_check_for_exit);
+		&build->attempt, size.hashes, &eligibility->def->layout,
+		index_files(eligibility->tree), worker_xact_check_for_exit);
 	leaf_scan_init(&scan, &eligibility->def->layout, bits);
-	if (!scan_leaves(build, &scan))
+	if (!scan_indexes(build, &scan))
 		return BUILD_RESULT_LOCKED;
 
 	record.names = scan.counts.names;
@@ -215,7 +215,7 @@ build_run(Build *build, const FilterInfo *info)
 	record.grow_at = policy_grow_at(&record);
 	record.finished_at = GetCurrentTimestamp();
 	record.duration_us = record.finished_at - started_at;
-	if (!filter_build_finish(&build->shared, &record))
+	if (!filter_build_finish(&build->attempt, &record))
 		return BUILD_RESULT_LOCKED;
 	log_build(build, &record, bits);
 	return BUILD_RESULT_OK;

@@ -11,7 +11,7 @@
 
 typedef struct Build
 {
-	FilterBuild shared; /* its part in shared memory */
+	FilterBuild attempt; /* for shmem/filter_build.c */
 	const char *database_name;
 	const Eligibility *eligibility;
 	BuildCause cause;

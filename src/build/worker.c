@@ -90,7 +90,7 @@ build_if_due(Build *build, FilterId id)
 	BuildResult build_result;
 	FilterInfo info;
 
-	filter_build_set_source(&build->shared, eligibility->source);
+	filter_build_set_source(&build->attempt, eligibility->source);
 	info = registry_describe(id);
 	build->cause =
 		policy_build_cause(&info, eligibility->registration->options);
@@ -138,7 +138,7 @@ maintain_filter(const Registration *listed)
 	Assert(worker_queue_is_worker_of(MyDatabaseId));
 	Assert(!IsTransactionState());
 
-	filter_build_begin(&build.shared, id);
+	filter_build_begin(&build.attempt, id);
 	eligibility = build.eligibility = check_under_lock(listed);
 	if (eligibility == NULL)
 		build_result = BUILD_RESULT_LOCKED;

@@ -127,7 +127,7 @@ append_column(KeyEncoder *encoder, int column_number, Datum value)
 
 /*
  * Encodes a key.  The result points into the key's value or the encoder's
- * buffer, so it lasts until the next call, and no longer than the key.
+ * buffer, so it lasts until the next call, and no longer than those values.
  * Detoasting and hashing allocate in the current memory context.
  *
  * A key that is one string is its own encoding, which clients rely on.

@@ -17,6 +17,9 @@
 
 #include "metadata/trigger_args.h"
 
+/* The key under which Registration.other_signatures is stored */
+#define OTHER_SIGNATURES_KEY "bystanders"
+
 /* What follows the prefix, or NULL if the text does not start with it */
 static char *
 after(const char *text, const char *prefix)
@@ -68,7 +71,7 @@ parse_argument(Registration *registration, const char *argument)
 		registration->former_columns = parse_names(value);
 	else if ((value = after(argument, "signature=")))
 		registration->signature = value;
-	else if ((value = after(argument, "bystanders=")))
+	else if ((value = after(argument, OTHER_SIGNATURES_KEY "=")))
 		registration->other_signatures = parse_names(value);
 	else if ((value = after(argument, "rate=")))
 		registration->options.rate = strtod(value, NULL);
@@ -100,7 +103,7 @@ trigger_args_format(const Registration *registration)
 	list = add_argument(list, "former_columns",
 						format_names(registration->former_columns));
 	list = add_argument(list, "signature", registration->signature);
-	list = add_argument(list, "bystanders",
+	list = add_argument(list, OTHER_SIGNATURES_KEY,
 						format_names(registration->other_signatures));
 	list = add_argument(list, "rate", double_to_shortest_decimal(options.rate));
 	if (options.capacity != 0)

@@ -27,7 +27,7 @@
 #define BLOCKS_ZEROED_AT_ONCE (UINT64CONST(1) << 20)
 
 /* The filter that this process may hold a reservation for */
-static FilterId current_filter;
+static FilterId filter_being_built;
 
 /* Releases the reserved memory if the worker exits during a build. */
 static void
@@ -48,12 +48,12 @@ filter_build_begin(FilterBuild *build, FilterId id)
 	static bool exit_callback_is_set;
 
 	Assert(worker_queue_is_worker_of(id.database));
-	Assert(!OidIsValid(current_filter.trigger));
+	Assert(!OidIsValid(filter_being_built.trigger));
 	if (!exit_callback_is_set)
 		before_shmem_exit(end_at_exit, 0);
 	exit_callback_is_set = true;
 
-	current_filter = id;
+	filter_being_built = id;
 	*build =
 		(FilterBuild){.id = id, .invalidations = registry_invalidations(id)};
 }
@@ -138,6 +138,6 @@ filter_build_finish(const FilterBuild *build, const BuildRecord *record)
 void
 filter_build_end(void)
 {
-	registry_release_reservation(current_filter);
-	current_filter = (FilterId){InvalidOid, InvalidOid};
+	registry_release_reservation(filter_being_built);
+	filter_being_built = (FilterId){InvalidOid, InvalidOid};
 }

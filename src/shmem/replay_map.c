@@ -65,6 +65,18 @@ map_size(void)
 		   setting_max_filters * sizeof(MappedFilter);
 }
 
+/* Allocates the startup process's copies now: an error in redo would be fatal.
+ */
+void
+replay_map_init(void)
+{
+	copy = MemoryContextAllocZero(TopMemoryContext, map_size());
+	filters = MemoryContextAllocZero(TopMemoryContext,
+									 setting_max_filters * sizeof(Filter));
+	matches = MemoryContextAlloc(TopMemoryContext,
+								 setting_max_filters * sizeof(ReplayFilter));
+}
+
 /* Requests the map's memory and lock.  Call from shmem_request_hook. */
 void
 replay_map_shmem_request(void)
@@ -73,16 +85,6 @@ replay_map_shmem_request(void)
 		return;
 	RequestAddinShmemSpace(map_size());
 	RequestNamedLWLockTranche(LOCK_NAME, 1);
-
-	/*
-	 * Allocate the startup process's memory now, for it to inherit: running out
-	 * of memory during redo would be fatal.
-	 */
-	copy = MemoryContextAllocZero(TopMemoryContext, map_size());
-	filters = MemoryContextAllocZero(TopMemoryContext,
-									 setting_max_filters * sizeof(Filter));
-	matches = MemoryContextAlloc(TopMemoryContext,
-								 setting_max_filters * sizeof(ReplayFilter));
 }
 
 /* Creates or attaches to the map.  The caller holds AddinShmemInitLock. */

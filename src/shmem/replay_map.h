@@ -16,6 +16,7 @@ typedef struct ReplayFilter
 } ReplayFilter;
 
 extern bool replay_map_is_enabled(void);
+extern void replay_map_init(void);
 extern void replay_map_shmem_request(void);
 extern void replay_map_shmem_init(void);
 

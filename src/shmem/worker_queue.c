@@ -57,8 +57,8 @@ worker_queue_shmem_init(void)
 	bool found;
 
 	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
-	queue =
-		ShmemInitStruct("username_bloom visits", sizeof(WorkerQueue), &found);
+	queue = ShmemInitStruct("username_bloom worker queue", sizeof(WorkerQueue),
+							&found);
 	if (found)
 		return;
 	memset(queue, 0, sizeof(WorkerQueue));

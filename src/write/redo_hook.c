@@ -175,6 +175,7 @@ redo_hook_init(void)
 	if (!replay_map_is_enabled())
 		return;
 
+	replay_map_init();
 	new_keys = MemoryContextAlloc(TopMemoryContext,
 								  setting_max_filters * sizeof(NewKey));
 	record_context = AllocSetContextCreate(

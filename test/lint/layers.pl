@@ -10,7 +10,7 @@ my %RANKS = map { $FOLDERS[$_] => $_ } 0 .. $#FOLDERS;
 
 my $PRIVATE_HEADER = qr{shmem/(?:journal|persist|pool|registry_internal)\.h};
 my $PRIVATE_FIELD = qr{
-	\b(?:filter|shared)(?:\.|->)
+	\b(?:filter|attempt)(?:\.|->)
 	(?:id|slot|generation|source|current|next|journal_epoch|invalidations|bits)\b
 }x;
 
