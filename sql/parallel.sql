@@ -41,5 +41,29 @@ SET ROLE regress_reader;
 TABLE answers;
 RESET ROLE;
 
+-- A policy may depend on the leader's session, so no worker runs it.
+SELECT pg_backend_pid() AS leader \gset
+CREATE POLICY leader_only ON users AS RESTRICTIVE USING (pg_backend_pid() = :leader);
+SET ROLE regress_reader;
+EXPLAIN (COSTS OFF) TABLE answers;
+TABLE answers;
+SELECT count(*) / 20 AS computed_target
+FROM many WHERE username_maybe_taken(substr('users' || asked, 1, 5)::regclass, asked);
+
+-- A lookup that the planner cannot see gives an error there, unless the policy is safe.
+CREATE FUNCTION hidden(name text) RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE
+AS $$BEGIN RETURN username_maybe_taken(name); END$$;
+CALL refused('CREATE TABLE counted AS SELECT count(*) FROM many WHERE hidden(asked)');
+RESET ROLE;
+DROP POLICY leader_only ON users;
+SET ROLE regress_reader;
+SELECT count(*) / 20 AS hidden FROM many WHERE hidden(asked);
+RESET ROLE;
+
+-- Nor can a worker read a temporary table.
+CREATE TEMP TABLE reserved (username text UNIQUE);
+INSERT INTO reserved VALUES ('free1');
+SELECT count(*) / 20 AS temporary FROM many WHERE username_maybe_taken('reserved', asked);
+
 \i sql/support/end.sql
 DROP ROLE regress_reader;

@@ -78,5 +78,32 @@ SET ROLE regress_tenant;
 CALL check_now('users', 'lower(username) = lower(asked) AND domain IS NULL AND id > 5', 'asked, NULL');
 CALL check_now('users', $$domain = 'remote'$$, $$asked, 'remote'$$);
 
+-- A foreign key's action exempts the owner from forced policies, but only while it runs.
+SET ROLE regress_owner;
+CALL fresh_users();
+ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+CREATE POLICY first_ten ON users USING (id <= 10);
+CREATE TABLE parents (id int PRIMARY KEY);
+CREATE TABLE children (parent int REFERENCES parents ON DELETE CASCADE);
+INSERT INTO parents VALUES (1), (2);
+INSERT INTO children VALUES (1), (2);
+CREATE FUNCTION sees_hidden_row() RETURNS boolean LANGUAGE plpgsql AS
+$$BEGIN RETURN username_maybe_taken('user30'); END$$;
+CREATE FUNCTION compare_in_cascade() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    expected boolean;
+BEGIN
+    EXECUTE 'SELECT EXISTS (SELECT FROM users WHERE username = $1)' INTO expected USING 'user30';
+    RAISE NOTICE 'in the cascade: query %, lookup %', expected, sees_hidden_row();
+    RETURN OLD;
+END $$;
+CREATE TRIGGER compare BEFORE DELETE ON children FOR EACH ROW EXECUTE FUNCTION compare_in_cascade();
+BEGIN;
+DELETE FROM parents WHERE id = 1;
+SELECT sees_hidden_row(), EXISTS (SELECT FROM users WHERE username = 'user30');
+DELETE FROM parents WHERE id = 2;
+CALL check_now();
+COMMIT;
+
 \i sql/support/end.sql
 DROP ROLE regress_owner, regress_tenant;

@@ -3,8 +3,8 @@
  *		Loading the library.
  *
  * When preloaded, the library sets up shared memory, its hooks and the
- * launcher.  When loaded later it has none of them, and every lookup goes to
- * the index.
+ * launcher.  When loaded later it has only the planner hook, and every
+ * lookup goes to the index.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "base/backend_cache.h"
 #include "base/settings.h"
 #include "build/launcher.h"
+#include "lookup/plan_locks.h"
 #include "shmem/setup.h"
 #include "write/ddl_hook.h"
 #include "write/redo_hook.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 {
 	settings_define();
 	cache_init();
+	plan_locks_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
+#include "utils/snapmgr.h"
 
 /*
  * Keeping filters on a standby relies on the server's redo functions and WAL
@@ -58,6 +59,18 @@ typedef RelFileNode RelFileLocator;
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #define _bt_get_endpoint(index, level, rightmost) \
 	_bt_get_endpoint(index, level, rightmost, NULL)
+#endif
+
+/*
+ * Before PostgreSQL 17, old_snapshot_threshold lets VACUUM remove rows that a
+ * snapshot still sees.  True if that may have happened to this one.
+ */
+#if PG_VERSION_NUM < 170000
+#define snapshot_may_be_too_old(snapshot) \
+	(unlikely(OldSnapshotThresholdActive()) && \
+	 (snapshot)->whenTaken < GetOldSnapshotThresholdTimestamp())
+#else
+#define snapshot_may_be_too_old(snapshot) false
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -198,11 +198,15 @@ index_probe_finds(IndexProbe *probe, const Key *key)
 
 	if (!IsolationIsSerializable())
 		result = descend(probe->index, key, &row, &leaf);
-	if (result == DESCENT_ABSENT)
+
+	/* Only a scan raises "snapshot too old". */
+	if (result == DESCENT_ABSENT &&
+		!snapshot_may_be_too_old(GetActiveSnapshot()))
 		return false;
 	if (result == DESCENT_FOUND)
 	{
-		bool visible = is_visible(probe, &row);
+		bool visible = is_visible(probe, &row) &&
+					   !snapshot_may_be_too_old(GetActiveSnapshot());
 
 		ReleaseBuffer(leaf);
 		if (visible)

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -19,10 +20,28 @@
 /* State for reading the index; set up at the first name that needs it */
 typedef struct IndexAccess
 {
-	bool begun;
+	bool probing;
 	bool has_own_snapshot;
 	IndexProbe probe;
 } IndexAccess;
+
+/*
+ * Opens the target.  If a migration gave relid's name to another relation while
+ * this statement waited for it, the statement's later rows go there too.
+ */
+static Target *
+open_target(const Lookup *lookup, Oid relid)
+{
+	if (relid == lookup->relid && relid != lookup->resolved_relid)
+	{
+		Target *target = target_open(lookup->resolved_relid);
+
+		if (get_rel_relkind(relid) == '\0' ||
+			target_was_migrated_since(target, GetActiveSnapshot()))
+			return target;
+	}
+	return target_open(relid);
+}
 
 /*
  * The slow path of lookup_open: locks the target, checks privileges, and
@@ -33,8 +52,7 @@ typedef struct IndexAccess
 bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
-	Target *target =
-		target_open(relid == lookup->relid ? lookup->recreated : relid);
+	Target *target = open_target(lookup, relid);
 	const Eligibility *eligibility = target->cached.eligibility;
 	const IndexTree *tree = eligibility->tree;
 	bool renewed = target->serial != lookup->serial;
@@ -48,10 +66,14 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 						cached_filter_index_is_too_new(&target->cached));
 
 	lookup->relid = relid;
-	lookup->recreated =
+	lookup->resolved_relid =
 		relid != DEFAULT_TARGET ? target->named.relid : DEFAULT_TARGET;
 	lookup->role = GetUserId();
-	lookup->cache_counter = target->cache_counter;
+	lookup->in_referential_action = InNoForceRLSOperation();
+
+	/* While relid stands for another relation, that is checked at each call. */
+	lookup->cache_counter =
+		relid == lookup->resolved_relid ? target->cache_counter : 0;
 	lookup->target = target;
 	lookup->may_use_filter = !rows_differ;
 	lookup->needs_planner = rows_differ || tree->incomplete_reason != NULL ||
@@ -79,16 +101,20 @@ filter_is_usable(const Lookup *lookup)
 		   !IsolationIsSerializable();
 }
 
+/* A build may have lost keys of a snapshot that is too old, so check it last.
+ */
 static inline Verdict
 ask_filter(Lookup *lookup, const Key *key)
 {
-	Target *target = lookup->target;
+	CachedFilter *cached = &lookup->target->cached;
+	Verdict verdict;
 
 	if (!filter_is_usable(lookup))
 		return FILTER_NOT_USED;
-	return filter_ask(&target->cached.filter,
-					  target->cached.eligibility->source,
-					  encoding_of_key(&lookup->evaluator.encoder, key));
+	verdict = filter_ask(&cached->filter, cached->eligibility->source,
+						 encoding_of_key(&lookup->evaluator.encoder, key));
+	return snapshot_may_be_too_old(GetActiveSnapshot()) ? FILTER_NOT_USED
+														: verdict;
 }
 
 /*
@@ -103,19 +129,17 @@ compute_key(Lookup *lookup, Key *key)
 }
 
 /*
- * A query locks its tables before it takes its snapshot, but a function is
- * called too late for that.  If a migration has rewritten the table in between,
- * most likely while we waited for the lock, our snapshot sees no rows and every
- * name would look free.  Under READ COMMITTED we then push a new snapshot, like
- * the one that a query would have had.  Returns true if the caller must pop it.
+ * If a migration committed between our snapshot and our lock, most likely while
+ * we waited for that lock, the snapshot may see no rows.  Under READ COMMITTED
+ * we then take the snapshot that a query would have had, and return true.
  */
 static bool
-renew_snapshot(const Target *target)
+renew_snapshot(Target *target, IndexAccess *access)
 {
 	CommandId command = GetActiveSnapshot()->curcid;
 
 	if (IsolationUsesXactSnapshot() ||
-		!target_was_rewritten_since(target, GetActiveSnapshot()))
+		!target_was_migrated_since(target, GetActiveSnapshot()))
 		return false;
 	if (IsInParallelMode())
 		ereport(
@@ -124,8 +148,11 @@ renew_snapshot(const Target *target)
 				"the table of index \"%s\" was rewritten during a parallel query",
 				target->def->name),
 			errhint("Run the statement again."));
+	if (access->has_own_snapshot)
+		PopActiveSnapshot();
 	PushCopiedSnapshot(GetLatestSnapshot());
 	GetActiveSnapshot()->curcid = command;
+	access->has_own_snapshot = true;
 	return true;
 }
 
@@ -135,22 +162,30 @@ ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
 {
 	Assert(ActiveSnapshotSet());
 
-	if (!access->begun)
+	if (lookup->needs_planner)
 	{
-		access->begun = true;
-		access->has_own_snapshot = renew_snapshot(lookup->target);
-		if (!lookup->needs_planner)
-			index_probe_begin(&access->probe, lookup->target->def);
+		bool found;
+
+		/* The query may lock children, so the snapshot is checked after it. */
+		do
+			found = planned_lookup_finds(lookup->target->query, key);
+		while (renew_snapshot(lookup->target, access));
+		return found;
 	}
-	return lookup->needs_planner
-			   ? planned_lookup_finds(lookup->target->query, key)
-			   : index_probe_finds(&access->probe, key);
+
+	if (!access->probing)
+	{
+		access->probing = true;
+		renew_snapshot(lookup->target, access);
+		index_probe_begin(&access->probe, lookup->target->def);
+	}
+	return index_probe_finds(&access->probe, key);
 }
 
 static void
-end_access(const Lookup *lookup, IndexAccess *access)
+end_access(IndexAccess *access)
 {
-	if (access->begun && !lookup->needs_planner)
+	if (access->probing)
 		index_probe_end(&access->probe);
 	if (access->has_own_snapshot)
 		PopActiveSnapshot();
@@ -175,7 +210,7 @@ lookup_is_taken(Lookup *lookup)
 		IndexAccess access = {0};
 
 		taken = ask_index(lookup, &access, &key);
-		end_access(lookup, &access);
+		end_access(&access);
 	}
 	filter_count_lookups(&lookup->target->cached.filter, 1, verdict, taken);
 	return taken;
@@ -233,7 +268,8 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 		places[filter_batch_add(&batch, bytes)] = i;
 		hashed++;
 	}
-	if (!filter_batch_ask(&batch, lacks))
+	if (!filter_batch_ask(&batch, lacks) ||
+		snapshot_may_be_too_old(GetActiveSnapshot()))
 		return false;
 
 	for (int i = 0; i < hashed; i++)
@@ -288,7 +324,7 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 								 filtered ? FILTER_PASSES : FILTER_NOT_USED,
 								 answers[i] == ANSWER_TAKEN);
 		}
-		end_access(lookup, &access);
+		end_access(&access);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

@@ -16,8 +16,9 @@
 typedef struct Lookup
 {
 	Oid relid;
-	Oid recreated; /* relid, or the relation that has replaced it */
+	Oid resolved_relid; /* relid, or the relation that has taken its name */
 	Oid role;
+	bool in_referential_action; /* exempts the owner from row-level security */
 	uint64 cache_counter;
 
 	Target *target;
@@ -49,7 +50,9 @@ lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
 	/* In PL/pgSQL a call site outlives its statement, and its snapshot. */
 	AcceptInvalidationMessages();
 	if (likely(lookup->cache_counter == cache_invalidation_counter &&
-			   lookup->relid == relid && lookup->role == GetUserId()))
+			   lookup->relid == relid && lookup->role == GetUserId() &&
+			   (!lookup->target->rows_may_differ ||
+				lookup->in_referential_action == InNoForceRLSOperation())))
 		return false;
 	return lookup_reopen(lookup, relid, parent);
 }

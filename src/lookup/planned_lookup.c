@@ -10,15 +10,18 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_node.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "lookup/parallel_safety.h"
 #include "lookup/planned_lookup.h"
 
 /* A plan for one pattern of NULLs in the key, as "IS NULL" replaces "= $n" */
@@ -26,6 +29,10 @@ typedef struct Variant
 {
 	const IndexDef *def;
 	bool isnull[INDEX_MAX_KEYS];
+
+	/* The plan cache does not notice that this changes which policies apply. */
+	bool in_referential_action;
+
 	SPIPlanPtr plan;
 	MemoryContextCallback cleanup;
 } Variant;
@@ -164,12 +171,14 @@ plan_for(PlannedLookup *query, const Key *key)
 	foreach (cell, query->variants)
 	{
 		variant = lfirst(cell);
-		if (memcmp(variant->isnull, key->isnull, flags_size) == 0)
+		if (memcmp(variant->isnull, key->isnull, flags_size) == 0 &&
+			variant->in_referential_action == InNoForceRLSOperation())
 			return variant->plan;
 	}
 
 	variant = MemoryContextAllocZero(query->context, sizeof(Variant));
 	variant->def = def;
+	variant->in_referential_action = InNoForceRLSOperation();
 	memcpy(variant->isnull, key->isnull, flags_size);
 	variant->plan =
 		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
@@ -180,6 +189,11 @@ plan_for(PlannedLookup *query, const Key *key)
 
 	variant->cleanup = (MemoryContextCallback){free_plan, variant->plan, NULL};
 	MemoryContextRegisterResetCallback(query->context, &variant->cleanup);
+	if (IsParallelWorker())
+		parallel_require_safe(def->table,
+							  ((CachedPlanSource *) linitial(
+								   SPI_plan_get_plan_sources(variant->plan)))
+								  ->query_list);
 	caller = MemoryContextSwitchTo(query->context);
 	query->variants = lappend(query->variants, variant);
 	MemoryContextSwitchTo(caller);

@@ -15,6 +15,7 @@
 #include "base/backend_cache.h"
 #include "base/run_as_owner.h"
 #include "key/index_compile.h"
+#include "lookup/parallel_safety.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
 #include "metadata/index_match.h"
@@ -72,9 +73,9 @@ load_target(Oid relid, Oid unused, List **relations)
 					   eligibility_check(resolved->registration, resolved->def,
 										 AccessShareLock, true));
 	target->query = planned_lookup_create(resolved->def);
-	target->rows_may_differ =
-		cached_filter_needs_xmin_check(&target->cached) ||
-		check_enable_rls(target->def->table, InvalidOid, true) != RLS_NONE;
+	target->rows_may_differ = cached_filter_needs_xmin_check(&target->cached) ||
+							  table_has_row_security(target->def->table);
+	target->snapshot_check.context = CurrentMemoryContext;
 
 	*relations = target->cached.eligibility->tree->relations;
 	return target;
@@ -149,6 +150,7 @@ Target *
 target_open(Oid relid)
 {
 	Assert(IsTransactionState());
+	AcceptInvalidationMessages();
 
 	for (;;)
 	{
@@ -204,33 +206,29 @@ target_refuse_row_security(const Target *target, const char *action)
 			errdetail("A filter holds the keys of all rows."));
 }
 
-/* True if the snapshot does not see the transaction's changes. */
-static inline bool
-is_hidden(TransactionId transaction, Snapshot snapshot)
-{
-	return XidInMVCCSnapshot(transaction, snapshot) &&
-		   !TransactionIdIsCurrentTransactionId(transaction);
-}
-
 /*
- * True if the table or a partition may have been rewritten after the snapshot
- * was taken, in which case the snapshot may see none of its rows.  The target
- * must be open.
+ * True if the snapshot is too old to read the rows of the tables that we have
+ * locked, because of a migration.  The target must be open.
  */
 bool
-target_was_rewritten_since(const Target *target, Snapshot snapshot)
+target_was_migrated_since(Target *target, Snapshot snapshot)
 {
-	ListCell *cell;
+	/* Invalidations tell of changes only to the tables of a complete tree. */
+	if (target->cache_counter == cache_invalidation_counter &&
+		target->cached.eligibility->tree->incomplete_reason == NULL &&
+		snapshot_is_known_good(&target->snapshot_check, snapshot))
+		return false;
+	return snapshot_misses_migration(&target->snapshot_check, target->def,
+									 snapshot);
+}
 
-	Assert(IsMVCCSnapshot(snapshot));
+/* The default filter's table, or InvalidOid.  Takes no lock on it. */
+Oid
+target_default_table(void)
+{
+	const Target *target = cache_peek(load_target, DEFAULT_TARGET, InvalidOid);
+	const Registration *registration =
+		target != NULL ? target->resolved.registration : default_find(true);
 
-	foreach (cell, target->cached.eligibility->tree->leaves)
-	{
-		const LeafIndex *leaf = lfirst(cell);
-
-		if (is_hidden(leaf->index_changed_by, snapshot) &&
-			is_hidden(leaf->table_changed_by, snapshot))
-			return true;
-	}
-	return false;
+	return registration != NULL ? registration->table : InvalidOid;
 }

@@ -7,6 +7,7 @@
 
 #include "lookup/cached_filter.h"
 #include "lookup/planned_lookup.h"
+#include "lookup/snapshot_check.h"
 #include "metadata/resolve_target.h"
 
 #define DEFAULT_TARGET InvalidOid
@@ -21,6 +22,7 @@ typedef struct Target
 	const IndexDef *def; /* compiled */
 	CachedFilter cached;
 	PlannedLookup *query;
+	SnapshotCheck snapshot_check;
 
 	/* cache_role_invalidation_counter at the last privilege check */
 	uint64 role_counter;
@@ -46,6 +48,7 @@ extern bool target_has_row_security(const Target *target);
 extern void target_refuse_row_security(const Target *target,
 									   const char *action);
 
-extern bool target_was_rewritten_since(const Target *target, Snapshot snapshot);
+extern bool target_was_migrated_since(Target *target, Snapshot snapshot);
+extern Oid target_default_table(void);
 
 #endif /* TARGET_H */

@@ -106,10 +106,6 @@ add_leaf(IndexTree *tree, Oid table, Oid index)
 	if (((Form_pg_index) GETSTRUCT(index_row))->indcheckxmin)
 		leaf->built_by = HeapTupleHeaderGetXmin(index_row->t_data);
 
-	leaf->table_changed_by =
-		HeapTupleHeaderGetXmin(catalog_row(RELOID, table)->t_data);
-	leaf->index_changed_by = HeapTupleHeaderGetXmin(class_row->t_data);
-
 	tree->leaves = lappend(tree->leaves, leaf);
 	fingerprint(tree, &leaf->index, sizeof(Oid));
 	fingerprint(tree, &leaf->file, sizeof(RelFileLocator));

@@ -21,9 +21,6 @@ typedef struct LeafIndex
 	/* Set if indcheckxmin is: older snapshots see rows that the index lacks. */
 	TransactionId built_by;
 
-	/* The xmin of each pg_class row. A table rewrite changes both. */
-	TransactionId table_changed_by;
-	TransactionId index_changed_by;
 } LeafIndex;
 
 typedef struct IndexTree

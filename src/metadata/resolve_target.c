@@ -51,25 +51,25 @@ resolve_relation(Oid relid)
 }
 
 /*
- * To be called after waiting for a lock.  If a migration has meanwhile dropped
- * the relation and created another of the same name, points *named at the new
- * one, as the statement would have found it a moment later, and returns true;
- * the caller must then lock that.  Raises an error if the relation is simply
- * gone.
+ * To be called after waiting for a lock.  If a migration has meanwhile given
+ * the relation's name to another, points *named at that one, as the statement
+ * would have found it a moment later, and returns true; the caller must then
+ * lock it. Raises an error if the relation is simply gone.
  */
 bool
 resolve_recreated_relation(NamedRelation *named)
 {
-	Oid recreated;
+	Oid recreated = get_relname_relid(NameStr(named->name), named->schema);
 
-	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(named->relid)))
-		return false;
-	recreated = get_relname_relid(NameStr(named->name), named->schema);
-	if (!OidIsValid(recreated))
+	if (OidIsValid(recreated) && recreated != named->relid)
+	{
+		*named = resolve_relation(recreated);
+		return true;
+	}
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(named->relid)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"%s\" does not exist", NameStr(named->name)));
-	*named = resolve_relation(recreated);
-	return true;
+	return false;
 }
 
 /* Raises an error unless the current user owns the table. */

@@ -1,0 +1,131 @@
+/*
+ * parallel_safety.c
+ *		Whether a parallel worker can answer a lookup as its leader would.
+ *
+ * The lookups are labelled PARALLEL SAFE, which is true for an ordinary table.
+ * But a policy may call any function, and a foreign or temporary table is read
+ * through the leader's own session.  The planner hook keeps such lookups out of
+ * parallel plans.  One that it cannot see, inside a function, raises an error
+ *in a worker rather than give another answer than the leader.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/parallel.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "base/backend_cache.h"
+#include "lookup/parallel_safety.h"
+
+/* True if row-level security is enabled on the table, for whatever role. */
+bool
+table_has_row_security(Oid table)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	bool enabled;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	enabled = ((Form_pg_class) GETSTRUCT(row))->relrowsecurity;
+	ReleaseSysCache(row);
+	return enabled;
+}
+
+/* True for a temporary or foreign table.  It need not be locked, or exist. */
+static bool
+belongs_to_leader(Oid table)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Form_pg_class class;
+	bool belongs;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	class = (Form_pg_class) GETSTRUCT(row);
+	belongs = class->relpersistence == RELPERSISTENCE_TEMP ||
+			  class->relkind == RELKIND_FOREIGN_TABLE;
+	ReleaseSysCache(row);
+	return belongs;
+}
+
+/* A CacheLoader: whether only the leader can read the table or some child. */
+static void *
+load_needs_leader(Oid table, Oid unused, List **relations)
+{
+	bool *needs_leader = palloc0(sizeof(bool));
+	ListCell *cell;
+
+	/* Only a parent's invalidation tells of a new child. */
+	foreach (cell, find_all_inheritors(table, NoLock, NULL))
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		*needs_leader |= belongs_to_leader(lfirst_oid(cell));
+		if (lfirst_oid(cell) == table || kind == RELKIND_PARTITIONED_TABLE ||
+			get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
+			*relations = lappend_oid(*relations, lfirst_oid(cell));
+	}
+	return needs_leader;
+}
+
+static bool
+needs_leader(Oid table)
+{
+	return *(bool *) cache_fetch(load_needs_leader, table, InvalidOid);
+}
+
+/* For the planner: true if any role's lookups in the table may run in workers.
+ */
+bool
+parallel_is_safe_for(Oid table)
+{
+	return !table_has_row_security(table) && !needs_leader(table);
+}
+
+static bool
+is_unsafe_function(Oid function, void *context)
+{
+	return func_parallel(function) != PROPARALLEL_SAFE;
+}
+
+/* Looks at the functions and tables of a policy. */
+static bool
+has_parallel_hazard(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION &&
+			   needs_leader(((RangeTblEntry *) node)->relid);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_parallel_hazard, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return check_functions_in_node(node, is_unsafe_function, context) ||
+		   expression_tree_walker(node, has_parallel_hazard, context);
+}
+
+/*
+ * In a parallel worker, raises an error unless it can run a lookup's rewritten
+ * queries.  Their own conditions are the index's, which are immutable.
+ */
+void
+parallel_require_safe(Oid table, List *queries)
+{
+	Assert(IsParallelWorker());
+
+	if (range_table_walker(linitial_node(Query, queries)->rtable,
+						   has_parallel_hazard, NULL, QTW_EXAMINE_RTES_BEFORE))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+			errmsg("cannot look up names in table \"%s\" in a parallel worker",
+				   get_rel_name(table)),
+			errdetail(
+				"The table's row-level security policy is not parallel safe, or its rows are not stored in ordinary tables."),
+			errhint(
+				"Label the function that calls the lookup PARALLEL RESTRICTED."));
+}
