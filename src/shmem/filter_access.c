@@ -10,9 +10,12 @@
  * and discards its answer.  A reader takes its snapshot before it refreshes, so
  * it also sees any invalidation that preceded a commit which it can see.
  *
- * If it has, a writer may have missed the bits of a new build, and starts
- * again.  If it has not, the writer had inserted its index entry before any
- * later build was published, so that build's scan finds the entry.
+ * A writer inserts its index entry before it refreshes, so any build that its
+ * handle does not show is published later, and that build's scan finds the
+ * entry.  If the generation has changed, an export may have started the journal
+ * and copied the bits without the key, so the writer starts again.
+ *
+ * test/model/protocol.pml is a model of this.
  */
 #include "postgres.h"
 
