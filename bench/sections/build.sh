@@ -16,4 +16,7 @@ start_shared_server
 use_table users "$SIZE"
 sql "SELECT FROM pg_prewarm('users')"
 interleave "$ROUNDS" build_turn filter count/heap count/index
-[[ $(sql "SELECT username_bloom.verify('users')") == 0 ]] || die "the build lost names"
+
+# verify() returns 0 also if it verified nothing, and then raises a notice.
+verified=$(sql 'SET client_min_messages = notice' "SELECT username_bloom.verify('users')" 2>&1)
+[[ $verified == 0 ]] || die "the build lost names, or was not verified: $verified"

@@ -180,6 +180,8 @@ BEGIN
     CALL attach_and_check('users_key', matches, key, names);
     EXECUTE store USING 'new', 10;
     CALL check_settled('users_key', matches, key, names);
+    -- If nothing is verified, only a notice in the test's output tells.
+    SET LOCAL client_min_messages = notice;
     IF username_bloom.verify('users_key') <> 0 THEN
         RAISE 'verify finds a key that the filter lacks';
     END IF;

@@ -35,12 +35,16 @@ is( $node->sql(
 	'writes succeed, and the default target sees them');
 $node->answers_exactly('users', 'the index answers', in_use => 0);
 
-is( $node->sql(
-		"SELECT username_bloom.rebuild('users');
-		 SELECT username_bloom.reset_counters('users');
-		 SELECT username_bloom.verify('users')") =~ s/^\s+//r,
+my $verify = "SELECT username_bloom.verify('users')";
+is( $node->safe_psql(
+		'postgres', "SELECT username_bloom.rebuild('users');
+		 SELECT username_bloom.reset_counters('users'); $verify") =~ s/^\s+//r,
 	0,
 	'maintenance functions do no harm');
+like(
+	eval { $node->sql($verify) } // $@,
+	qr/NOTICE: .* nothing was verified/,
+	'verify says that it checked nothing, which fails any other test');
 is($node->pool('coalesce(used_bytes, 0)'), 0, 'the pool view shows no use');
 
 $node->append_conf('postgresql.conf',

@@ -61,11 +61,17 @@ sub launch
 	return $self;
 }
 
-# The output of statements that must succeed
+# The output of statements that must succeed.  That includes verify(), which
+# returns 0 also for a filter that is not in use, and tells only in a notice.
 sub sql
 {
 	my ($self, $sql, %options) = @_;
-	return $self->safe_psql($options{dbname} // 'postgres', $sql);
+	my (undef, $output, $messages) =
+	  $self->psql($options{dbname} // 'postgres', $sql, on_error_die => 1);
+
+	note $messages if $messages ne '';
+	croak $messages if $messages =~ /nothing was verified/;
+	return $output;
 }
 
 # Polls until a query returns true.
