@@ -29,7 +29,7 @@ endif
 # These install what they need and use throwaway clusters, so they work before
 # PostgreSQL is installed.  CONTRIBUTING.md describes them.
 TASKS = demo example bench test test-all test-cassert test-sanitize \
-	test-client test-recipes test-packages torture lint format dist deb
+	test-model test-client test-recipes test-packages torture lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -69,6 +69,7 @@ test:          ; @test/harness/run-tests $(TESTS)
 test-all:      ; @test/harness/run-versions $(VERSIONS)
 test-cassert:  ; @test/harness/run-cassert $(TESTS)
 test-sanitize: ; @test/harness/run-sanitized
+test-model:    ; @test/model/run
 test-client:   ; @clients/node/check
 test-recipes:  ; @test/recipes/run
 test-packages: ; @test/packaging/run

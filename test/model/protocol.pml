@@ -1,0 +1,274 @@
+/*
+ * protocol.pml
+ *		How src/shmem publishes, swaps and invalidates one filter, for Spin.
+ *
+ * Each inline is named for the C function that it stands for.  What runs under
+ * the registry's lock is one step; any other access to shared memory is a step
+ * of its own.  docs/design.md says what is left out.
+ *
+ * Defining a WITHOUT_ macro takes a check out, and Spin must then find a fault.
+ */
+
+/* A set of keys is a bit mask.  The filter is taken to have no false positives. */
+#define OLD_KEY 1	  /* committed, and in the filter, from the start */
+#define WRITTEN_KEY 2 /* inserted by the writer */
+#define DDL_KEY 4	  /* inserted while the trigger is disabled */
+
+/* Bits are known by the number of their build, which also stands for its seed. */
+#define NONE 0
+#define LAST_BUILD 3
+
+typedef Handle
+{
+	byte copied_at; /* the generation */
+	byte current_bits;
+	byte next_bits;
+	bool journals
+};
+
+/* The table */
+byte indexed = OLD_KEY;
+byte committed = OLD_KEY;
+bool writer_has_lock;
+bool ddl_has_lock;
+
+/* The registry and the pool */
+byte generation = 1;
+byte invalidations;
+byte current = 1;
+byte next = NONE;
+bool journaling;
+byte journal[LAST_BUILD + 1]; /* keys past the export's cursor, by their seed */
+byte keys_in[LAST_BUILD + 1]; /* what a probe with the build's seed finds */
+
+/*
+ * The worst that can happen to released memory happens at once: another build
+ * zeroes it, before that build advances the generation.
+ */
+#define reuse_memory_of(build) keys_in[build] = 0
+
+inline release_current()
+{
+	generation++;
+	reuse_memory_of(current);
+	current = NONE;
+	journaling = false
+}
+
+inline registry_invalidate()
+{
+	d_step { release_current(); invalidations++ }
+}
+
+inline registry_read(handle)
+{
+	d_step
+	{
+		handle.copied_at = generation;
+		handle.current_bits = current;
+		handle.next_bits = next;
+		handle.journals = journaling
+	}
+}
+
+inline filter_refresh(handle)
+{
+	if
+	:: handle.copied_at != generation -> registry_read(handle)
+	:: else
+	fi
+}
+
+/* In memory that has been reused, the bits that are set are not the key's. */
+inline bloom_add(build, key)
+{
+	d_step
+	{
+		if
+		:: build != NONE && (build == current || build == next) ->
+			keys_in[build] = keys_in[build] | key
+		:: else
+		fi
+	}
+}
+
+/* filter_build.c, and check_under_lock in build/worker.c */
+proctype worker()
+{
+	byte build, noted;
+
+	for (build : 2 .. LAST_BUILD)
+	{
+		noted = invalidations;
+
+		/* The trigger is checked under a lock that conflicts with DDL's. */
+		!ddl_has_lock;
+
+		/* registry_reserve, which may need the memory of the current bits */
+		if
+		:: d_step { release_current() }
+		:: skip
+		fi;
+
+		/* registry_publish */
+		d_step { generation++; next = build }
+
+		/* The scan need only find the entries that are there when it begins. */
+		bloom_add(build, indexed);
+
+		/* registry_swap, unless the build has failed */
+		atomic
+		{
+			if
+#ifdef WITHOUT_SWAP_RECHECK
+			:: true ->
+#else
+			:: noted == invalidations ->
+#endif
+				release_current();
+				current = build;
+				next = NONE
+			:: skip
+			fi;
+			noted = 0
+		}
+
+		/* registry_release_reservation */
+		d_step
+		{
+			if
+			:: next != NONE -> generation++; reuse_memory_of(next); next = NONE
+			:: else
+			fi
+		}
+	}
+}
+
+/* An INSERT, with filter_add and filter_set_bits */
+proctype writer()
+{
+	Handle handle;
+
+	registry_read(handle); /* in some earlier statement */
+	d_step
+	{
+		!ddl_has_lock -> writer_has_lock = true;
+		indexed = indexed | WRITTEN_KEY
+	}
+	do
+	::
+#ifndef WITHOUT_WRITER_REFRESH
+		filter_refresh(handle);
+#endif
+		if
+		:: handle.current_bits == NONE && handle.next_bits == NONE -> break
+		:: else
+		fi;
+		bloom_add(handle.current_bits, WRITTEN_KEY);
+		if
+		:: handle.journals -> journal[handle.current_bits] = WRITTEN_KEY
+		:: else
+		fi;
+		bloom_add(handle.next_bits, WRITTEN_KEY);
+#ifdef WITHOUT_WRITER_RECHECK
+		break
+#else
+		if
+		:: handle.copied_at == generation -> break
+		:: else
+		fi
+#endif
+	od;
+	atomic
+	{
+		committed = committed | WRITTEN_KEY;
+		writer_has_lock = false;
+
+		/* States that differ only in the handle are the same from here on. */
+		handle.copied_at = 0;
+		handle.current_bits = NONE;
+		handle.next_bits = NONE;
+		handle.journals = false
+	}
+}
+
+/* One transaction disables the trigger, inserts a row and enables it again. */
+proctype trigger_ddl()
+{
+	d_step { !writer_has_lock -> ddl_has_lock = true }
+	registry_invalidate();
+	indexed = indexed | DDL_KEY;
+	registry_invalidate();
+	d_step { committed = committed | DDL_KEY; ddl_has_lock = false }
+}
+
+/* filter_ask, for every key that the snapshot sees */
+proctype reader()
+{
+	Handle handle;
+	byte snapshot;
+	bool taken_name_is_free;
+
+	registry_read(handle); /* in some earlier statement */
+	snapshot = committed;
+	do
+	::	filter_refresh(handle);
+		if
+		:: handle.current_bits == NONE -> break /* the index answers */
+		:: else
+		fi;
+		taken_name_is_free = ((snapshot & ~keys_in[handle.current_bits]) != 0);
+		if
+#ifdef WITHOUT_READER_RECHECK
+		:: true ->
+#else
+		:: handle.copied_at == generation ->
+#endif
+			assert(!taken_name_is_free);
+			break
+		:: else
+		fi
+	od
+}
+
+/*
+ * filter_export.c: an export, and then a call for the changes since.  A build's
+ * number also stands for its journal's epoch.
+ */
+proctype exporter()
+{
+	byte build, copy, snapshot;
+	bool copy_lacks_name;
+
+	/* registry_start_journal */
+end:
+	atomic { current != NONE -> generation++; journaling = true; build = current }
+	journal[build] = 0;
+	copy = keys_in[build];
+
+	snapshot = committed;
+	if
+	:: current == build ->
+		copy_lacks_name = ((snapshot & ~(copy | journal[build])) != 0);
+		assert(!copy_lacks_name)
+	:: else /* the client must export again */
+	fi
+}
+
+init
+{
+	atomic
+	{
+		keys_in[current] = OLD_KEY;
+		run worker();
+		run writer();
+		run trigger_ddl();
+
+		/* Checking these two apart keeps the number of states small. */
+#ifdef EXPORT
+		run exporter()
+#else
+		run reader()
+#endif
+	}
+}
