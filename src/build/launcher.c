@@ -363,7 +363,7 @@ username_bloom_launcher_main(Datum arg)
 	bool was_in_recovery = RecoveryInProgress();
 	bool first_iteration = true;
 
-	Assert(IsBackgroundWorker);
+	Assert(MyBgworkerEntry != NULL);
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
