@@ -1,0 +1,14 @@
+/*
+ * expr_calls.h
+ *		What kinds of function an expression calls.
+ */
+#ifndef EXPR_CALLS_H
+#define EXPR_CALLS_H
+
+#include "nodes/nodes.h"
+
+extern bool expr_is_built_in(Node *expression);
+extern bool expr_may_run_query(Node *expression);
+extern bool function_may_run_query(Oid function);
+
+#endif /* EXPR_CALLS_H */
