@@ -139,7 +139,7 @@ begin_export(Oid relid, FilterExport *export)
 	CachedFilter *cached = &target->cached;
 	Header header;
 
-	if (!cached_filter_is_ready(cached) ||
+	if (!cached_filter_is_built(cached) ||
 		!filter_export_begin(&cached->filter, cached->eligibility->source,
 							 export))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -215,7 +215,7 @@ hashes_since(Target *target, JournalCursor *cursor)
 {
 	int count = 0;
 	const uint64 *hashes =
-		cached_filter_is_ready(&target->cached)
+		cached_filter_is_built(&target->cached)
 			? filter_export_changes(&target->cached.filter, cursor, &count)
 			: NULL;
 

@@ -73,7 +73,7 @@ username_bloom_verify(PG_FUNCTION_ARGS)
 
 	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, "verify");
-	if (!cached_filter_is_ready(&target->cached) ||
+	if (!cached_filter_is_built(&target->cached) ||
 		cached_filter_index_is_too_new(&target->cached))
 	{
 		ereport(

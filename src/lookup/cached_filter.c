@@ -9,9 +9,11 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/xact.h"
 #include "utils/snapmgr.h"
 
 #include "lookup/cached_filter.h"
+#include "metadata/earlier_triggers.h"
 
 /* Sets up *cached. The eligibility is not copied, and must last as long. */
 void
@@ -19,7 +21,7 @@ cached_filter_init(CachedFilter *cached, Eligibility *eligibility)
 {
 	Assert(eligibility->tree != NULL);
 
-	cached->eligibility = eligibility;
+	*cached = (CachedFilter){.eligibility = eligibility};
 	cached->attached = eligibility->registration != NULL && registry_exists();
 	filter_init(&cached->filter, cached->attached
 									 ? filter_id_of(eligibility->registration)
@@ -27,11 +29,11 @@ cached_filter_init(CachedFilter *cached, Eligibility *eligibility)
 }
 
 /*
- * True if the filter holds every key of the index.  If it does not although the
- * catalog allows it, this asks for a build.
+ * True if the filter holds the key of every row whose triggers have run.  If it
+ * does not although the catalog allows it, this asks for a build.
  */
 bool
-cached_filter_is_ready(CachedFilter *cached)
+cached_filter_is_built(CachedFilter *cached)
 {
 	if (!cached->attached)
 		return false;
@@ -42,6 +44,36 @@ cached_filter_is_ready(CachedFilter *cached)
 		return true;
 	filter_request_build(&cached->filter);
 	return false;
+}
+
+/*
+ * True if we may have been called from a WHEN clause that runs between a row's
+ * index insertion and the filter's trigger.  Only the writing transaction can
+ * see that row, and it has an XID, which its parallel workers also report.
+ */
+static bool
+may_be_in_earlier_trigger(CachedFilter *cached)
+{
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	if (!cached->triggers_checked)
+	{
+		cached->has_earlier_query = earlier_triggers_may_run_query(
+			cached->eligibility->registration, cached->eligibility->tree);
+		cached->triggers_checked = true;
+	}
+	return cached->has_earlier_query;
+}
+
+/*
+ * True if the filter holds the key of every row that this transaction can see,
+ * so that a lookup may use it.  Like cached_filter_is_built(), may ask for a
+ * build.
+ */
+bool
+cached_filter_is_ready(CachedFilter *cached)
+{
+	return cached_filter_is_built(cached) && !may_be_in_earlier_trigger(cached);
 }
 
 /* True if the index, or that of any partition, has indcheckxmin set. */

@@ -13,9 +13,14 @@ typedef struct CachedFilter
 	Eligibility *eligibility; /* the index, its partitions and its trigger */
 	bool attached; /* the index has a filter, and the library is preloaded */
 	Filter filter; /* set up only if attached */
+
+	/* The result of earlier_triggers_may_run_query(), once it was needed */
+	bool triggers_checked;
+	bool has_earlier_query;
 } CachedFilter;
 
 extern void cached_filter_init(CachedFilter *cached, Eligibility *eligibility);
+extern bool cached_filter_is_built(CachedFilter *cached);
 extern bool cached_filter_is_ready(CachedFilter *cached);
 extern bool cached_filter_needs_xmin_check(const CachedFilter *cached);
 extern bool cached_filter_index_is_too_new(const CachedFilter *cached);

@@ -1,0 +1,14 @@
+/*
+ * earlier_triggers.h
+ *		Finding WHEN clauses that can see a row before its key is in the filter.
+ */
+#ifndef EARLIER_TRIGGERS_H
+#define EARLIER_TRIGGERS_H
+
+#include "metadata/index_tree.h"
+#include "metadata/registration.h"
+
+extern bool earlier_triggers_may_run_query(const Registration *registration,
+										   const IndexTree *tree);
+
+#endif /* EARLIER_TRIGGERS_H */
