@@ -11,11 +11,19 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_amproc.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "metadata/trigger_def.h"
@@ -28,7 +36,7 @@
 static object_access_hook_type next_object_access_hook;
 
 /* What to do when the transaction ends */
-static bool triggers_changed;
+static bool needs_worker;
 static Oid created_database;
 static Oid dropped_database;
 
@@ -45,7 +53,43 @@ invalidate_filter_of(Oid trigger)
 
 	if (registry_invalidate(id) ||
 		(name != NULL && trigger_name_has_prefix(name)))
-		triggers_changed = true;
+		needs_worker = true;
+}
+
+/*
+ * Warns if a new trigger is the copy of a filter's on a foreign partition.
+ * PostgreSQL gives every partition a copy, which cannot be dropped, and
+ * postgres_fdw adds RETURNING for any AFTER ROW trigger, even a disabled one.
+ */
+static void
+warn_if_on_foreign_table(Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(trigger));
+	scan = systable_beginscan(catalog, TriggerOidIndexId, true, SnapshotSelf, 1,
+							  &key);
+	if (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
+
+		if (get_rel_relkind(form->tgrelid) == RELKIND_FOREIGN_TABLE &&
+			form->tgfoid == trigger_def_function())
+			ereport(
+				WARNING, errcode(ERRCODE_WARNING),
+				errmsg(
+					"foreign partition \"%s\" gets a copy of the filter's trigger \"%s\"",
+					get_rel_name(form->tgrelid), NameStr(form->tgname)),
+				errdetail(
+					"The filter is not used while its table has a foreign partition. Because of the trigger, postgres_fdw reads back each row that it writes, which needs the SELECT privilege on the remote table."),
+				errhint("Remove the filter with username_bloom.detach()."));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
 }
 
 static void
@@ -55,10 +99,19 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 	if (next_object_access_hook != NULL)
 		next_object_access_hook(access, class, object, column, arg);
 
+	if (class == TriggerRelationId && access == OAT_POST_CREATE)
+		warn_if_on_foreign_table(object);
+
 	if (class == TriggerRelationId &&
 		(access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
 		 access == OAT_DROP))
 		invalidate_filter_of(object);
+	else if (class == AccessMethodOperatorRelationId ||
+			 class == AccessMethodProcedureRelationId)
+	{
+		/* An operator family has changed, and maybe a filter's encoding. */
+		needs_worker |= registry_list(MyDatabaseId) != NIL;
+	}
 	else if (class == DatabaseRelationId && access == OAT_DROP)
 		dropped_database = object;
 	else if (class == DatabaseRelationId && access == OAT_POST_CREATE)
@@ -84,7 +137,7 @@ transaction_event(XactEvent event, void *arg)
 	counters_flush();
 
 	/* Even after a rollback, the invalidated filter needs a rebuild. */
-	if (triggers_changed)
+	if (needs_worker)
 		worker_queue_request(MyDatabaseId);
 
 	/* A new database may have copied filters' triggers from its template. */
@@ -93,7 +146,7 @@ transaction_event(XactEvent event, void *arg)
 	if (committed && OidIsValid(dropped_database))
 		registry_forget_database(dropped_database);
 
-	triggers_changed = false;
+	needs_worker = false;
 	created_database = dropped_database = InvalidOid;
 }
 
