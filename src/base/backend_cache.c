@@ -109,8 +109,8 @@ relation_changed(Datum arg, Oid relation)
 }
 
 /*
- * A function or schema changed.  Values hold inlined functions and qualified
- * names, so all are discarded.
+ * A function, schema or operator family changed.  Values hold inlined
+ * functions, qualified names and key encodings, so all are discarded.
  */
 static void
 definition_changed(Datum arg, int cache, uint32 hash)
@@ -171,6 +171,8 @@ cache_init(void)
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	CacheRegisterSyscacheCallback(PROCOID, definition_changed, 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, definition_changed, 0);
+	CacheRegisterSyscacheCallback(AMOPOPID, definition_changed, 0);
+	CacheRegisterSyscacheCallback(AMPROCNUM, definition_changed, 0);
 	CacheRegisterSyscacheCallback(AUTHOID, privileges_changed, 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, privileges_changed, 0);
 	CacheRegisterSyscacheCallback(DATABASEOID, privileges_changed, 0);

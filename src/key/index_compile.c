@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
@@ -43,6 +44,8 @@ void
 index_def_compile(IndexDef *def)
 {
 	Assert(def->unsupported == NULL);
+	if (!index_def_is_built_in(def))
+		def->compiled_path = pstrdup(namespace_search_path);
 	for (int i = 0; i < def->layout.column_count; i++)
 	{
 		KeyColumn *key_column = &def->key_columns[i];
@@ -66,4 +69,25 @@ index_def_compile(IndexDef *def)
 		def->compiled_predicate = expression_planner(canonicalize_qual(
 			(Expr *) eval_const_expressions(NULL, (Node *) def->predicate),
 			false));
+}
+
+/*
+ * Returns a compiled definition that computes keys as a query would now.  That
+ * is "def" itself, unless it may have inlined functions under another
+ * search_path; then it is a copy in the current memory context.
+ */
+const IndexDef *
+index_def_for_search_path(const IndexDef *def)
+{
+	size_t size = def->layout.column_count * sizeof(KeyColumn);
+	IndexDef *copy;
+
+	if (def->compiled_path == NULL ||
+		strcmp(def->compiled_path, namespace_search_path) == 0)
+		return def;
+	copy = palloc(sizeof(IndexDef));
+	*copy = *def;
+	copy->key_columns = memcpy(palloc(size), def->key_columns, size);
+	index_def_compile(copy);
+	return copy;
 }

@@ -8,5 +8,6 @@
 #include "key/index_def.h"
 
 extern void index_def_compile(IndexDef *def);
+extern const IndexDef *index_def_for_search_path(const IndexDef *def);
 
 #endif /* INDEX_COMPILE_H */

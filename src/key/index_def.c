@@ -12,6 +12,7 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -21,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "key/expr_calls.h"
 #include "key/index_def.h"
 
 /* Returns the column's position in def->columns, adding it if it is new. */
@@ -192,6 +194,36 @@ read_key_column(IndexDef *def, int number, Node *expression, Oid class,
 		def->unhashable = unhashable;
 }
 
+/*
+ * Returns a value that changes whenever the keys' encoding does.  The index
+ * fixes all of that but the hash functions: a change to an operator family can
+ * add, remove or swap one, and it can be redefined, without locking the table.
+ */
+static uint64
+identify_encoding(const KeyLayout *layout)
+{
+	uint64 identity = 0;
+
+	for (int i = 0; i < layout->column_count; i++)
+	{
+		Oid function = layout->columns[i].hash_function;
+		uint32 version[] = {i, function, InvalidTransactionId};
+		HeapTuple row;
+
+		if (!OidIsValid(function))
+			continue;
+		row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+		if (HeapTupleIsValid(row))
+		{
+			version[2] = HeapTupleHeaderGetRawXmin(row->t_data);
+			ReleaseSysCache(row);
+		}
+		identity = hash_bytes_extended((unsigned char *) version,
+									   sizeof(version), identity);
+	}
+	return identity;
+}
+
 static void
 read_key(IndexDef *def, HeapTuple index_row)
 {
@@ -213,6 +245,7 @@ read_key(IndexDef *def, HeapTuple index_row)
 									: list_nth(expressions, expressions_used++),
 						classes[i], collations[i]);
 	}
+	def->encoding = identify_encoding(&def->layout);
 	def->key_input_count = def->column_count;
 	def->predicate =
 		(Expr *) replace_vars(read_tree(index_row, Anum_pg_index_indpred), def);
@@ -353,6 +386,18 @@ index_def_input_names(const IndexDef *def)
 	for (int i = 0; i < def->key_input_count; i++)
 		names = lappend(names, makeString(def->columns[i].name));
 	return names;
+}
+
+/* True if the key and the predicate call only built-in functions. */
+bool
+index_def_is_built_in(const IndexDef *def)
+{
+	for (int i = 0; i < def->layout.column_count; i++)
+	{
+		if (!expr_is_built_in((Node *) def->key_columns[i].expression))
+			return false;
+	}
+	return expr_is_built_in((Node *) def->predicate);
 }
 
 /*

@@ -68,13 +68,19 @@ typedef struct IndexDef
 	Expr *predicate;
 	Expr *compiled_predicate;
 
+	/* The search_path under which user-defined functions were inlined, or NULL
+	 */
+	char *compiled_path;
+
 	KeyLayout layout;
+	uint64 encoding; /* identifies the hash functions; 0 if there are none */
 	const char *unhashable; /* why it can have no filter, or else NULL */
 } IndexDef;
 
 extern IndexDef *index_def_load(Oid index);
 extern List *index_def_load_valid(Oid table);
 extern List *index_def_input_names(const IndexDef *def);
+extern bool index_def_is_built_in(const IndexDef *def);
 extern char *qualified_relation_name(Oid relation);
 extern char *index_def_format_inputs(const IndexDef *def);
 

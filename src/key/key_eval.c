@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "key/index_compile.h"
 #include "key/key_eval.h"
 
 /*
@@ -21,6 +22,7 @@ key_init(KeyEvaluator *evaluator, const IndexDef *def, MemoryContext context)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	Assert(def->key_columns[0].compiled != NULL);
+	def = index_def_for_search_path(def);
 	*evaluator = (KeyEvaluator){.def = def, .context = context};
 	evaluator->is_one_column =
 		def->layout.column_count == 1 && def->key_columns[0].plain_column == 0;

@@ -178,6 +178,7 @@ eligibility_check(Registration *registration, IndexDef *def, LOCKMODE mode,
 		if (eligibility->tree == NULL)
 			return NULL;
 		eligibility->source.index = def->index;
+		eligibility->source.encoding = def->encoding;
 		eligibility->source.fingerprint = eligibility->tree->fingerprint;
 	}
 	eligibility->unusable_reason = registration != NULL

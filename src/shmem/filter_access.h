@@ -83,6 +83,13 @@ filter_takes_keys(const Filter *filter)
 	return filter->current.words != NULL || filter->next.words != NULL;
 }
 
+/* True if, as of the last refresh, the bits are for keys with this encoding. */
+static inline bool
+filter_has_encoding(const Filter *filter, uint64 encoding)
+{
+	return filter->source.encoding == encoding;
+}
+
 /*
  * True if, as of the last refresh, the filter is in use and holds every key of
  * this index.  Bits that WAL replay maintained stop being complete at

@@ -25,13 +25,15 @@ typedef struct FilterId
 
 /*
  * The index that a filter's bits were built from.  They hold every key of that
- * index for as long as the fingerprint of its storage is the same.
+ * index for as long as the fingerprint of its storage is the same, and its keys
+ * are encoded in the same way.
  */
 typedef struct FilterSource
 {
 	Oid index;
 	bool from_replay; /* WAL replay adds the keys, not the trigger */
 	uint64 fingerprint;
+	uint64 encoding; /* of its keys: see IndexDef */
 } FilterSource;
 
 typedef struct FilterOptions
@@ -127,7 +129,7 @@ static inline bool
 registry_same_source(FilterSource a, FilterSource b)
 {
 	return a.index == b.index && a.from_replay == b.from_replay &&
-		   a.fingerprint == b.fingerprint;
+		   a.fingerprint == b.fingerprint && a.encoding == b.encoding;
 }
 
 /* Reading */

@@ -8,13 +8,15 @@
  *
  * It does not check whether the trigger is still intact, or which index its
  * arguments name now.  It maintains one invariant: bits that were built from an
- * index go on holding every key of that index.
+ * index go on holding every key of that index.  Where it cannot be sure of a
+ * key, it invalidates the filter and lets the write pass.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -23,16 +25,23 @@
 
 #include "base/backend_cache.h"
 #include "base/compat.h"
+#include "key/expr_calls.h"
 #include "key/index_compile.h"
 #include "key/key_eval.h"
 #include "metadata/trigger_def.h"
 #include "shmem/filter_access.h"
+#include "shmem/worker_queue.h"
 #include "write/add_row.h"
+#include "write/checked_key.h"
 
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader
 {
 	IndexDef *def;
+	bool needs_check;		 /* user-defined code runs: see checked_key.c */
+	bool has_user_predicate; /* the predicate is among that code */
+
+	/* Set unless needs_check is */
 	AttrNumber *numbers;
 	KeyEvaluator *evaluator; /* NULL if each statement needs its own */
 } RowReader;
@@ -41,14 +50,20 @@ typedef struct RowReader
 typedef struct FilterWriter
 {
 	Filter *filter;
-	Oid index;				 /* the index that the fields below are for */
-	const RowReader *reader; /* NULL if the index takes no inserts */
-	KeyEvaluator *evaluator;
+	Oid index;				  /* the index that the fields below are for */
+	const RowReader *reader;  /* NULL if the index takes no inserts */
+	KeyEvaluator *evaluator;  /* unless reader->needs_check */
+	CheckedKeyState *checked; /* if reader->needs_check */
 } FilterWriter;
 
 struct AddRowState
 {
 	MemoryContext parent;
+
+	/* As of the first call, when the executor had just indexed its first row */
+	Oid first_role;
+	char *first_search_path;
+
 	Oid table;
 	Oid role;
 	uint64 cache_counter;
@@ -65,6 +80,7 @@ typedef struct NewRow
 	FilterWriter *writer;
 	HeapTuple tuple;
 	TupleDesc description;
+	bool repeated; /* an earlier call has finished with this row */
 } NewRow;
 
 /* Identifies the last row added, to detect a repeated call */
@@ -119,6 +135,19 @@ new_evaluator(const IndexDef *def, MemoryContext context)
 	return evaluator;
 }
 
+/* True if any of the hash functions may run a query, and so may fail. */
+static bool
+hashing_may_run_query(const KeyLayout *layout)
+{
+	for (int i = 0; i < layout->column_count; i++)
+	{
+		if (OidIsValid(layout->columns[i].hash_function) &&
+			function_may_run_query(layout->columns[i].hash_function))
+			return true;
+	}
+	return false;
+}
+
 /*
  * A CacheLoader for a RowReader; NULL if the index is gone or not indisready.
  */
@@ -131,10 +160,17 @@ load_reader(Oid table, Oid index, List **relations)
 	*relations = list_make2_oid(table, index);
 	if (def == NULL || !def->ready)
 		return NULL;
-	index_def_compile(def);
 
-	reader = palloc(sizeof(RowReader));
+	reader = palloc0(sizeof(RowReader));
 	reader->def = def;
+	reader->has_user_predicate = !expr_is_built_in((Node *) def->predicate);
+	reader->needs_check = def->unsupported != NULL ||
+						  !index_def_is_built_in(def) ||
+						  hashing_may_run_query(&def->layout);
+	if (reader->needs_check)
+		return reader;
+
+	index_def_compile(def);
 	reader->numbers = key_number_columns(def, table);
 	reader->evaluator = key_calls_nothing(def)
 							? new_evaluator(def, CurrentMemoryContext)
@@ -174,12 +210,70 @@ prepare_writer(const AddRowState *state, FilterWriter *writer, Oid index)
 {
 	writer->index = InvalidOid;
 	writer->reader = cache_fetch(load_reader, state->table, index);
-	if (writer->reader != NULL)
+	if (writer->reader != NULL && writer->reader->needs_check)
+		writer->checked = checked_key_create_state(
+			writer->reader->def, state->table, state->context);
+	else if (writer->reader != NULL)
 		writer->evaluator =
 			writer->reader->evaluator != NULL
 				? writer->reader->evaluator
 				: new_evaluator(writer->reader->def, state->context);
 	writer->index = index;
+}
+
+/* Computes the key of an index that calls only built-in functions. */
+static pg_attribute_always_inline KeyOutcome
+compute_built_in(const NewRow *row, KeyBytes *bytes, bool *complete)
+{
+	KeyEvaluator *evaluator = row->writer->evaluator;
+	Key key;
+
+	key_set_row(evaluator, row->writer->reader->numbers, row->tuple,
+				row->description);
+
+	/* The key's expressions may fail on a row that the index leaves out. */
+	if (!key_is_indexed(evaluator))
+		return KEY_NOT_INDEXED;
+	*complete = key_compute(evaluator, &key);
+	*bytes = encoding_of_key(&evaluator->encoder, &key);
+	return KEY_COMPUTED;
+}
+
+/*
+ * Computes the key of any other index.  The index can confirm a key, but not
+ * that the row has no entry.  So a user-defined predicate's "no" is believed
+ * only under the role and search_path that the executor prepared it with.
+ */
+static KeyOutcome
+compute_checked(const NewRow *row, KeyBytes *bytes, bool *complete)
+{
+	const RowReader *reader = row->writer->reader;
+	KeyOutcome outcome;
+
+	if (reader->def->unsupported != NULL)
+		return KEY_UNKNOWN;
+	outcome =
+		checked_key_compute(row->writer->checked, row->tuple, bytes, complete);
+	if (outcome == KEY_NOT_INDEXED && reader->has_user_predicate &&
+		(row->state->first_role != GetUserId() ||
+		 strcmp(row->state->first_search_path, namespace_search_path) != 0))
+		return KEY_UNKNOWN;
+	return outcome;
+}
+
+/* Invalidates a filter that cannot get a row's key, and asks for a new one. */
+static void
+invalidate_filter(const FilterWriter *writer)
+{
+	registry_invalidate(filter_id(writer->filter));
+	worker_queue_request(MyDatabaseId);
+	ereport(
+		LOG,
+		errmsg("username_bloom invalidated the filter of index \"%s\"",
+			   writer->reader->def->name),
+		errdetail(
+			"A new row's key could not be computed as it was for the index, or hashed as it was for the filter."),
+		errhidestmt(true));
 }
 
 /* A KeySupplier that computes the key from a NewRow */
@@ -189,29 +283,39 @@ key_of_row(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 	const NewRow *row = arg;
 	FilterWriter *writer = row->writer;
 	const RowReader *reader;
-	bool complete;
-	Key key;
+	bool complete = false;
+	KeyOutcome outcome;
 
 	if (unlikely(writer->index != index))
 		prepare_writer(row->state, writer, index);
 	if ((reader = writer->reader) == NULL)
 		return false;
 
-	key_set_row(writer->evaluator, reader->numbers, row->tuple,
-				row->description);
-
-	/* The key's expressions may fail on a row that the index leaves out. */
-	if (!key_is_indexed(writer->evaluator))
+	/*
+	 * The earlier call may have been a user's own, under a search_path that
+	 * made a user-defined predicate false.
+	 */
+	if (row->repeated && !reader->has_user_predicate)
 		return false;
-	complete = key_compute(writer->evaluator, &key);
+
+	outcome = likely(!reader->needs_check)
+				  ? compute_built_in(row, bytes, &complete)
+				  : compute_checked(row, bytes, &complete);
+	if (outcome == KEY_NOT_INDEXED)
+		return false;
+	if (unlikely(outcome == KEY_UNKNOWN ||
+				 !filter_has_encoding(writer->filter, reader->def->encoding)))
+	{
+		invalidate_filter(writer);
+		return false;
+	}
 
 	/*
 	 * A key that is inserted into a unique index counts as new.  Going by the
 	 * bits alone would miss the new keys that are false positives.
 	 */
-	*is_new |= complete && reader->def->unique &&
+	*is_new |= complete && reader->def->unique && !row->repeated &&
 			   !(row->tuple->t_data->t_infomask & HEAP_UPDATED);
-	*bytes = encoding_of_key(&writer->evaluator->encoder, &key);
 	return true;
 }
 
@@ -227,38 +331,37 @@ block_exists(AddRowState *state, Relation table, BlockNumber block)
 	return block < state->known_blocks;
 }
 
-/*
- * True if the previous call was for the same row version and generation.  Each
- * filter's trigger calls us, but the first call adds the row to all of them.
- */
-static bool
-is_repeated(HeapTuple row)
+static inline bool
+is_same_row(AddedRow *a, AddedRow *b)
 {
-	static AddedRow last;
-	AddedRow this = {
-		row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data),
-		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
-
-	if (this.table == last.table && ItemPointerEquals(&this.tid, &last.tid) &&
-		this.transaction == last.transaction && this.command == last.command &&
-		this.generation == last.generation)
-		return true;
-	last = this;
-	return false;
+	return a->table == b->table && ItemPointerEquals(&a->tid, &b->tid) &&
+		   a->transaction == b->transaction && a->command == b->command &&
+		   a->generation == b->generation;
 }
 
 /*
  * Adds a row to all its table's filters, unless it is a heap-only tuple, which
  * has no index entries of its own.
+ *
+ * Each filter's trigger calls us, but the first call does the work of all.  A
+ * call counts only once it has finished: its caller may catch an error.
  */
 static void
 add_to_filters(const AddRowState *state, HeapTuple row, TupleDesc description)
 {
-	if (HeapTupleIsHeapOnly(row) || is_repeated(row))
+	static AddedRow last;
+	AddedRow this = {
+		row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data),
+		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
+	bool repeated = is_same_row(&this, &last);
+
+	if (HeapTupleIsHeapOnly(row))
 		return;
 	for (int i = 0; i < state->writer_count; i++)
-		filter_add(state->writers[i].filter, key_of_row,
-				   &(NewRow){state, &state->writers[i], row, description});
+		filter_add(
+			state->writers[i].filter, key_of_row,
+			&(NewRow){state, &state->writers[i], row, description, repeated});
+	last = this;
 }
 
 /* Adds the row at "tid", if there is one and this transaction wrote it. */
@@ -288,6 +391,9 @@ add_row_create_state(MemoryContext context)
 	AddRowState *state = MemoryContextAllocZero(context, sizeof(AddRowState));
 
 	state->parent = context;
+	state->first_role = GetUserId();
+	state->first_search_path =
+		MemoryContextStrdup(context, namespace_search_path);
 	return state;
 }
 
@@ -312,6 +418,10 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 {
 	/* When a row moves between partitions, we are also called with no table. */
 	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(tid))
+		return;
+
+	/* No row is written in parallel mode, so the caller is not the trigger. */
+	if (IsInParallelMode())
 		return;
 
 	if (is_prepared(state, table) ||

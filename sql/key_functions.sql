@@ -1,0 +1,100 @@
+-- The filter gets the key that the index got, however search_path changes
+-- under a user-defined function.  Where it cannot, the write still passes.
+\i sql/support/begin.sql
+
+CREATE SCHEMA regress_one;
+CREATE SCHEMA regress_other;
+CREATE FUNCTION regress_one.helper(text) RETURNS text IMMUTABLE RETURN lower($1);
+CREATE FUNCTION regress_other.helper(text) RETURNS text IMMUTABLE RETURN upper($1);
+SET search_path = regress, public, regress_one;
+
+CREATE FUNCTION inlined(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT helper($1)';
+
+-- Makes an empty table with a ready filter.  The function gets its real body
+-- last: from PostgreSQL 17 on, CREATE INDEX looks for "helper" in pg_catalog alone.
+CREATE PROCEDURE fresh(definition text) LANGUAGE plpgsql AS $$
+BEGIN
+    SET LOCAL client_min_messages = warning;
+    DROP TABLE IF EXISTS users;
+    CREATE OR REPLACE FUNCTION inlined(text) RETURNS text IMMUTABLE RETURN lower($1);
+    EXECUTE definition;
+    CREATE OR REPLACE FUNCTION inlined(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT helper($1)';
+    COMMIT;
+    PERFORM username_bloom.attach('users_key');
+    COMMIT;
+    CALL settle('users_key');
+END $$;
+
+-- The relcache keeps the function as it was inlined for the first INSERT.
+CREATE PROCEDURE insert_under(path text, name text) LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO users VALUES ('User' || substr(name, 4));
+    PERFORM set_config('search_path', path, true);
+    CREATE SCHEMA regress_passing;
+    DROP SCHEMA regress_passing;
+    INSERT INTO regress.users VALUES (name);
+END $$;
+
+CALL fresh('CREATE TABLE users (username text); CREATE UNIQUE INDEX users_key ON users (inlined(username))');
+CALL insert_under('regress', 'New1');
+CALL insert_under('regress, regress_other', 'New2');
+CALL check_settled('users_key', 'lower(username) = lower(asked)');
+SELECT builds FROM username_bloom.filters;
+
+-- A lookup computes its key under the search_path of its own statement.
+SELECT username_maybe_taken('users_key', 'New1');
+SET search_path = regress, public, regress_other;
+SELECT username_maybe_taken('users_key', 'New1'),
+       EXISTS (SELECT FROM users WHERE lower(username) = inlined('New1'));
+SET search_path = regress, public, regress_one;
+
+-- A partition has its own index, and so its own copy; here also of a predicate.
+CALL fresh($$CREATE TABLE users (username text, note text) PARTITION BY LIST (username);
+             CREATE TABLE middle PARTITION OF users DEFAULT PARTITION BY LIST (username);
+             CREATE TABLE leaf (note text, username text);
+             ALTER TABLE middle ATTACH PARTITION leaf DEFAULT;
+             CREATE INDEX users_key ON users (inlined(username)) INCLUDE (note)
+             WHERE inlined(username) ~ '^[a-z]'$$);
+CALL insert_under('regress', 'New1');
+CALL insert_under('regress, regress_other', 'New2');
+INSERT INTO users SELECT 'User3' FROM generate_series(1, 2000);
+INSERT INTO users VALUES ('1 left out'), (NULL), ('User' || repeat('long', 2000));
+CALL check_settled('users_key', 'lower(username) = lower(asked)');
+SELECT builds FROM username_bloom.filters;
+
+-- An earlier WHEN clause changes the path between the index and the filter.
+CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE PROCEDURE insert_changing_path(index text, path text) LANGUAGE plpgsql AS $do$
+BEGIN
+    CREATE OR REPLACE FUNCTION replanned(text) RETURNS text LANGUAGE plpgsql IMMUTABLE
+    AS 'BEGIN RETURN helper($1); END';
+    CALL fresh('CREATE TABLE users (username text); CREATE INDEX users_key ON users ' || index);
+    EXECUTE format($$CREATE TRIGGER a_trigger AFTER INSERT ON users FOR EACH ROW
+                     WHEN (NEW.username = 'New2' AND set_config('search_path', %L, true) IS NULL)
+                     EXECUTE FUNCTION nothing()$$, path);
+    INSERT INTO users VALUES ('New1'), ('New2');
+    COMMIT;
+    DROP TRIGGER a_trigger ON users;
+    CALL check_settled('users_key', 'lower(username) = lower(asked)');
+    RAISE NOTICE '% builds', (status_of('users_key')).builds;
+END $do$;
+CALL insert_changing_path('(replanned(username))', 'regress');
+CALL insert_changing_path('(replanned(username))', 'regress, regress_other');
+CALL insert_changing_path($$(lower(username)) WHERE replanned(username) ~ '^[a-z]'$$, 'regress, regress_other');
+
+-- A cancellation is the one error that is passed on.
+CREATE SEQUENCE calls;
+CREATE FUNCTION cancels(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF nextval('calls') = 2 THEN
+        RAISE query_canceled;
+    END IF;
+    RETURN $1;
+END $$;
+CALL fresh('CREATE TABLE users (username text); CREATE INDEX users_key ON users (cancels(username))');
+INSERT INTO users VALUES ('new1');
+SELECT count(*) FROM users;
+
+SET client_min_messages = warning;
+DROP SCHEMA regress_one, regress_other CASCADE;
+\i sql/support/end.sql
