@@ -41,6 +41,16 @@ CALL insert_under('regress, regress_other', 'New2');
 CALL check_settled('users_key', 'lower(username) = lower(asked)');
 SELECT builds FROM username_bloom.filters;
 
+-- Other ways to write
+COPY users FROM stdin;
+New3
+New4
+\.
+INSERT INTO users VALUES ('NEW3'), ('New5') ON CONFLICT ((inlined(username))) DO UPDATE SET username = 'New6';
+UPDATE users SET username = 'New7' WHERE username = 'New4';
+CALL check_settled('users_key', 'lower(username) = lower(asked)');
+SELECT builds FROM username_bloom.filters;
+
 -- A lookup computes its key under the search_path of its own statement.
 SELECT username_maybe_taken('users_key', 'New1');
 SET search_path = regress, public, regress_other;
