@@ -12,15 +12,12 @@ my $has_threshold = $node->sql(
 	"SELECT count(*) FROM pg_settings WHERE name = 'old_snapshot_threshold'");
 if ($has_threshold)
 {
-	$node->append_conf('postgresql.conf', 'old_snapshot_threshold = 0');
+	$node->append_conf('postgresql.conf', 'old_snapshot_threshold = 1min');
 	$node->restart;
 }
 $node->create_users('users', 1000);
 $node->attach('users');
-$node->answers_exactly(
-	'users',
-	'the filter is used under a new snapshot',
-	in_use => undef);
+$node->answers_exactly('users', 'the filter is used under a new snapshot',);
 
 my $session = $node->session;
 $session->query_safe(<<~'SQL');
@@ -54,13 +51,15 @@ sub check_lookups
 	return;
 }
 
-# With a threshold of 0, a snapshot is too old five seconds after it was taken.
+# VACUUM may remove the row within two minutes.  A threshold of 0 never lets it.
 $node->sql("DELETE FROM users WHERE username = 'user5'");
 if ($has_threshold)
 {
 	$node->sql('CREATE EXTENSION pageinspect');
+	local $PostgreSQL::Test::Utils::timeout_default = 30;    # 300 tries
 	$node->wait_until(
-		"SELECT txid_current() \\gset
+		"\\set QUIET on
+		 SELECT txid_current(), pg_sleep(1) \\gset
 		 VACUUM (INDEX_CLEANUP on) users;
 		 SELECT lp_flags = 0 FROM heap_page_items(get_raw_page('users', 0)) WHERE lp = 5"
 	);
