@@ -9,6 +9,7 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
+#include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
 #include "metadata/index_match.h"
@@ -70,6 +71,21 @@ check_attachable(const IndexDef *def)
 	return tree;
 }
 
+/* Like default_should_be_marked(), but a Citus shard is never the default. */
+static bool
+becomes_default(Oid table, bool make_default)
+{
+	if (!citus_is_shard(table))
+		return default_should_be_marked(make_default);
+	if (make_default)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the filter of shard \"%s\" cannot be the default",
+				   get_rel_name(table)),
+			errhint("Pass the shard as the first argument of each lookup."));
+	return false;
+}
+
 /* Finds the index to attach, and the registration to update or a blank one. */
 static ResolvedTarget
 resolve_for_attach(const NamedRelation *named)
@@ -115,8 +131,9 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 		PG_ARGISNULL(2) ? 0 : checked_count("capacity", PG_GETARG_INT64(2));
 	PreventCommandIfReadOnly("username_bloom.attach()");
 
-	resolve_require_owner(resolve_relation(PG_GETARG_OID(0)).table);
-	is_default = default_should_be_marked(PG_GETARG_BOOL(3));
+	named = resolve_relation(PG_GETARG_OID(0));
+	resolve_require_owner(named.table);
+	is_default = becomes_default(named.table, PG_GETARG_BOOL(3));
 	named = resolve_and_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
 	resolved = resolve_for_attach(&named);
 	tree = check_attachable(resolved.def);

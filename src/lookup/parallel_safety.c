@@ -21,6 +21,7 @@
 
 #include "base/backend_cache.h"
 #include "lookup/parallel_safety.h"
+#include "metadata/citus.h"
 
 /* True if row-level security is enabled on the table, for whatever role. */
 bool
@@ -36,7 +37,8 @@ table_has_row_security(Oid table)
 	return enabled;
 }
 
-/* True for a temporary or foreign table.  It need not be locked, or exist. */
+/* True for a temporary, foreign or Citus table.  It need not be locked, or
+ * exist. */
 static bool
 belongs_to_leader(Oid table)
 {
@@ -50,7 +52,7 @@ belongs_to_leader(Oid table)
 	belongs = class->relpersistence == RELPERSISTENCE_TEMP ||
 			  class->relkind == RELKIND_FOREIGN_TABLE;
 	ReleaseSysCache(row);
-	return belongs;
+	return belongs || citus_manages_table(table);
 }
 
 /* A CacheLoader: whether only the leader can read the table or some child. */

@@ -22,6 +22,7 @@
 
 #include "base/compat.h"
 #include "base/run_as_owner.h"
+#include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/resolve_target.h"
 #include "metadata/trigger_def.h"
@@ -34,7 +35,11 @@ typedef enum OwnerRank
 	RANK_DATABASE_OWNER
 } OwnerRank;
 
-/* Lists the filters that are marked as the default, oldest first. */
+/*
+ * Lists the filters that are marked as the default, oldest first.  Citus can
+ * copy a table's trigger to its shards.  Those are left out, since each has
+ * only some of the names.
+ */
 static List *
 marked_registrations(void)
 {
@@ -43,8 +48,11 @@ marked_registrations(void)
 
 	foreach (cell, registration_list(InvalidOid))
 	{
-		if (((Registration *) lfirst(cell))->marked_default)
-			found = lappend(found, lfirst(cell));
+		Registration *registration = lfirst(cell);
+
+		if (registration->marked_default &&
+			!citus_is_shard(registration->table))
+			found = lappend(found, registration);
 	}
 	return found;
 }

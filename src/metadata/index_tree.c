@@ -22,6 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "metadata/citus.h"
 #include "metadata/index_tree.h"
 
 /* Mixes the bytes into the tree's fingerprint. */
@@ -152,6 +153,9 @@ add_tree(IndexTree *tree, Oid table, Oid index, LOCKMODE mode, bool wait)
 			tree->incomplete_reason =
 				"the table does not use the heap access method";
 	}
+
+	if (citus_manages_table(table))
+		tree->incomplete_reason = "Citus keeps the table's rows in shards";
 
 	foreach (cell, child_indexes)
 	{
