@@ -5,6 +5,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
+use UsernameBloom::Manual qw(section code_blocks);
 use UsernameBloom::Node;
 use UsernameBloom::Sample qw(create_sample sample_has_arrived);
 
@@ -14,10 +15,8 @@ my @init = (extra => ['--data-checksums']);
 my $old = UsernameBloom::Node->launch('old', @init);
 create_sample($old, 'app');
 
-# 15.20 gives every new column the option pg_attver, which makes pg_upgrade to
-# an earlier-dated release such as 18.6 fail, with or without the extension.
-$old->sql(
-	'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL',
+# The manual's step for a fault of pg_upgrade itself
+$old->sql(code_blocks(section('docs/install.md', 'Upgrade PostgreSQL'), 'sql'),
 	dbname => 'app');
 $old->stop;
 
