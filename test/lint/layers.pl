@@ -8,7 +8,7 @@ use warnings;
 my @FOLDERS = qw(bloom base key shmem metadata write build lookup functions);
 my %RANKS = map { $FOLDERS[$_] => $_ } 0 .. $#FOLDERS;
 
-my $PRIVATE_HEADER = qr{shmem/(?:journal|persist|pool|registry_internal)\.h};
+my $PRIVATE_HEADER = qr{shmem/(?:journal|persist|pool|registry_\w+)\.h};
 my $PRIVATE_FIELD = qr{
 	\b(?:filter|attempt)(?:\.|->)
 	(?:id|slot|generation|source|current|next|journal_epoch|invalidations|bits)\b
