@@ -5,6 +5,7 @@ package UsernameBloom::Torture::Actor;
 use strict;
 use warnings;
 
+use Digest::MD5 qw(md5);
 use IPC::Open3 qw(open3);
 use PostgreSQL::Test::Utils;
 use Time::HiRes qw(time);
@@ -45,13 +46,14 @@ sub _connect
 	return;
 }
 
-# Each actor has its own random sequence, whatever the others do.
+# Each actor has its own random sequence, whatever the others do.  A script's
+# seed is a hash, as seeds drawn from rand itself soon fall into a short cycle.
 sub start_script_if_due
 {
 	my ($self) = @_;
 	return if $self->is_busy || time < $self->{due};
 
-	srand $self->{seed};
+	srand unpack 'N', md5("$self->{seed} " . $self->{scripts}++);
 	if ($self->{pid})
 	{
 		$self->{running} = $self->{script}->();
@@ -63,7 +65,6 @@ sub start_script_if_due
 	}
 	$self->{started} = time;
 	$self->{rest} = rand 2 * $self->{pause};
-	$self->{seed} = int rand 2**48;
 
 	local $SIG{PIPE} = 'IGNORE';
 	print { $self->{to_psql} } "$self->{running};\n\\echo $END_OF_SCRIPT";
