@@ -1,5 +1,5 @@
-# Under concurrent writes, rebuilds, migrations and crashes, every answer on a
-# primary and on its standby equals EXISTS.  test/torture/run makes this longer.
+# Under concurrent writes, rebuilds, migrations and outages, every answer on a
+# primary and on its standby equals plain SQL's.  test/torture/run makes this longer.
 use strict;
 use warnings;
 
@@ -8,17 +8,18 @@ use UsernameBloom::Replication qw(launch_primary launch_standby);
 use UsernameBloom::Torture;
 use UsernameBloom::Torture::Workload qw(%TABLES);
 
-my $primary = launch_primary(
-	'primary', conf => 'restart_after_crash = on
+# The two change roles during the run.
+my $first = launch_primary(
+	'first', conf => 'restart_after_crash = on
 		log_statement = none
 		jit = off
 		wal_keep_size = 1GB
 		hot_standby_feedback = on
 		max_standby_streaming_delay = 1s');
-my $standby = launch_standby('standby', $primary);
+my $second = launch_standby('second', $first);
 my $torture = UsernameBloom::Torture->new(
-	primary => $primary,
-	standby => $standby,
+	primary => $first,
+	standby => $second,
 	seed => $ENV{TORTURE_SEED} // 1);
 
 $torture->run(
@@ -27,7 +28,7 @@ $torture->run(
 	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 2.5);
 diag $torture->summary;
 
-is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals EXISTS');
+is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals a heap scan');
 is(join("\n", @{ $torture->{errors} }),
 	'', 'no writer, reader or migration meets an error');
 cmp_ok(
@@ -36,17 +37,14 @@ cmp_ok(
 	$torture->total('free') / 2,
 	'the filter answers most of the free names');
 
+$torture->{primary}->wait_for_catchup($torture->{standby});
 for my $table (sort keys %TABLES)
 {
-	my @servers = ($primary, $TABLES{$table}{primary_only} ? () : $standby);
-
-	$primary->wait_for_catchup($standby);
-	for my $node (@servers)
+	for my $server ($torture->servers_of($table))
 	{
-		my $server = $node->name;
-		my $tally = $torture->{tallies}{$server}{$table};
+		my $node = $torture->{$server};
 
-		ok( $tally->{ruled_out} > 0 && $tally->{free} < $tally->{compared},
+		ok( $torture->has_read($server, $table),
 			"$table on the $server had taken names, and its filter was in use");
 		$node->wait_ready($table);
 		is($node->sql("SELECT username_bloom.verify('$table')"),
@@ -54,10 +52,10 @@ for my $table (sort keys %TABLES)
 	}
 }
 
-for my $node ($primary, $standby)
+for my $node ($first, $second)
 {
-	ok(!$node->log_contains(qr/PANIC|TRAP|terminated by signal (?!9\b)/),
-		'the ' . $node->name . ' crashed only when told to');
+	ok( !$node->log_contains(qr/PANIC|TRAP|terminated by signal (?!9\b)/),
+		'the ' . $node->name . ' server crashed only when told to');
 }
 
 done_testing();

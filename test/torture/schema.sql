@@ -17,41 +17,63 @@ AS $$ SELECT nextval('numbers') FROM generate_series(1, count) $$;
 -- The latest names, and a few that may be written at any moment
 CREATE FUNCTION latest_names(count int) RETURNS text[] STABLE
 RETURN ARRAY(
-    SELECT name_of(generate_series(last_value + 50 - count, last_value + 49))
+    SELECT name_of(generate_series(greatest(last_value + 50 - count, 1), last_value + 49))
     FROM numbers);
 
--- Reads under the caller's snapshot, but locks the table only once called.
-CREATE FUNCTION names_in(tab regclass, condition text) RETURNS SETOF text
+-- These two read under the caller's snapshot, but lock the table only once called.
+-- No index can serve a CASE on a column that none of them holds.
+CREATE FUNCTION names_in_heap(tab text, condition text) RETURNS SETOF text
 LANGUAGE plpgsql STABLE ROWS 5000 AS $$
 BEGIN
-    RETURN QUERY EXECUTE
-        format('SELECT username::text FROM %s WHERE %s', tab, condition);
+    RETURN QUERY EXECUTE format(
+        'SELECT username::text FROM %I WHERE CASE WHEN writer IS NOT NULL THEN %s END',
+        tab, condition);
+END $$;
+
+-- "matches" says when a row holds the name $1.
+CREATE FUNCTION index_has(tab text, matches text, name text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+DECLARE
+    has boolean;
+BEGIN
+    EXECUTE format('SELECT EXISTS (SELECT FROM %I WHERE %s)', tab, matches)
+        INTO has USING name;
+    RETURN has;
 END $$;
 
 -- The sequence <table>_epoch is odd while the table is being migrated.
 CREATE FUNCTION epoch(tab text) RETURNS bigint
 RETURN pg_sequence_last_value((tab || '_epoch')::regclass);
 
--- PostgreSQL's own queries can disagree under one snapshot if a migration
--- overlaps it: on the rows of a partition that comes or goes, and on a standby
--- on rows deleted since, which a new index lacks.  Returns the other names.
--- A partition's row is excused only if two plain queries really do disagree on
--- it: one planned before the lookups, which found realm_3_before, and one after.
-CREATE FUNCTION unexplained(names text[], tab text, first_epoch bigint,
-    realm_3_before text[])
-RETURNS text[] LANGUAGE plpgsql STABLE STRICT AS $$
+-- What the lookup, a heap scan and might_contain said about a name
+CREATE TYPE difference AS (name text, answer boolean, taken boolean, maybe boolean);
+
+-- Returns "<verdict>:<difference>" for each one.  The verdict is "wrong" unless
+-- a migration overlapped the transaction, and PostgreSQL's own queries are seen
+-- to disagree on that name under this snapshot:
+--
+-- partition  A heap scan planned before the lookups, which found names_before,
+--            disagrees with one planned now: a partition has come or gone.
+-- index      An index scan disagrees with the heap scan, and the lookup and the
+--            filter agree with the index.  A new index lacks deleted rows that a
+--            standby's snapshot may still see.
+CREATE FUNCTION verdicts(differences difference[], tab text, matches text,
+    first_epoch bigint, names_before text[])
+RETURNS SETOF text LANGUAGE plpgsql STABLE STRICT AS $$
 DECLARE
-    realm_3_after text[] := ARRAY(SELECT names_in(tab, 'realm = 3'));
+    migrated boolean :=
+        first_epoch >= 0 AND (first_epoch % 2 = 1 OR first_epoch <> epoch(tab));
 BEGIN
-    IF first_epoch < 0 OR (first_epoch % 2 = 0 AND first_epoch = epoch(tab)) THEN
-        RETURN names;
-    END IF;
-    RETURN ARRAY(
-        SELECT unnest(names)
-        EXCEPT SELECT name FROM unnest(names) name
-               WHERE tab = 'partitioned'
-                 AND (name = ANY (realm_3_before)) <> (name = ANY (realm_3_after))
-        EXCEPT SELECT names_in(tab, $c$ xmax <> '0' AND pg_is_in_recovery() $c$));
+    RETURN QUERY
+    SELECT CASE
+        WHEN NOT migrated OR answer IS NULL THEN 'wrong'
+        WHEN tab = 'partitioned'
+            AND (name IN (SELECT unnest(names_before)))
+                <> (name IN (SELECT names_in_heap(tab, 'true'))) THEN 'partition'
+        WHEN answer <> taken AND (maybe OR NOT answer)
+            AND answer = index_has(tab, matches, name) THEN 'index'
+        ELSE 'wrong' END || ':' || (name, answer, taken, maybe)::text
+    FROM unnest(differences);
 END $$;
 
 -- Finishes a migration that a crash may have cut short anywhere.
@@ -71,6 +93,12 @@ BEGIN
         EXECUTE format('ALTER INDEX %s RENAME TO %I', indexes[1], key);
     END IF;
     COMMIT;
+
+    -- What REINDEX CONCURRENTLY leaves on partitions
+    FOR leftover IN SELECT oid FROM pg_class WHERE relname ~ '_cc(new|old)\d*$' LOOP
+        EXECUTE format('DROP INDEX %s', leftover);
+        COMMIT;
+    END LOOP;
 
     IF tab = 'partitioned' THEN
         IF EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending) THEN

@@ -1,4 +1,4 @@
-# Drives readers, writers, migrations and crashes on a primary and its standby,
+# Drives readers, writers, migrations and outages on a primary and its standby,
 # and adds up how the lookups' answers compare with plain SQL's.
 #
 # The seed fixes what each session does, but not how the sessions interleave.
@@ -26,9 +26,28 @@ my @OUTAGES = pairs(
 	standby => 'immediate',
 	primary => 'fast',
 	primary => 'kill',
+	primary => 'switchover',
 	standby => 'fast');
 
-my $RECOVERY_CONFLICT = qr/conflict with recovery/;
+my $RECOVERY_CONFLICT =
+  qr/(?:canceling statement|terminating connection) due to conflict with recovery/;
+
+# The first complaint of a client whose server goes down
+my $OUTAGE_ERROR = join '|',
+  map { quotemeta } (
+	'terminating connection due to administrator command',
+	'terminating connection due to immediate shutdown command',
+	'terminating connection because of crash of another server process',
+	'the database system is shutting down',
+	'the database system is in recovery mode',
+	'the database system is not yet accepting connections',
+	'server closed the connection unexpectedly',
+	'connection to server was lost',
+	'" failed: No such file or directory',
+	'" failed: Connection refused');
+
+# The differences that verdicts() in test/torture/schema.sql excuses
+my @EXCUSES = qw(index partition);
 
 # primary and standby are running nodes; seed is an integer.
 sub new
@@ -76,6 +95,7 @@ sub _add_actors
 		$self->_add_actor($server, 'old-snapshot reader', 0, sub { reader(1) });
 		$self->_add_actor($server, 'bare lookup', 0.005, \&bare_lookup);
 	}
+	$_->{only_reads} = 1 for @{ $self->{actors} };
 	for my $number (1 .. $WRITERS)
 	{
 		my $name = "writer $number";
@@ -84,23 +104,37 @@ sub _add_actors
 	}
 	$self->_add_actor('primary', 'maintenance', 0.1, \&maintenance);
 	$self->_add_actor(
-		'primary', 'migrator', 0.15,
+		'primary', 'migrator', 0.05,
 		sub { $migrations->next_script },
 		$migrations->recovery_script);
 	return;
 }
 
-sub _add_tally
+# Adds up a comparison's row, and describes its wrong answers, if any.
+sub _add_comparison
 {
-	my ($self, $actor, $row) = @_;
-	my (undef, $table, @counts) = split /\|/, $row, -1;
-	my @wrong = split ' ', pop @counts;
-	my $tally = $self->{tallies}{ $actor->{server} }{$table} //= {};
+	my ($self, $server, $row) = @_;
+	my ($table, @counts) = split /\|/, $row, -1;
+	my $verdicts = pop @counts;
+	my $tally = $self->{tallies}{$server}{$table} //= {};
+	my @wrong = $verdicts =~ /\bwrong:(\S+)/g;
 
-	$tally->{$_} += shift @counts for qw(compared free ruled_out excused);
-	$tally->{excused} -= @wrong;
-	$tally->{wrong} += @wrong;
+	$tally->{$_} += shift @counts for qw(compared free ruled_out);
+	$tally->{$_}++ for $verdicts =~ /(\w+):/g;
 	return @wrong ? "$table: " . substr("@wrong", 0, 200) : ();
+}
+
+# The same for a bare lookup, which says nothing of whether a filter is in use
+sub _add_bare_lookup
+{
+	my ($self, $server, $row) = @_;
+	my ($table, $name, $answer) = split /\|/, $row, -1;
+	my $tally = $self->{tallies}{$server}{$table} //= {};
+
+	$tally->{bare}++;
+	return if $answer eq 't';
+	$tally->{wrong}++;
+	return "$table: $name";
 }
 
 # $expected_errors matches the errors that are expected right now.
@@ -108,15 +142,24 @@ sub _collect
 {
 	my ($self, $actor, $expected_errors) = @_;
 	my ($script, $output) = $actor->read_output or return;
-	my $where = "$actor->{name} on the $actor->{server}, in:\n$script";
+	my $server = $actor->{started_on};
+	my $where =
+		"$actor->{name} on the $server, during or after: "
+	  . $self->{migrations}->latest
+	  . "; in:\n$script";
 
-	push @{ $self->{wrong} }, map { "$_\n$where" }
-	  map { $self->_add_tally($actor, $_) } $output =~ /^(tally\|.*)\n/mg;
+	$self->{migrations}->note_output($output);
+	push @{ $self->{wrong} },
+	  map { "$_\n$where" }
+	  (map { $self->_add_comparison($server, $_) }
+		  $output =~ /^tally\|(.*)\n/mg),
+	  (map { $self->_add_bare_lookup($server, $_) }
+		  $output =~ /^bare\|(.*)\n/mg);
 
 	my ($error) = $output =~ /^(.*\b(?:WARNING|ERROR|FATAL|PANIC|error):.*)/m
 	  or return;
 	return if $expected_errors && $error =~ $expected_errors;
-	return if $actor->{server} eq 'standby' && $error =~ $RECOVERY_CONFLICT;
+	return if $server eq 'standby' && $error =~ $RECOVERY_CONFLICT;
 	push @{ $self->{errors} }, "$output\n$where";
 	return;
 }
@@ -146,16 +189,59 @@ sub _stop_actors
 	return;
 }
 
-# Returns once the postmaster has noticed the death of one of its backends.
-sub _kill_a_backend
+# Starts the scripts that are due, and collects those that have ended.
+sub _step
 {
-	my ($node) = @_;
-	my $session = $node->session;
-	my $log_size = -s $node->logfile;
+	my ($self) = @_;
 
-	kill 'KILL', $session->query_safe('SELECT pg_backend_pid()');
-	$node->wait_for_log(qr/all server processes terminated/, $log_size);
+	$_->start_script_if_due for @{ $self->{actors} };
+	$self->_collect_from($self->{actors});
+	return;
+}
+
+# Kills an actor's backend that is running and not waiting.  Returns once the
+# postmaster has noticed.
+sub _kill_a_busy_backend
+{
+	my ($self, $node) = @_;
+	my $session = $node->session;
+	my $log_end = $node->log_end;
+	my $pid;
+
+	until ($pid)
+	{
+		$self->_step;
+		$pid = $session->query_safe(
+			q{SELECT coalesce(min(pid), 0) FROM (
+				SELECT pid FROM pg_stat_activity
+				WHERE application_name = 'actor' AND backend_type = 'client backend'
+					AND state = 'active' AND wait_event IS NULL
+				ORDER BY random() LIMIT 1) busy});
+	}
 	$session->quit;
+	kill 'KILL', $pid;
+	$node->wait_for_log(qr/all server processes terminated/, $log_end);
+	return;
+}
+
+# Promotes the standby, whose readers stay connected, and makes the stopped
+# primary its standby.
+sub _swap_servers
+{
+	my ($self) = @_;
+	my @actors = @{ $self->{actors} };
+
+	$_->start_script_if_due for grep { $_->{server} eq 'standby' } @actors;
+	$self->{standby}->promote;
+	@$self{qw(primary standby)} = @$self{qw(standby primary)};
+	$self->{standby}->enable_streaming($self->{primary});
+
+	for my $actor (@actors)
+	{
+		$actor->{node} = $self->{primary} unless $actor->{only_reads};
+		$actor->{server} =
+		  $actor->{node} == $self->{primary} ? 'primary' : 'standby';
+	}
 	return;
 }
 
@@ -165,10 +251,24 @@ sub _cause_outage
 	my ($server, $how) = @{ $OUTAGES[ $self->{outages}++ % @OUTAGES ] };
 	my $node = $self->{$server};
 
-	$how eq 'kill' ? _kill_a_backend($node) : $node->stop($how);
+	if ($how eq 'kill')
+	{
+		$self->_kill_a_busy_backend($node);
+	}
+	elsif ($how eq 'switchover')
+	{
+		# A fast shutdown sends all WAL to a standby that is streaming.
+		$node->wait_for_catchup($self->{standby}, 'write');
+		$node->stop('fast');
+	}
+	else
+	{
+		$node->stop($how);
+	}
 	$self->_stop_actors(
 		[ grep { $_->{server} eq $server } @{ $self->{actors} } ],
-		qr/connection|server|administrator command/);
+		$OUTAGE_ERROR);
+	$self->_swap_servers if $how eq 'switchover';
 	$how eq 'kill' ? $node->wait_until('SELECT true') : $node->start;
 	return;
 }
@@ -179,8 +279,28 @@ sub total
 	my ($self, $count, @servers) = @_;
 
 	@servers = qw(primary standby) unless @servers;
-	return sum0 map { $_->{$count} }
+	return sum0 map { $_->{$count} // 0 }
 	  map { values %{ $self->{tallies}{$_} } } @servers;
+}
+
+# The servers on which a table has a filter
+sub servers_of
+{
+	my ($self, $table) = @_;
+	return 'primary', $TABLES{$table}{primary_only} ? () : 'standby';
+}
+
+# True once there have been bare lookups, and comparisons in which names were
+# taken and the filter ruled others out.
+sub has_read
+{
+	my ($self, $server, $table) = @_;
+	my $tally = $self->{tallies}{$server}{$table} // {};
+
+	return
+		 $tally->{bare}
+	  && $tally->{ruled_out}
+	  && $tally->{free} < $tally->{compared};
 }
 
 # Readers pick tables at random, so a short run may not have reached them all.
@@ -190,22 +310,20 @@ sub _has_read_every_table
 
 	for my $table (keys %TABLES)
 	{
-		for
-		  my $server ('primary', $TABLES{$table}{primary_only} ? () : 'standby')
-		{
-			return 0 unless $self->{tallies}{$server}{$table};
-		}
+		return 0
+		  if grep { !$self->has_read($_, $table) } $self->servers_of($table);
 	}
 	return 1;
 }
 
+# Gives up on the tables at $deadline, in case a filter is never in use.
 sub _has_covered_everything
 {
-	my ($self) = @_;
+	my ($self, $deadline) = @_;
 	return
-		 $self->{migrations}->all_have_started
+		 $self->{migrations}->all_have_finished
 	  && $self->{outages} >= @OUTAGES
-	  && $self->_has_read_every_table;
+	  && ($self->_has_read_every_table || time > $deadline);
 }
 
 # Runs for the seconds, and until the answers have been compared, and until
@@ -214,16 +332,16 @@ sub run
 {
 	my ($self, %limits) = @_;
 	my $start = time;
+	my $deadline = $start + $PostgreSQL::Test::Utils::timeout_default;
 	my $next_report = $start + $SECONDS_BETWEEN_REPORTS;
 	my $next_outage = $start + $limits{seconds_between_outages};
 
 	while (time < $start + $limits{seconds}
 		|| $self->total('compared') < $limits{answers}
-		|| !$self->_has_covered_everything)
+		|| !$self->_has_covered_everything($deadline))
 	{
 		last if @{ $self->{wrong} } || @{ $self->{errors} };
-		$_->start_script_if_due for @{ $self->{actors} };
-		$self->_collect_from($self->{actors});
+		$self->_step;
 		if (time > $next_outage)
 		{
 			$self->_cause_outage;
@@ -245,15 +363,17 @@ sub summary
 	my @shares = map {
 		100 * $self->total('ruled_out', $_) / ($self->total('free', $_) || 1)
 	} qw(primary standby);
+	my $excused = join ', ', map { $self->total($_) . " for the $_" } @EXCUSES;
 
 	return
 		sprintf 'seed %d: %d answers compared (%d on the standby, %d taken), '
-	  . '%d wrong, %d excused; the filter answered %.1f%% of the free ones on '
+	  . '%d bare lookups, %d wrong; excused: %s; '
+	  . 'the filter answered %.1f%% of the free ones on '
 	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages',
 	  $self->{seed}, $self->total('compared'),
 	  $self->total('compared', 'standby'),
-	  $self->total('compared') - $self->total('free'), $self->total('wrong'),
-	  $self->total('excused'), @shares, $self->{migrations}->started,
+	  $self->total('compared') - $self->total('free'), $self->total('bare'),
+	  $self->total('wrong'), $excused, @shares, $self->{migrations}->finished,
 	  $self->{outages};
 }
 

@@ -12,7 +12,8 @@ use Time::HiRes qw(time);
 
 my $END_OF_SCRIPT = "end of script\n";
 
-# name, node, seed; prelude and script return SQL; pause is the mean rest
+# name, node, seed; server is "primary" or "standby"; prelude and script return
+# SQL; pause is the mean rest
 sub new
 {
 	my ($class, %fields) = @_;
@@ -42,7 +43,7 @@ sub _connect
 		undef,
 		qw(psql --no-psqlrc --quiet --no-align --tuples-only),
 		qw(--set=ON_ERROR_STOP=1 --set=VERBOSITY=verbose),
-		$self->{node}->connstr('postgres'));
+		$self->{node}->connstr('postgres') . ' application_name=actor');
 	return;
 }
 
@@ -64,6 +65,7 @@ sub start_script_if_due
 		$self->{running} = $self->{prelude}->();
 	}
 	$self->{started} = time;
+	$self->{started_on} = $self->{server};
 	$self->{rest} = rand 2 * $self->{pause};
 
 	local $SIG{PIPE} = 'IGNORE';

@@ -13,16 +13,11 @@ use UsernameBloom::Torture::Workload
 my %FOR_ANY_TABLE = (
 	'rename the table and column' => 'BEGIN;
 		ALTER TABLE <t> RENAME username TO login; ALTER TABLE <t> RENAME TO moved;
-		ALTER TABLE moved SET SCHEMA elsewhere; <write moved>
+		ALTER TABLE moved SET SCHEMA elsewhere; <write_moved>
 		ALTER TABLE elsewhere.moved SET SCHEMA public;
 		ALTER TABLE moved RENAME TO <t>; ALTER TABLE <t> RENAME login TO username;
 		<check> COMMIT;',
 	'rename the index' => 'ALTER INDEX <t>_key RENAME TO <t>_old; <write>',
-	'resize the column' => 'ALTER TABLE <t> ALTER username TYPE <type>;',
-	'rewrite the names' => q{BEGIN; ALTER TABLE <t> ALTER username TYPE <type>
-		USING CASE WHEN id < 0 THEN username::text
-			ELSE name_of(nextval('numbers')) END;
-		<check> <end>},
 	"rewrite the predicate's column" => 'BEGIN;
 		ALTER TABLE <t> ALTER deleted TYPE boolean USING id > 0 AND NOT deleted;
 		<check> <end>',
@@ -39,10 +34,12 @@ my %FOR_ANY_TABLE = (
 	'enable the trigger without ALWAYS' => 'ALTER TABLE <t> ENABLE TRIGGER ALL;
 		BEGIN; SET LOCAL session_replication_role = replica; <write> COMMIT;
 		<check> <attach>',
+
+	# Unless it is locked first, DROP TRIGGER locks a table after its partitions.
 	'replace the trigger' => 'BEGIN;
 		CREATE OR REPLACE TRIGGER :trigger AFTER DELETE ON <t>
 			FOR EACH ROW EXECUTE FUNCTION username_bloom.registration();
-		<write> DROP TRIGGER :trigger ON <t>; <attach> <check> <end>',
+		<write> LOCK <t>; DROP TRIGGER :trigger ON <t>; <attach> <check> <end>',
 	'detach and attach' => q{BEGIN; SELECT username_bloom.detach('<t>');
 		<write> <attach> <check> <end>},
 	'change the options' => '<attach>',
@@ -50,6 +47,14 @@ my %FOR_ANY_TABLE = (
 	  'BEGIN; DROP INDEX <t>_key; <write> <index key> <check> <end>',
 	'create an index, then drop the old' =>
 	  '<index new> <write> <check> DROP INDEX <t>_key;',);
+
+# The type of a partition key cannot be changed.
+my %UNLESS_PARTITIONED_BY_NAME = (
+	'resize the column' => 'ALTER TABLE <t> ALTER username TYPE <type>;',
+	'rewrite the names' => q{BEGIN; ALTER TABLE <t> ALTER username TYPE <type>
+		USING CASE WHEN id < 0 THEN username::text
+			ELSE name_of(nextval('numbers')) END;
+		<check> <end>},);
 
 my %FOR_PLAIN_TABLES = (
 	'swap indexes concurrently' =>
@@ -61,7 +66,33 @@ my $REATTACH_PARTITION = '<write realm_3> BEGIN;
 	ALTER TABLE <t> ATTACH PARTITION realm_3 FOR VALUES IN (3);
 	<check> <sleep> <end>';
 
-my %FOR_PARTITIONED_TABLES = (
+# The partition "extra" holds realms 4 and 5, which only migrations write to.  It
+# stays until a later migration needs it gone, so that readers meet its names.
+my $NO_EXTRA = 'DROP TABLE IF EXISTS extra;';
+my $AS_EXTRA = 'FOR VALUES IN (4, 5)';
+my $FILL_EXTRA = '<write realm_4> <check> <end> <write realm_4>';
+
+my %FOR_LIST_PARTITIONS = (
+	'create a partition' =>
+	  "$NO_EXTRA BEGIN; CREATE TABLE extra PARTITION OF <t> $AS_EXTRA; $FILL_EXTRA",
+	'drop a partition' =>
+	  "$NO_EXTRA CREATE TABLE extra PARTITION OF <t> $AS_EXTRA; <write realm_4>
+		<sleep> BEGIN; DROP TABLE extra; <write> $FILL_EXTRA",
+	'attach an empty table' => "$NO_EXTRA CREATE TABLE extra (LIKE <t>);
+		BEGIN; ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
+	'attach a full table' =>
+	  "$NO_EXTRA CREATE TABLE extra (LIKE <t>); <write extra>
+		BEGIN; ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
+	'create, fill and attach a table at once' =>
+	  "$NO_EXTRA BEGIN; CREATE TABLE extra (LIKE <t>); <write extra>
+		ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
+	'create a sub-partition' =>
+	  "$NO_EXTRA CREATE TABLE extra PARTITION OF <t> $AS_EXTRA PARTITION BY LIST (realm);
+		BEGIN; CREATE TABLE realm_4 PARTITION OF extra FOR VALUES IN (4); $FILL_EXTRA",
+	'attach a full table that has partitions' =>
+	  "$NO_EXTRA CREATE TABLE extra (LIKE <t>) PARTITION BY LIST (realm);
+		CREATE TABLE realm_4 PARTITION OF extra FOR VALUES IN (4); <write extra>
+		BEGIN; ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
 	'detach and attach a partition' =>
 	  "ALTER TABLE <t> DETACH PARTITION realm_3; <check> $REATTACH_PARTITION",
 	'detach a partition concurrently' =>
@@ -71,6 +102,42 @@ my %FOR_PARTITIONED_TABLES = (
 		ALTER TABLE realm_3 DISABLE TRIGGER ALL; <write realm_3> <sleep>
 		ALTER TABLE realm_3 ENABLE ALWAYS TRIGGER :trigger; <end>',);
 
+# <partition> is one that writers use, and that holds permanent rows.
+my %FOR_ONE_PARTITION = (
+	'TRUNCATE a partition' => 'BEGIN; TRUNCATE <partition>;
+		<permanent_rows> <write> <check> <sleep> <end> <write>',
+	'REINDEX a partition' =>
+	  'BEGIN; REINDEX TABLE <partition>; <write> <check> <end> <write>',
+	'REINDEX a partition concurrently' =>
+	  'REINDEX TABLE CONCURRENTLY <partition>; <write>',
+	'VACUUM FULL a partition' => 'VACUUM FULL <partition>; <write>',);
+
+# Writers need every remainder, so a partition is replaced in one transaction.
+my $AS_HASHED_2 = 'FOR VALUES WITH (MODULUS 3, REMAINDER 2)';
+my $DETACH_HASHED_2 = 'BEGIN; ALTER TABLE <t> DETACH PARTITION hashed_2;
+	ALTER TABLE hashed_2 RENAME TO predecessor;';
+my $REFILL_HASHED_2 = 'INSERT INTO hashed_2 TABLE predecessor;
+	DROP TABLE predecessor;';
+
+my %FOR_HASH_PARTITIONS = (
+	'replace a partition with a new one' =>
+	  "$DETACH_HASHED_2 CREATE TABLE hashed_2 PARTITION OF <t> $AS_HASHED_2;
+		$REFILL_HASHED_2 <write> <check> <end> <write>",
+	'replace a partition with a full table' =>
+	  "$DETACH_HASHED_2 CREATE TABLE hashed_2 (LIKE <t>);
+		$REFILL_HASHED_2 <write hashed_2>
+		ALTER TABLE <t> ATTACH PARTITION hashed_2 $AS_HASHED_2; <check> <end> <write>",
+	'split a partition into sub-partitions' =>
+	  "$DETACH_HASHED_2 ALTER TABLE IF EXISTS half_0 RENAME TO old_half_0;
+		ALTER TABLE IF EXISTS half_1 RENAME TO old_half_1;
+		CREATE TABLE hashed_2 PARTITION OF <t> $AS_HASHED_2
+			PARTITION BY HASH (username);
+		CREATE TABLE half_0 PARTITION OF hashed_2 FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE half_1 PARTITION OF hashed_2 FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		$REFILL_HASHED_2 <write> <check> <end> <write>",);
+
+my %PARTITION = (partitioned => 'realms_1_2', hashed => 'hashed_1');
+
 my $REPACK = "CREATE EXTENSION IF NOT EXISTS pg_repack;
 	\\setenv PGPORT :PORT
 	\\! pg_repack --elevel=warning --table=<t> postgres\n";
@@ -79,34 +146,47 @@ sub new
 {
 	my ($class, %options) = @_;
 	my @tables = sort keys %TABLES;
-	my @plain = grep { !$TABLES{$_}{partitioned} } @tables;
+	my @plain = grep { !$TABLES{$_}{partitions} } @tables;
 	my @migrations;
 
 	for my $group (
 		[ \%FOR_ANY_TABLE, @tables ],
 		[ \%FOR_PLAIN_TABLES, @plain ],
-		[ \%FOR_PARTITIONED_TABLES, 'partitioned' ],
+		[ \%UNLESS_PARTITIONED_BY_NAME, @plain, 'partitioned' ],
+		[ \%FOR_ONE_PARTITION, sort keys %PARTITION ],
+		[ \%FOR_LIST_PARTITIONS, 'partitioned' ],
+		[ \%FOR_HASH_PARTITIONS, 'hashed' ],
 		[ $options{repack} ? { pg_repack => $REPACK } : {}, @plain ])
 	{
 		my ($scripts, @suited) = @$group;
 		push @migrations, map { [ $_, $scripts->{$_}, @suited ] }
 		  sort keys %$scripts;
 	}
-	return bless { %options, all => \@migrations, pending => [], started => 0 },
+	return
+	  bless { %options, all => \@migrations, pending => [], finished => 0 },
 	  $class;
 }
 
 sub _fill
 {
 	my ($self, $table, $word, $argument, $how) = @_;
+	my $realm_4_exists = q{EXISTS (SELECT FROM pg_partition_tree('partitioned')
+		WHERE isleaf AND relid::text IN ('extra', 'realm_4'))};
+	my $in_hashed_2 =
+	  q{satisfies_hash_partition('hashed'::regclass, 3, 2, name_of(n)::varchar)};
 	my %into = (
-		moved => [ 'elsewhere.moved', 0, 50 ],
-		realm_3 => [ 'realm_3', 0, 50, 3 ]);
+		realm_3 => [ 'realm_3', 0, 50, 3 ],
+		extra => [ 'extra', 0, 50, 4 ],
+		realm_4 => [ $table, 0, 50, 4, $realm_4_exists ],
+		hashed_2 => [ 'hashed_2', 0, 150, undef, $in_hashed_2 ]);
 	my %fillers = (
 		t => sub { $table },
+		partition => sub { $PARTITION{$table} },
 		type => sub { $TABLES{$table}{type} =~ s/\d+/40 + int rand 40/er },
 		write =>
 		  sub { sign_up($argument ? @{ $into{$argument} } : ($table, 0, 50)) },
+		write_moved =>
+		  sub { sign_up('elsewhere.moved', 0, 50) =~ s/username/login/r },
 		index => sub { create_index($table, "${table}_$argument", $how) },
 		permanent_rows => sub { permanent_rows($table) },
 		attach => sub { attach($table) },
@@ -120,22 +200,23 @@ sub _fill
 	return $fillers{$word}->();
 }
 
-# Every migration comes once, in random order, before any comes again.
+# Every migration comes once, in random order, before any comes again.  One that
+# an outage cuts short is tried again.
 sub next_script
 {
 	my ($self) = @_;
 
 	$self->{pending} = [ shuffle @{ $self->{all} } ]
 	  unless @{ $self->{pending} };
-	my ($name, $script, @suited) = @{ pop @{ $self->{pending} } };
+	my ($name, $script, @suited) = @{ $self->{pending}[-1] };
 	my $table = pick(@suited);
 
-	$self->{started}++;
+	$self->{latest} = [ $self->{latest}[-1] // (), "$name ($table)" ];
 	return "-- $name
 		SELECT setval('<t>_epoch', epoch('<t>') | 1);
 		SELECT quote_ident(tgname) AS trigger FROM pg_trigger
 		WHERE tgrelid = '<t>'::regclass AND tgname ~ '^username_bloom' \\gset
-		$script <check> CALL finish_migration('<t>');"
+		$script <check> CALL finish_migration('<t>'); SELECT 'migrated'"
 	  =~ s/<([a-z][\w ]*)>/$self->_fill($table, split ' ', $1)/ger;
 }
 
@@ -144,23 +225,41 @@ sub next_script
 sub recovery_script
 {
 	my @tables = sort keys %TABLES;
-	my $locks = join ', ', grep { !$TABLES{$_}{partitioned} } @tables;
+	my $locks = join ', ', grep { !$TABLES{$_}{partitions} } @tables;
 
 	return join '',
 	  "BEGIN; LOCK $locks; DROP EXTENSION IF EXISTS pg_repack CASCADE; COMMIT;\n",
 	  map { "CALL finish_migration('$_');\n" } @tables;
 }
 
-sub started
+# Takes note of what the migrating session has printed.
+sub note_output
 {
-	my ($self) = @_;
-	return $self->{started};
+	my ($self, $output) = @_;
+
+	return if $output !~ /^migrated$/m;
+	pop @{ $self->{pending} };
+	$self->{finished}++;
+	return;
 }
 
-sub all_have_started
+# The two migrations that started last
+sub latest
 {
 	my ($self) = @_;
-	return $self->{started} >= @{ $self->{all} };
+	return join ', then ', @{ $self->{latest} // [] };
+}
+
+sub finished
+{
+	my ($self) = @_;
+	return $self->{finished};
+}
+
+sub all_have_finished
+{
+	my ($self) = @_;
+	return $self->{finished} >= @{ $self->{all} };
 }
 
 1;

@@ -5,16 +5,20 @@ use strict;
 use warnings;
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(%TABLES pick create_tables create_index attach sign_up
-  permanent_rows compare prepared session_prelude reader bare_lookup writer
-  maintenance);
+our @EXPORT_OK = qw(%TABLES pick create_tables create_index attach
+  sign_up permanent_rows compare prepared session_prelude reader bare_lookup
+  writer maintenance);
 
 # The tables hold what was written under the last so many numbers.
 my $WINDOW = 16_000;
 
+# A migration can change the order of a table's columns.
+my $COLUMNS = 'id, username, realm, deleted, writer';
+
 # target     the lookups' arguments before the name; none for the default filter
 # spelling   how a name is asked about
 # key, where the oracle: which names are equal, and which rows count
+# partitions the rest of CREATE TABLE, for a partitioned table
 our %TABLES = (
 	plain => { index => '(username)', target => '' },
 	folded => {
@@ -38,13 +42,35 @@ our %TABLES = (
 		key => '%s::citext',
 		primary_only => 1,
 	},
-	partitioned => { index => '(username)', partitioned => 1 },);
+	partitioned => {
+		index => '(username)',
+		unique => '',
+		partitions => 'PARTITION BY LIST (realm);
+			CREATE TABLE realm_0 PARTITION OF partitioned FOR VALUES IN (0);
+			CREATE TABLE realms_1_2 PARTITION OF partitioned FOR VALUES IN (1, 2);
+			CREATE TABLE realm_3 PARTITION OF partitioned FOR VALUES IN (3)',
+	},
+
+	# A query for one name is pruned to one partition.
+	hashed => {
+		index => '(username)',
+		primary_key => 'id, username',
+		partitions => join ";\n",
+		'PARTITION BY HASH (username)',
+		map {
+			"CREATE TABLE hashed_$_ PARTITION OF hashed
+				FOR VALUES WITH (MODULUS 3, REMAINDER $_)"
+		} 0 .. 2
+	},);
 
 for my $table (keys %TABLES)
 {
 	$TABLES{$table} = {
 		type => 'varchar(40)',
 		note => '',
+		unique => 'UNIQUE',
+		primary_key => 'id, realm',
+		partitions => '',
 		target => "'$table',",
 		spelling => '%s',
 		key => '%s',
@@ -62,8 +88,7 @@ sub pick
 sub create_index
 {
 	my ($table, $name, $how) = @_;
-	my $unique = $TABLES{$table}{partitioned} ? '' : 'UNIQUE';
-	return "CREATE $unique INDEX @{[ $how // '' ]} $name
+	return "CREATE $TABLES{$table}{unique} INDEX @{[ $how // '' ]} $name
 		ON $table $TABLES{$table}{index};\n";
 }
 
@@ -80,18 +105,13 @@ sub _create_table
 {
 	my ($table) = @_;
 	my $definition = $TABLES{$table};
-	my $sql = "CREATE SEQUENCE ${table}_epoch;
+
+	return "CREATE SEQUENCE ${table}_epoch;
 		SELECT setval('${table}_epoch', 2);
 		CREATE TABLE $table (id bigint, username $definition->{type}, realm int,
 			deleted boolean, writer int, note text DEFAULT '$definition->{note}',
-			PRIMARY KEY (id, realm))";
-
-	$sql .= " PARTITION BY LIST (realm);
-		CREATE TABLE realm_0 PARTITION OF $table FOR VALUES IN (0);
-		CREATE TABLE realms_1_2 PARTITION OF $table FOR VALUES IN (1, 2);
-		CREATE TABLE realm_3 PARTITION OF $table FOR VALUES IN (3)"
-	  if $definition->{partitioned};
-	return "$sql;\n" . create_index($table, "${table}_key");
+			PRIMARY KEY ($definition->{primary_key})) $definition->{partitions};\n"
+	  . create_index($table, "${table}_key");
 }
 
 sub create_tables
@@ -103,26 +123,39 @@ sub create_tables
 	  map { attach($_) } 'plain', @tables;
 }
 
+# Writes only those of the new names for which $condition holds.
 sub sign_up
 {
-	my ($table, $writer, $count, $realm) = @_;
+	my ($table, $writer, $count, $realm, $condition) = @_;
 
 	$count //= pick(1, 1, 5, 20, 100);
 	$realm //= 'n % 3';
-	return "INSERT INTO $table SELECT n, name_of(n), $realm, n % 7 = 0, $writer
-		FROM fresh_numbers($count) n;\n";
+	$condition //= 'true';
+	return "INSERT INTO $table ($COLUMNS)
+		SELECT n, name_of(n), $realm, n % 7 = 0, $writer
+		FROM fresh_numbers($count) n WHERE $condition;\n";
 }
 
 # Rows that no writer touches and every migration keeps
 sub permanent_rows
 {
 	my ($table) = @_;
-	return "INSERT INTO $table SELECT -n, 'Permanent' || n, 1, false, -1
-		FROM generate_series(1, 20) n;\n";
+	return "INSERT INTO $table ($COLUMNS)
+		SELECT -n, 'Permanent' || n, 1, false, -1
+		FROM generate_series(1, 20) n ON CONFLICT DO NOTHING;\n";
 }
 
-# Queries for (name, answer, taken, maybe) on the latest $1 names.  In the
-# batch, the lookup is the first to lock the table; in the other, the oracle.
+# As names_in_heap(), but the table is locked when the statement is parsed.
+sub _heap_scan
+{
+	my ($table, $column, $where) = @_;
+	return "SELECT $column FROM $table
+		WHERE CASE WHEN writer IS NOT NULL THEN $where END";
+}
+
+# Queries for (name, answer, taken, maybe) on the latest $1 names, after a pause
+# of $3 seconds.  In the batch, the lookup is the first to lock the table; in
+# the other, the oracle.  The oracle reads the heap, and so trusts no index.
 sub _answers
 {
 	my ($table, $form) = @_;
@@ -131,17 +164,17 @@ sub _answers
 	my $asked = sprintf $spelling, 'name';
 	my ($asked_key, $row_key) = map { sprintf $key, $_ } 'asked', 'username';
 	my $maybe = "username_bloom.might_contain($target asked) AS maybe";
+	my $names = 'unnest((SELECT latest_names($1) FROM pg_sleep($3))) name';
 
 	return "SELECT name, username_maybe_taken($target asked) AS answer,
-			EXISTS (SELECT FROM $table
-				WHERE $row_key = $asked_key AND $where OFFSET 0) AS taken, $maybe
-		FROM (SELECT name, $asked AS asked
-			FROM unnest((SELECT latest_names(\$1))) name OFFSET 0) names"
+			$asked_key IN (@{[ _heap_scan($table, $row_key, $where) ]}) AS taken,
+			$maybe
+		FROM (SELECT name, $asked AS asked FROM $names OFFSET 0) names"
 	  if $form eq 'single';
 	return "SELECT name, answer, $asked_key IN (SELECT $row_key
-			FROM names_in('$table', '$where') username) AS taken, $maybe
+			FROM names_in_heap('$table', '$where') username) AS taken, $maybe
 		FROM (SELECT array_agg(name) AS names, array_agg($asked) AS spellings
-			FROM unnest((SELECT latest_names(\$1))) name) batch,
+			FROM $names) batch,
 		unnest(names, spellings, username_maybe_taken_each($target spellings))
 			answers(name, asked, answer)";
 }
@@ -151,18 +184,31 @@ sub _answers
 sub _comparison
 {
 	my ($table, $form) = @_;
-	my $differs = 'answer IS DISTINCT FROM taken OR (taken AND NOT maybe)';
-	my $realm_3_before =
-	  $TABLES{$table}{partitioned}
-	  ? "ARRAY(SELECT username::text FROM $table WHERE realm = 3)"
+	my ($key, $where) = @{ $TABLES{$table} }{qw(key where)};
+	my $matches = sprintf "$key = $key AND $where", 'username', '$1';
+	my $names_before =
+	  $table eq 'partitioned'
+	  ? 'ARRAY(' . _heap_scan($table, 'username::text', 'true') . ')'
 	  : "'{}'";
 
-	return
-	  "SELECT 'tally', '$table', count(*), count(*) FILTER (WHERE NOT taken),
-			count(*) FILTER (WHERE NOT maybe), count(*) FILTER (WHERE $differs),
-			array_to_string(unexplained(array_agg(name) FILTER (WHERE $differs),
-				'$table', \$2, $realm_3_before), ' ')
-		FROM (@{[ _answers($table, $form) ]} OFFSET 0) answers";
+	return "SELECT 'tally', '$table', compared, free, ruled_out,
+			CASE WHEN differences IS NOT NULL THEN array_to_string(ARRAY(
+				SELECT verdicts(differences, '$table', '$matches', \$2, $names_before)),
+				' ') END
+		FROM (SELECT count(*) AS compared, count(*) FILTER (WHERE NOT taken) AS free,
+				count(*) FILTER (WHERE NOT maybe) AS ruled_out,
+				array_agg((name, answer, taken, maybe)::difference) FILTER (
+					WHERE answer IS DISTINCT FROM taken OR (taken AND NOT maybe))
+					AS differences
+			FROM (@{[ _answers($table, $form) ]} OFFSET 0) answers) counts";
+}
+
+# The comparison with constants in place of its parameters
+sub _unprepared_comparison
+{
+	my ($table, $form, @arguments) = @_;
+	return _comparison($table, $form) =~
+	  s/('[^']*')|\$(\d)/$1 \/\/ $arguments[$2 - 1]/ger . ";\n";
 }
 
 # Also commits what the actor's previous session left prepared, once the builds
@@ -178,7 +224,7 @@ sub session_prelude
 	for my $table (sort keys %TABLES)
 	{
 		$sql .=
-		  "PREPARE ${table}_$_(int, bigint) AS "
+		  "PREPARE ${table}_$_(int, bigint, float8) AS "
 		  . _comparison($table, $_) . ";\n"
 		  for qw(single batch);
 	}
@@ -192,9 +238,8 @@ sub compare
 	my $form = $sweep ? 'batch' : pick(qw(single batch));
 	my $count = $sweep ? 2 * $WINDOW : pick(100, 300, 2000);
 
-	return "EXECUTE ${table}_$form($count, $epoch);\n" if rand() < 0.5;
-	return _comparison($table, $form) =~ s/\$1/$count/r =~
-	  s/\$2/$epoch/r . ";\n";
+	return "EXECUTE ${table}_$form($count, $epoch, 0);\n" if rand() < 0.5;
+	return _unprepared_comparison($table, $form, $count, $epoch, 0);
 }
 
 sub _on_some_table
@@ -220,7 +265,7 @@ sub _lock
 sub _read
 {
 	my ($table) = @_;
-	return compare($table, ':epoch', rand() < 0.5);
+	return compare($table, ':epoch', rand() < 0.3);
 }
 
 sub _read_committed
@@ -243,8 +288,8 @@ sub reader
 		$old_snapshots ? \&_read_under_old_snapshot : \&_read_committed);
 }
 
-# A lookup alone in its statement, as applications send it, locks the table only
-# after its snapshot is taken.  It has no oracle beside it: the name is taken.
+# A lookup alone in its statement, as applications send it, has nothing else to
+# lock the table for it.  It has no oracle beside it: the name is taken.
 sub bare_lookup
 {
 	my $table = pick(sort keys %TABLES);
@@ -255,9 +300,7 @@ sub bare_lookup
 		'(username_maybe_taken_each(%s ARRAY[%s]))[1]'),
 	  $TABLES{$table}{target}, $asked;
 
-	return "SELECT 'tally', '$table', 1, 0, 0, (NOT taken)::int,
-			CASE WHEN NOT taken THEN '$name' END
-		FROM (SELECT $lookup IS TRUE OFFSET 0) answer(taken)";
+	return "SELECT 'bare', '$table', '$name', $lookup";
 }
 
 # Ends a transaction in two phases.
@@ -311,13 +354,19 @@ sub writer
 		});
 }
 
-# Writer 0 stands for the migrations.
+# Writer 0 stands for the migrations.  One of them may replace the table: so
+# rebuild() is called under a lock, and VACUUM may skip the table in silence.
 sub maintenance
 {
 	my $table = pick(sort keys %TABLES);
+	my $rebuild = "BEGIN; LOCK ONLY $table IN ACCESS SHARE MODE;
+		SELECT username_bloom.rebuild('$table'); COMMIT";
+
 	return pick(
-		("SELECT username_bloom.rebuild('$table')") x 3,
-		_delete_old($table, 0) . "VACUUM (INDEX_CLEANUP on) $table");
+		($rebuild) x 3,
+		_delete_old($table, 0)
+		  . "SET client_min_messages = error;
+			VACUUM (INDEX_CLEANUP on) $table; SET client_min_messages = warning");
 }
 
 1;
