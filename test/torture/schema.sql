@@ -100,6 +100,15 @@ BEGIN
         COMMIT;
     END LOOP;
 
+    IF EXISTS (SELECT FROM pg_inherits
+               WHERE inhparent = tab::regclass AND inhrelid = to_regclass('child')) THEN
+        EXECUTE format('LOCK %1$I;
+            INSERT INTO %1$I (id, username, realm, deleted, writer)
+            SELECT id, username, realm, deleted, writer FROM child;
+            DROP TABLE child', tab);
+        COMMIT;
+    END IF;
+
     IF tab = 'partitioned' THEN
         IF EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending) THEN
             ALTER TABLE partitioned DETACH PARTITION realm_3 FINALIZE;

@@ -46,7 +46,12 @@ my %FOR_ANY_TABLE = (
 	'drop the index, then create one' =>
 	  'BEGIN; DROP INDEX <t>_key; <write> <index key> <check> <end>',
 	'create an index, then drop the old' =>
-	  '<index new> <write> <check> DROP INDEX <t>_key;',);
+	  '<index new> <write> <check> DROP INDEX <t>_key;',
+	'grant, rename the index and delete names' => q{<write> <sleep> BEGIN;
+		GRANT SELECT ON <t> TO PUBLIC; ALTER INDEX <t>_key RENAME TO <t>_old;
+		DELETE FROM <t> WHERE writer = 0
+			AND id > (SELECT last_value FROM numbers) - 2000;
+		<end>},);
 
 # The type of a partition key cannot be changed.
 my %UNLESS_PARTITIONED_BY_NAME = (
@@ -54,13 +59,42 @@ my %UNLESS_PARTITIONED_BY_NAME = (
 	'rewrite the names' => q{BEGIN; ALTER TABLE <t> ALTER username TYPE <type>
 		USING CASE WHEN id < 0 THEN username::text
 			ELSE name_of(nextval('numbers')) END;
-		<check> <end>},);
+		<check> <end>},
+	'replace the column' => q{BEGIN; SELECT username_bloom.detach('<t>');
+		ALTER TABLE <t> ADD login <type>; UPDATE <t> SET login = username;
+		ALTER TABLE <t> DROP username; ALTER TABLE <t> RENAME login TO username;
+		<index key> <attach> <write> <sleep> <end>},);
+
+# Copies the table to "successor", which gets names of its own too.
+my $CREATE_SUCCESSOR = 'CREATE TABLE successor (LIKE <t> INCLUDING DEFAULTS);
+	INSERT INTO successor TABLE <t>; <write successor>';
+
+# The filter is detached so that its successor can become the default.
+my $SWAP_TABLES = q{SELECT username_bloom.detach('<t>'); <sleep> %s
+	ALTER TABLE successor RENAME TO <t>; %s
+	ALTER TABLE <t> ADD PRIMARY KEY (id, realm); <index key> <attach>};
 
 my %FOR_PLAIN_TABLES = (
 	'swap indexes concurrently' =>
 	  '<index new CONCURRENTLY> <write> DROP INDEX CONCURRENTLY <t>_key;',
 	'swap indexes under one name' => 'ALTER INDEX <t>_key RENAME TO <t>_old;
-		<index key CONCURRENTLY> <check> DROP INDEX CONCURRENTLY <t>_old;',);
+		<index key CONCURRENTLY> <check> DROP INDEX CONCURRENTLY <t>_old;',
+	'swap tables by renaming' =>
+	  "DROP TABLE IF EXISTS successor; $CREATE_SUCCESSOR BEGIN;"
+	  . sprintf($SWAP_TABLES,
+		'ALTER TABLE <t> RENAME TO predecessor;',
+		'DROP TABLE predecessor;')
+	  . '<end>',
+	'copy the table and drop it' =>
+	  "DROP TABLE IF EXISTS successor; BEGIN; LOCK <t>; $CREATE_SUCCESSOR"
+	  . sprintf($SWAP_TABLES, 'DROP TABLE <t>;', '') . '<end>',
+
+	# finish_migration() moves the rows back.
+	'rewrite an inheritance child' => 'BEGIN; LOCK <t>;
+		CREATE TABLE child (counter int) INHERITS (<t>);
+		WITH moved AS (DELETE FROM <t> WHERE id < 0 RETURNING *)
+		INSERT INTO child TABLE moved; <write child> COMMIT;
+		BEGIN; ALTER TABLE child ALTER counter TYPE bigint; <sleep> <end>',);
 
 my $REATTACH_PARTITION = '<write realm_3> BEGIN;
 	ALTER TABLE <t> ATTACH PARTITION realm_3 FOR VALUES IN (3);
@@ -175,6 +209,8 @@ sub _fill
 	my $in_hashed_2 =
 	  q{satisfies_hash_partition('hashed'::regclass, 3, 2, name_of(n)::varchar)};
 	my %into = (
+		successor => [ 'successor', 0, 50 ],
+		child => [ 'child', 0, 50 ],
 		realm_3 => [ 'realm_3', 0, 50, 3 ],
 		extra => [ 'extra', 0, 50, 4 ],
 		realm_4 => [ $table, 0, 50, 4, $realm_4_exists ],

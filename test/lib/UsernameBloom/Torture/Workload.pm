@@ -268,9 +268,15 @@ sub _read
 	return compare($table, ':epoch', rand() < 0.3);
 }
 
+# Without a transaction block, the statement itself waits for a migration, or
+# is running when one commits.
 sub _read_committed
 {
 	my ($table) = @_;
+
+	return _unprepared_comparison($table, 'single', 2000, ':epoch',
+		pick(0, 0, 0, 0.05))
+	  if rand() < 0.3;
 	return join '', "BEGIN;\n", _lock($table), _read($table), 'COMMIT';
 }
 
