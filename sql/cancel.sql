@@ -40,9 +40,11 @@ SELECT keys_after_cancel($$SELECT username_bloom.verify('users')$$);
 -- The casts of a batch, which is canceled before the first.  Each cast counts.
 CREATE FUNCTION count_cast(regclass) RETURNS money LANGUAGE internal AS 'nextval_oid';
 CREATE CAST (regclass AS money) WITH FUNCTION count_cast AS IMPLICIT;
-CREATE TABLE prices (price money UNIQUE);
-SELECT username_maybe_taken('prices_price_key', 1::money);
 ALTER FUNCTION cancel VOLATILE;
+CREATE TABLE prices (price money UNIQUE);
+
+-- Loading the index's definition would notice the cancel, so load it first.
+SELECT username_maybe_taken('prices_price_key', 1::money);
 SELECT keys_after_cancel($$SELECT username_maybe_taken_each('prices_price_key',
     CASE WHEN cancel(pg_backend_pid()) THEN array_fill('calls'::regclass, '{400}') END)$$, 0);
 
