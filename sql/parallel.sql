@@ -65,5 +65,15 @@ CREATE TEMP TABLE reserved (username text UNIQUE);
 INSERT INTO reserved VALUES ('free1');
 SELECT count(*) / 20 AS temporary FROM many WHERE username_maybe_taken('reserved', asked);
 
+-- A key function that is not parallel safe makes the plan serial, as in a query.
+CREATE FUNCTION folded(name text) RETURNS text LANGUAGE plpgsql IMMUTABLE
+AS $$BEGIN RETURN lower(name); EXCEPTION WHEN data_exception THEN RETURN name; END$$;
+CALL fresh_users('CREATE TABLE users (username text); CREATE UNIQUE INDEX ON users (folded(username))');
+SELECT count(*) / 20 AS by_query FROM many WHERE folded(asked) IN (SELECT folded(username) FROM users);
+SELECT count(*) / 20 AS by_lookup FROM many WHERE username_maybe_taken(asked);
+SELECT definitely_free > 300 * 20 AS filter_in_use FROM username_bloom.filters;
+ALTER FUNCTION folded PARALLEL SAFE;
+EXPLAIN (COSTS OFF) SELECT FROM many WHERE username_maybe_taken(asked);
+
 \i sql/support/end.sql
 DROP ROLE regress_reader;

@@ -3,10 +3,10 @@
  *		Whether a parallel worker can answer a lookup as its leader would.
  *
  * The lookups are labelled PARALLEL SAFE, which is true for an ordinary table.
- * But a policy may call any function, and a foreign or temporary table is read
- * through the leader's own session.  The planner hook keeps such lookups out of
- * parallel plans.  One that it cannot see, inside a function, raises an error
- *in a worker rather than give another answer than the leader.
+ * But a policy or an index may call any function, and a foreign or temporary
+ * table is read through the leader's own session.  The planner hook keeps such
+ * lookups out of parallel plans.  One that it cannot see, inside a function,
+ * raises an error in a worker rather than give another answer than the leader.
  */
 #include "postgres.h"
 
@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
+#include "key/index_def.h"
 #include "lookup/parallel_safety.h"
 #include "metadata/citus.h"
 
@@ -37,8 +38,7 @@ table_has_row_security(Oid table)
 	return enabled;
 }
 
-/* True for a temporary, foreign or Citus table.  It need not be locked, or
- * exist. */
+/* True for a temporary, foreign or Citus table.  It may have been dropped. */
 static bool
 belongs_to_leader(Oid table)
 {
@@ -81,21 +81,13 @@ needs_leader(Oid table)
 	return *(bool *) cache_fetch(load_needs_leader, table, InvalidOid);
 }
 
-/* For the planner: true if any role's lookups in the table may run in workers.
- */
-bool
-parallel_is_safe_for(Oid table)
-{
-	return !table_has_row_security(table) && !needs_leader(table);
-}
-
 static bool
 is_unsafe_function(Oid function, void *context)
 {
 	return func_parallel(function) != PROPARALLEL_SAFE;
 }
 
-/* Looks at the functions and tables of a policy. */
+/* Looks at the functions and tables of a policy or an index's expression. */
 static bool
 has_parallel_hazard(Node *node, void *context)
 {
@@ -109,6 +101,38 @@ has_parallel_hazard(Node *node, void *context)
 								 QTW_EXAMINE_RTES_BEFORE);
 	return check_functions_in_node(node, is_unsafe_function, context) ||
 		   expression_tree_walker(node, has_parallel_hazard, context);
+}
+
+/*
+ * A CacheLoader: whether an index that lookups can use calls a function that is
+ * not parallel safe.  An immutable one can still have an EXCEPTION block, which
+ * fails in parallel mode before PostgreSQL 17.
+ */
+static void *
+load_has_unsafe_index(Oid table, Oid unused, List **relations)
+{
+	bool *unsafe = palloc0(sizeof(bool));
+	ListCell *cell;
+
+	*relations = list_make1_oid(table);
+	foreach (cell, index_def_load_valid(table))
+	{
+		const IndexDef *def = lfirst(cell);
+
+		*unsafe |= has_parallel_hazard((Node *) def->predicate, NULL);
+		for (int i = 0; i < def->layout.column_count; i++)
+			*unsafe |= has_parallel_hazard(
+				(Node *) def->key_columns[i].expression, NULL);
+	}
+	return unsafe;
+}
+
+/* True if any role's lookups in the locked table may be in a parallel plan. */
+bool
+parallel_is_safe_for(Oid table)
+{
+	return !table_has_row_security(table) && !needs_leader(table) &&
+		   !*(bool *) cache_fetch(load_has_unsafe_index, table, InvalidOid);
 }
 
 /*

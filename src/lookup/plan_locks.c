@@ -3,12 +3,12 @@
  *		Locking a lookup's table when its statement is planned.
  *
  * A query resolves its tables' names and locks them before it takes its
- *snapshot, so it sees all of a migration that it had to wait for.  A function
- *is called after the snapshot.  So we find the lookups whose target is a
- *constant or the default, and do for their tables what the parser does for a
- *FROM clause.  The tables also go into the plan's range table, where the plan
- *cache finds them: it locks them before each execution, and plans again if one
- *has changed.
+ * snapshot, so it sees all of a migration that it had to wait for.  A function
+ * is called after the snapshot.  So we find the lookups whose target is a
+ * constant or the default, and do for their tables what the parser does for a
+ * FROM clause.  The tables also go into the plan's range table, where the plan
+ * cache finds them: it locks them before each execution, and plans again if one
+ * has changed.
  *
  * Errors about the target are left to the lookup itself, which may never run.
  */
@@ -23,6 +23,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "common/keywords.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
@@ -166,8 +167,7 @@ literal_name(const Const *constant, const char *source)
 	return makeRangeVarFromNameList(names);
 }
 
-/* The table that a target stands for; InvalidOid if the lookup will refuse it.
- */
+/* The table that a target stands for; InvalidOid if lookups refuse it */
 static Oid
 table_of(Oid relid)
 {
@@ -199,6 +199,7 @@ lock_table(Const *constant, const char *source)
 	{
 		Oid table;
 
+		CHECK_FOR_INTERRUPTS();
 		if (name != NULL)
 			constant->constvalue =
 				ObjectIdGetDatum(RangeVarGetRelid(name, NoLock, false));
@@ -231,8 +232,7 @@ lock_for_call(Search *search, Node *target)
 	if (!OidIsValid(table) || (is_default && !search->record_default))
 		return;
 
-	/* Which partitions a lookup reads depends on the key; other children not.
-	 */
+	/* A lookup reads every inheritance child, but only some partitions. */
 	locks->tables = list_concat_unique_oid(
 		locks->tables,
 		get_rel_relkind(table) == RELKIND_RELATION && has_subclass(table)
