@@ -74,7 +74,8 @@ rates_by_turns() {
 
 # pgbench_by_turns COUNT AT_A_TIME TABLES NUMBER STATEMENT...: the rates of
 # prepared statements.  In them :n is NUMBER, an expression that may use :done,
-# the count of transactions so far.
+# the count of transactions so far.  The session first calls bench.map_memory, or
+# the procedure that WARM_UP names, for each table.
 pgbench_by_turns() {
 	local count=$1 size=$2 number=$4 statements=("${@:5}") tables turn
 	local total=${#statements[@]}
@@ -82,7 +83,7 @@ pgbench_by_turns() {
 	read -ra tables <<<"$3"
 	{
 		echo '\if :done = 0'
-		printf "CALL bench.map_memory('%s');\n" "${tables[@]}"
+		printf "CALL ${WARM_UP-bench.map_memory}('%s');\n" "${tables[@]}"
 		printf '%s\n' '\endif' "\set n $number" "\set turn :done / $size % $total" '\set done :done + 1'
 		for turn in "${!statements[@]}"; do
 			printf '%s\n' "\if :turn = $turn" "${statements[turn]};" '\endif'

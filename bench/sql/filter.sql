@@ -12,7 +12,7 @@ END $$;
 
 CREATE PROCEDURE bench.attach(tab regclass) LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_prewarm(bench.index_of(tab));
+    PERFORM pg_prewarm(oid) FROM pg_class WHERE oid = bench.index_of(tab) AND relkind = 'i';
     PERFORM username_bloom.attach(bench.index_of(tab), make_default => true);
     COMMIT;
     CALL bench.await(tab);

@@ -12,3 +12,4 @@ CREATE SCHEMA bench;
 \ir filter.sql
 \ir lookups.sql
 \ir writes.sql
+\ir partitions.sql
