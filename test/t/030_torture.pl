@@ -6,13 +6,15 @@ use warnings;
 use Test::More;
 use UsernameBloom::Replication qw(launch_primary launch_standby);
 use UsernameBloom::Torture;
-use UsernameBloom::Torture::Workload qw(%TABLES);
+use UsernameBloom::Torture::Comparison qw(%READERS);
+use UsernameBloom::Torture::Tables qw(%TABLES);
 
 # The two change roles during the run.
 my $first = launch_primary(
 	'first', conf => 'restart_after_crash = on
 		log_statement = none
 		jit = off
+		plan_cache_mode = force_generic_plan
 		wal_keep_size = 1GB
 		hot_standby_feedback = on
 		max_standby_streaming_delay = 1s');
@@ -20,6 +22,7 @@ my $second = launch_standby('second', $first);
 my $torture = UsernameBloom::Torture->new(
 	primary => $first,
 	standby => $second,
+	only_migrations => qr/@{[ $ENV{TORTURE_MIGRATIONS} || '.' ]}/,
 	seed => $ENV{TORTURE_SEED} // 1);
 
 $torture->run(
@@ -36,6 +39,8 @@ cmp_ok(
 	'>',
 	$torture->total('free') / 2,
 	'the filter answers most of the free names');
+ok($torture->{compared_by}{$_}, "the reader \"$_\" was compared")
+  for sort keys %READERS;
 
 $torture->{primary}->wait_for_catchup($torture->{standby});
 for my $table (sort keys %TABLES)

@@ -21,12 +21,14 @@ RETURN ARRAY(
     FROM numbers);
 
 -- These two read under the caller's snapshot, but lock the table only once called.
--- No index can serve a CASE on a column that none of them holds.
+-- No index can serve a CASE on a column that none of them holds.  An old snapshot
+-- sees NULLs in a column that was added and filled since, which IN must not meet.
 CREATE FUNCTION names_in_heap(tab text, condition text) RETURNS SETOF text
 LANGUAGE plpgsql STABLE ROWS 5000 AS $$
 BEGIN
     RETURN QUERY EXECUTE format(
-        'SELECT username::text FROM %I WHERE CASE WHEN writer IS NOT NULL THEN %s END',
+        'SELECT username::text FROM %I
+         WHERE CASE WHEN (writer, username) IS NOT NULL THEN %s END',
         tab, condition);
 END $$;
 

@@ -14,8 +14,9 @@ use Test::More;
 use Time::HiRes qw(time);
 use UsernameBloom::Torture::Actor;
 use UsernameBloom::Torture::Migrations;
+use UsernameBloom::Torture::Tables qw(%TABLES create_tables);
 use UsernameBloom::Torture::Workload
-  qw(%TABLES create_tables session_prelude reader bare_lookup writer maintenance);
+  qw(session_prelude reader bare_lookup writer maintenance);
 
 my $WRITERS = 3;
 my $SECONDS_BETWEEN_REPORTS = 60;
@@ -49,7 +50,8 @@ my $OUTAGE_ERROR = join '|',
 # The differences that verdicts() in test/torture/schema.sql excuses
 my @EXCUSES = qw(index partition);
 
-# primary and standby are running nodes; seed is an integer.
+# primary and standby are running nodes; seed is an integer; only_migrations is
+# a pattern for their names.
 sub new
 {
 	my ($class, %options) = @_;
@@ -62,6 +64,7 @@ sub new
 	$primary->wait_for_catchup($self->{standby});
 	$self->{migrations} = UsernameBloom::Torture::Migrations->new(
 		transaction_id => 'migrator',
+		only => $self->{only_migrations},
 		repack => $primary->sql(
 			q{SELECT 1 FROM pg_available_extensions WHERE name = 'pg_repack'}));
 	$self->_add_actors;
@@ -114,14 +117,15 @@ sub _add_actors
 sub _add_comparison
 {
 	my ($self, $server, $row) = @_;
-	my ($table, @counts) = split /\|/, $row, -1;
+	my ($reader, $table, @counts) = split /\|/, $row, -1;
 	my $verdicts = pop @counts;
 	my $tally = $self->{tallies}{$server}{$table} //= {};
 	my @wrong = $verdicts =~ /\bwrong:(\S+)/g;
 
+	$self->{compared_by}{$reader} += $counts[0];
 	$tally->{$_} += shift @counts for qw(compared free ruled_out);
 	$tally->{$_}++ for $verdicts =~ /(\w+):/g;
-	return @wrong ? "$table: " . substr("@wrong", 0, 200) : ();
+	return @wrong ? "$table ($reader): " . substr("@wrong", 0, 200) : ();
 }
 
 # The same for a bare lookup, which says nothing of whether a filter is in use
@@ -331,7 +335,7 @@ sub _has_covered_everything
 sub run
 {
 	my ($self, %limits) = @_;
-	my $start = time;
+	my $start = $self->{started} = time;
 	my $deadline = $start + $PostgreSQL::Test::Utils::timeout_default;
 	my $next_report = $start + $SECONDS_BETWEEN_REPORTS;
 	my $next_outage = $start + $limits{seconds_between_outages};
@@ -366,11 +370,13 @@ sub summary
 	my $excused = join ', ', map { $self->total($_) . " for the $_" } @EXCUSES;
 
 	return
-		sprintf 'seed %d: %d answers compared (%d on the standby, %d taken), '
+		sprintf 'seed %d: %d answers compared '
+	  . '(%d a second, %d on the standby, %d taken), '
 	  . '%d bare lookups, %d wrong; excused: %s; '
 	  . 'the filter answered %.1f%% of the free ones on '
 	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages',
 	  $self->{seed}, $self->total('compared'),
+	  $self->total('compared') / (time - $self->{started}),
 	  $self->total('compared', 'standby'),
 	  $self->total('compared') - $self->total('free'), $self->total('bare'),
 	  $self->total('wrong'), $excused, @shares, $self->{migrations}->finished,

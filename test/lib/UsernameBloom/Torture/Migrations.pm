@@ -6,8 +6,10 @@ use strict;
 use warnings;
 
 use List::Util qw(shuffle);
-use UsernameBloom::Torture::Workload
-  qw(%TABLES pick create_index attach sign_up permanent_rows compare prepared);
+use UsernameBloom::Torture::Comparison qw(compare);
+use UsernameBloom::Torture::Tables
+  qw(%TABLES pick create_index attach sign_up permanent_rows);
+use UsernameBloom::Torture::Workload qw(prepared);
 
 # In the scripts, <t> is a table and the other <words> are filled in by _fill.
 my %FOR_ANY_TABLE = (
@@ -112,12 +114,12 @@ my %FOR_LIST_PARTITIONS = (
 	'drop a partition' =>
 	  "$NO_EXTRA CREATE TABLE extra PARTITION OF <t> $AS_EXTRA; <write realm_4>
 		<sleep> BEGIN; DROP TABLE extra; <write> $FILL_EXTRA",
-	'attach an empty table' => "$NO_EXTRA CREATE TABLE extra (LIKE <t>);
+	'attach an empty partition' => "$NO_EXTRA CREATE TABLE extra (LIKE <t>);
 		BEGIN; ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
-	'attach a full table' =>
+	'attach a full partition' =>
 	  "$NO_EXTRA CREATE TABLE extra (LIKE <t>); <write extra>
 		BEGIN; ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
-	'create, fill and attach a table at once' =>
+	'create, fill and attach a partition at once' =>
 	  "$NO_EXTRA BEGIN; CREATE TABLE extra (LIKE <t>); <write extra>
 		ALTER TABLE <t> ATTACH PARTITION extra $AS_EXTRA; $FILL_EXTRA",
 	'create a sub-partition' =>
@@ -176,6 +178,7 @@ my $REPACK = "CREATE EXTENSION IF NOT EXISTS pg_repack;
 	\\setenv PGPORT :PORT
 	\\! pg_repack --elevel=warning --table=<t> postgres\n";
 
+# only is a pattern for the names of the migrations to run.
 sub new
 {
 	my ($class, %options) = @_;
@@ -196,6 +199,8 @@ sub new
 		push @migrations, map { [ $_, $scripts->{$_}, @suited ] }
 		  sort keys %$scripts;
 	}
+	@migrations = grep { $_->[0] =~ $options{only} } @migrations;
+	die "no migration's name matches $options{only}\n" unless @migrations;
 	return
 	  bless { %options, all => \@migrations, pending => [], finished => 0 },
 	  $class;

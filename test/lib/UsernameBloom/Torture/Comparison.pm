@@ -1,0 +1,154 @@
+# Statements that ask about names and compare the answers with a heap scan,
+# which trusts no index, under one snapshot.
+package UsernameBloom::Torture::Comparison;
+
+use strict;
+use warnings;
+use Exporter qw(import);
+
+use UsernameBloom::Torture::Tables qw(%TABLES $WINDOW pick);
+
+our @EXPORT_OK = qw(%READERS prepare_comparisons compare compare_without_lock);
+
+# The ways to ask.  An entry here is all that a new one needs.
+#
+# answers      makes a table's query for (name, answer, taken, maybe) on $NAMES
+# settings     what is set while that query runs
+# locks_table  true if the query locks the table before it takes its snapshot
+our %READERS = (
+	single => { answers => \&_single_lookups, locks_table => 1 },
+	batch => { answers => \&_batch_lookup },
+
+	# Partitions are then pruned by the planner and not by the executor.
+	custom_plans => {
+		answers => \&_single_lookups,
+		settings => { plan_cache_mode => 'force_custom_plan' },
+		locks_table => 1,
+	},);
+
+# The latest $1 names, after a pause of $3 seconds
+my $NAMES = 'unnest((SELECT latest_names($1) FROM pg_sleep($3))) name';
+
+# As names_in_heap(), but the table is locked when the statement is parsed.
+sub _heap_scan
+{
+	my ($table, $column, $where) = @_;
+	return "SELECT $column FROM $table
+		WHERE CASE WHEN (writer, username) IS NOT NULL THEN $where END";
+}
+
+# The oracle is the first to lock the table.
+sub _single_lookups
+{
+	my ($table) = @_;
+	my ($target, $spelling, $key, $where) =
+	  @{ $TABLES{$table} }{qw(target spelling key where)};
+	my $asked = sprintf $spelling, 'name';
+	my ($asked_key, $row_key) = map { sprintf $key, $_ } 'asked', 'username';
+
+	return "SELECT name, username_maybe_taken($target asked) AS answer,
+			$asked_key IN (@{[ _heap_scan($table, $row_key, $where) ]}) AS taken,
+			username_bloom.might_contain($target asked) AS maybe
+		FROM (SELECT name, $asked AS asked FROM $NAMES OFFSET 0) names";
+}
+
+# The lookup is the first to lock the table.
+sub _batch_lookup
+{
+	my ($table) = @_;
+	my ($target, $spelling, $key, $where) =
+	  @{ $TABLES{$table} }{qw(target spelling key where)};
+	my $asked = sprintf $spelling, 'name';
+	my ($asked_key, $row_key) = map { sprintf $key, $_ } 'asked', 'username';
+
+	return "SELECT name, answer, $asked_key IN (SELECT $row_key
+				FROM names_in_heap('$table', '$where') username) AS taken,
+			username_bloom.might_contain($target asked) AS maybe
+		FROM (SELECT array_agg(name) AS names, array_agg($asked) AS spellings
+			FROM $NAMES) batch,
+		unnest(names, spellings, username_maybe_taken_each($target spellings))
+			answers(name, asked, answer)";
+}
+
+# One row for the driver to add up.  $2 is the table's epoch from before the
+# transaction, or -1 to excuse nothing.
+sub _comparison
+{
+	my ($table, $reader) = @_;
+	my ($key, $where) = @{ $TABLES{$table} }{qw(key where)};
+	my $matches = sprintf "$key = $key AND $where", 'username', '$1';
+	my $names_before =
+	  $table eq 'partitioned'
+	  ? 'ARRAY(' . _heap_scan($table, 'username::text', 'true') . ')'
+	  : "'{}'";
+
+	return "SELECT 'tally', '$reader', '$table', compared, free, ruled_out,
+			CASE WHEN differences IS NOT NULL THEN array_to_string(ARRAY(
+				SELECT verdicts(differences, '$table', '$matches', \$2, $names_before)),
+				' ') END
+		FROM (SELECT count(*) AS compared, count(*) FILTER (WHERE NOT taken) AS free,
+				count(*) FILTER (WHERE NOT maybe) AS ruled_out,
+				array_agg((name, answer, taken, maybe)::difference) FILTER (
+					WHERE answer IS DISTINCT FROM taken OR (taken AND NOT maybe))
+					AS differences
+			FROM (@{[ $READERS{$reader}{answers}->($table) ]} OFFSET 0) answers) counts";
+}
+
+# The comparison with constants in place of its parameters
+sub _unprepared_comparison
+{
+	my ($table, $reader, @arguments) = @_;
+	return _comparison($table, $reader) =~
+	  s/('[^']*')|\$(\d)/$1 \/\/ $arguments[$2 - 1]/ger . ";\n";
+}
+
+sub _with_settings
+{
+	my ($reader, $sql) = @_;
+	my $settings = $READERS{$reader}{settings} // {};
+	my @names = sort keys %$settings;
+
+	return join '', (map { "SET $_ = $settings->{$_};\n" } @names), $sql,
+	  map { "RESET $_;\n" } @names;
+}
+
+# What a session runs before it can compare
+sub prepare_comparisons
+{
+	my $sql = '';
+
+	for my $table (sort keys %TABLES)
+	{
+		$sql .=
+		  "PREPARE ${table}_$_(int, bigint, float8) AS "
+		  . _comparison($table, $_) . ";\n"
+		  for sort keys %READERS;
+	}
+	return $sql;
+}
+
+# Compares the latest names, or with $sweep all that the table has held lately.
+# The session has locked the table, or is the one that migrates it.
+sub compare
+{
+	my ($table, $epoch, $sweep) = @_;
+	my $reader = $sweep ? 'batch' : pick(sort keys %READERS);
+	my $count = $sweep ? 2 * $WINDOW : pick(100, 300, 2000);
+
+	return _with_settings($reader,
+		rand() < 0.5
+		? "EXECUTE ${table}_$reader($count, $epoch, 0);\n"
+		: _unprepared_comparison($table, $reader, $count, $epoch, 0));
+}
+
+# EXECUTE takes its snapshot before it locks, so this statement is not prepared.
+sub compare_without_lock
+{
+	my ($table, $epoch, $pause) = @_;
+	my $reader = pick(grep { $READERS{$_}{locks_table} } sort keys %READERS);
+
+	return _with_settings($reader,
+		_unprepared_comparison($table, $reader, 2000, $epoch, $pause));
+}
+
+1;
