@@ -28,7 +28,7 @@ my $torture = UsernameBloom::Torture->new(
 $torture->run(
 	seconds => $ENV{TORTURE_SECONDS} // 15,
 	answers => $ENV{TORTURE_ANSWERS} // 0,
-	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 2.5);
+	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 2);
 diag $torture->summary;
 
 is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals a heap scan');

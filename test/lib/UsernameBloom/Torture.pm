@@ -48,7 +48,7 @@ my $OUTAGE_ERROR = join '|',
 	'" failed: Connection refused');
 
 # The differences that verdicts() in test/torture/schema.sql excuses
-my @EXCUSES = qw(index partition);
+my @EXCUSES = qw(index partition detach);
 
 # primary and standby are running nodes; seed is an integer; only_migrations is
 # a pattern for their names.

@@ -37,7 +37,7 @@ my %FOR_ANY_TABLE = (
 		BEGIN; SET LOCAL session_replication_role = replica; <write> COMMIT;
 		<check> <attach>',
 
-	# Unless it is locked first, DROP TRIGGER locks a table after its partitions.
+   # Unless it is locked first, DROP TRIGGER locks a table after its partitions.
 	'replace the trigger' => 'BEGIN;
 		CREATE OR REPLACE TRIGGER :trigger AFTER DELETE ON <t>
 			FOR EACH ROW EXECUTE FUNCTION username_bloom.registration();

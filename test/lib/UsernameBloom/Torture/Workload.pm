@@ -13,13 +13,15 @@ our @EXPORT_OK =
   qw(prepared session_prelude reader bare_lookup writer maintenance);
 
 # Also commits what the actor's previous session left prepared, once the builds
-# that follow a crash have had time to meet it.
+# that follow a crash have had time to meet it.  A standby keeps the locks of
+# transactions that crashed until it learns that no older one is running, which
+# the checkpoint tells it.
 sub session_prelude
 {
 	my ($transaction_id) = @_;
 
 	return "SET client_min_messages = warning;
-		SELECT 'SELECT pg_sleep(0.3)', format('COMMIT PREPARED %L', gid)
+		SELECT 'SELECT pg_sleep(0.3)', format('COMMIT PREPARED %L', gid), 'CHECKPOINT'
 		FROM pg_prepared_xacts WHERE gid = '$transaction_id' \\gexec\n"
 	  . prepare_comparisons();
 }
