@@ -3,9 +3,8 @@
  *		A backend-local cache of values derived from the catalogs.
  *
  * An invalidation message can arrive during any catalog access, when a value is
- * in use or half loaded.  So it only marks values as stale, and they are freed
- * when the transaction ends.  A backend uses few filters, so a list is fast
- * enough.
+ * in use or half loaded.  So it only marks values as stale.  They are freed
+ * when no value can be in use: see cache_hold().
  *
  * Each role has its own values.  They hold functions that were inlined under
  * its search_path, which must never run with another role's privileges.
@@ -23,72 +22,108 @@
 
 #define MAX_ROLES_PER_KEY 16
 
+/* A backend has an entry or two for each partition that it uses. */
+#define BUCKETS 1024
+
+/* Links an entry to one of the relations that it depends on */
+typedef struct Dependency
+{
+	dlist_node node; /* in by_relation */
+	Oid relation;
+	struct CacheEntry *entry;
+} Dependency;
+
 typedef struct CacheEntry
 {
-	dlist_node node;
+	dlist_node node;	   /* in "loading", by_key or "discarded" */
 	MemoryContext context; /* holds the entry too */
 	CacheLoader load;
 	Oid key1;
 	Oid key2;
 	Oid role;
-	bool loaded;
-	bool stale;
-	List *relations;
-	List *changed_while_loading;
 	void *value;
+	int dependency_count;
+	Dependency *dependencies;
+
+	/* The relations invalidated during the load; InvalidOid stands for all. */
+	List *changed_while_loading;
 } CacheEntry;
 
 uint64 cache_invalidation_counter = 1;
 uint64 cache_role_invalidation_counter = 1;
+int cache_held_at_level;
 
-static dlist_head entries = DLIST_STATIC_INIT(entries);
-static dlist_head discarded = DLIST_STATIC_INIT(discarded);
-static int loads_unfinished;
+static dlist_head loading;
+static dlist_head by_key[BUCKETS];		/* by key1 */
+static dlist_head by_relation[BUCKETS]; /* of Dependency */
+static dlist_head discarded;
 
-/* Marks an entry stale.  It is freed at the end of the transaction. */
+/* Takes an entry out of use.  Its memory is freed later. */
 static void
 discard(CacheEntry *entry)
 {
-	Assert(!entry->stale);
-	entry->stale = true;
 	dlist_delete(&entry->node);
 	dlist_push_head(&discarded, &entry->node);
 	cache_invalidation_counter++;
+	for (int i = 0; i < entry->dependency_count; i++)
+		dlist_delete(&entry->dependencies[i].node);
+}
+
+static void
+free_entries(dlist_head *list)
+{
+	while (!dlist_is_empty(list))
+		MemoryContextDelete(
+			dlist_container(CacheEntry, node, dlist_pop_head_node(list))
+				->context);
 }
 
 /*
- * Discards the entries that depend on a relation, or all for InvalidOid.  An
- * entry that is being loaded has no list of dependencies yet, so the relation
- * is noted for load_entry() to check.
+ * An entry that is being loaded has no dependencies yet, so an invalidated
+ * relation is noted for load_entry() to check.
  */
 static void
-discard_dependents(Oid relation)
+note_for_loads(Oid relation)
 {
-	dlist_mutable_iter iter;
+	dlist_iter iter;
 
-	dlist_foreach_modify (iter, &entries)
+	dlist_foreach (iter, &loading)
 	{
 		CacheEntry *entry = dlist_container(CacheEntry, node, iter.cur);
+		MemoryContext caller = MemoryContextSwitchTo(entry->context);
 
-		if (!OidIsValid(relation) ||
-			(entry->loaded && list_member_oid(entry->relations, relation)))
-			discard(entry);
-		else if (!entry->loaded)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(entry->context);
-
-			entry->changed_while_loading =
-				lappend_oid(entry->changed_while_loading, relation);
-			MemoryContextSwitchTo(caller);
-		}
+		entry->changed_while_loading =
+			lappend_oid(entry->changed_while_loading, relation);
+		MemoryContextSwitchTo(caller);
 	}
 }
 
-/* Invalidates every value.  Their memory lasts until the transaction ends. */
+/* Any one entry that depends on the relation, or NULL */
+static CacheEntry *
+find_dependent(Oid relation)
+{
+	dlist_iter iter;
+
+	dlist_foreach (iter, &by_relation[relation % BUCKETS])
+	{
+		Dependency *dependency = dlist_container(Dependency, node, iter.cur);
+
+		if (dependency->relation == relation)
+			return dependency->entry;
+	}
+	return NULL;
+}
+
+/* Invalidates every value. */
 void
 cache_discard_all(void)
 {
-	discard_dependents(InvalidOid);
+	note_for_loads(InvalidOid);
+	for (int i = 0; i < BUCKETS; i++)
+	{
+		while (!dlist_is_empty(&by_key[i]))
+			discard(dlist_head_element(CacheEntry, node, &by_key[i]));
+	}
 }
 
 /*
@@ -104,8 +139,17 @@ is_debug_reset(uint32 key)
 static void
 relation_changed(Datum arg, Oid relation)
 {
-	if (!is_debug_reset(relation))
-		discard_dependents(relation);
+	CacheEntry *entry;
+
+	if (!OidIsValid(relation))
+	{
+		if (!is_debug_reset(relation))
+			cache_discard_all();
+		return;
+	}
+	note_for_loads(relation);
+	while ((entry = find_dependent(relation)) != NULL)
+		discard(entry);
 }
 
 /*
@@ -136,32 +180,35 @@ privileges_changed(Datum arg, int cache, uint32 hash)
 static void
 transaction_event(XactEvent event, void *arg)
 {
-	dlist_mutable_iter iter;
-
 	cache_invalidation_counter++;
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
 		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;
 
-	if (loads_unfinished > 0)
-		cache_discard_all();
-	loads_unfinished = 0;
-
-	dlist_foreach_modify (iter, &discarded)
-	{
-		dlist_delete(iter.cur);
-		MemoryContextDelete(
-			dlist_container(CacheEntry, node, iter.cur)->context);
-	}
+	cache_held_at_level = 0;
+	free_entries(&loading);
+	free_entries(&discarded);
 }
 
-/* Aborting a subtransaction releases its locks. */
+/* Aborting a subtransaction releases its locks, and any hold that it began. */
 static void
 subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 					 SubTransactionId parent, void *arg)
 {
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		cache_invalidation_counter++;
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	cache_invalidation_counter++;
+	if (cache_held_at_level >= GetCurrentTransactionNestLevel())
+		cache_held_at_level = 0;
+}
+
+/* The outermost cache_hold(): no value is in use, so stale ones can go. */
+void
+cache_begin_hold(void)
+{
+	Assert(cache_held_at_level == 0);
+	cache_held_at_level = GetCurrentTransactionNestLevel();
+	free_entries(&discarded);
 }
 
 /* Registers the invalidation callbacks.  Call once, when the library loads. */
@@ -180,7 +227,7 @@ cache_init(void)
 	RegisterSubXactCallback(subtransaction_event, NULL);
 }
 
-/* Adds an entry and runs its loader.  The result may be stale already. */
+/* Runs the loader.  Returns NULL if its value is stale already. */
 static CacheEntry *
 load_entry(CacheLoader load, Oid key1, Oid key2)
 {
@@ -188,6 +235,8 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 		CacheMemoryContext, "username_bloom cache entry", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	CacheEntry *entry = palloc(sizeof(CacheEntry));
+	List *relations = NIL;
+	bool stale = false;
 	ListCell *cell;
 
 	*entry = (CacheEntry){.context = context,
@@ -195,21 +244,31 @@ load_entry(CacheLoader load, Oid key1, Oid key2)
 						  .key1 = key1,
 						  .key2 = key2,
 						  .role = GetUserId()};
-	dlist_push_head(&entries, &entry->node);
-
-	loads_unfinished++;
-	entry->value = load(key1, key2, &entry->relations);
-	loads_unfinished--;
-	entry->loaded = true;
+	dlist_push_head(&loading, &entry->node);
+	entry->value = load(key1, key2, &relations);
+	entry->dependencies = palloc(list_length(relations) * sizeof(Dependency));
 	MemoryContextSwitchTo(caller);
 
-	foreach (cell, entry->changed_while_loading)
+	dlist_delete(&entry->node);
+	dlist_push_head(&by_key[key1 % BUCKETS], &entry->node);
+	foreach (cell, relations)
 	{
-		if (!entry->stale &&
-			list_member_oid(entry->relations, lfirst_oid(cell)))
-			discard(entry);
+		Dependency *dependency =
+			&entry->dependencies[entry->dependency_count++];
+
+		*dependency =
+			(Dependency){.relation = lfirst_oid(cell), .entry = entry};
+		dlist_push_head(&by_relation[dependency->relation % BUCKETS],
+						&dependency->node);
 	}
-	return entry;
+
+	foreach (cell, entry->changed_while_loading)
+		stale |= !OidIsValid(lfirst_oid(cell)) ||
+				 list_member_oid(relations, lfirst_oid(cell));
+	if (!stale)
+		return entry;
+	discard(entry);
+	return NULL;
 }
 
 /*
@@ -223,12 +282,11 @@ find_entry(CacheLoader load, Oid key1, Oid key2)
 	dlist_mutable_iter iter;
 	int other_roles = 0;
 
-	dlist_foreach_modify (iter, &entries)
+	dlist_foreach_modify (iter, &by_key[key1 % BUCKETS])
 	{
 		CacheEntry *entry = dlist_container(CacheEntry, node, iter.cur);
 
-		if (entry->key1 != key1 || entry->key2 != key2 || entry->load != load ||
-			!entry->loaded)
+		if (entry->key1 != key1 || entry->key2 != key2 || entry->load != load)
 			continue;
 		if (entry->role == GetUserId())
 			return entry;
@@ -250,7 +308,7 @@ cache_peek(CacheLoader load, Oid key1, Oid key2)
 /*
  * Returns the current role's value for the loader and keys, loading it if need
  * be.  The caller holds whatever locks the loader needs.  The value belongs to
- * the cache, and stays in memory at least until the end of the transaction.
+ * the cache, and stays in memory until the next outermost cache_hold().
  */
 void *
 cache_fetch(CacheLoader load, Oid key1, Oid key2)
@@ -258,7 +316,7 @@ cache_fetch(CacheLoader load, Oid key1, Oid key2)
 	CacheEntry *entry = find_entry(load, key1, key2);
 
 	Assert(IsTransactionState());
-	while (entry == NULL || entry->stale)
+	while (entry == NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		entry = load_entry(load, key1, key2);

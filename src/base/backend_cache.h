@@ -23,7 +23,35 @@ extern uint64 cache_invalidation_counter;
 /* Advances when a role may have lost a privilege; cached values are kept. */
 extern uint64 cache_role_invalidation_counter;
 
+/* The transaction nesting level of the outermost cache_hold(), or 0 */
+extern int cache_held_at_level;
+
 extern void cache_init(void);
+
+extern void cache_begin_hold(void);
+
+/*
+ * Keeps all values in memory, even stale ones, until cache_release() is called
+ * with the result, or an error is raised.  Any code that uses a value while it
+ * runs a user's function must do so, since that function may use the cache too.
+ * A pointer that is kept beyond that is good only while
+ * cache_invalidation_counter is unchanged.
+ */
+static inline int
+cache_hold(void)
+{
+	int outer = cache_held_at_level;
+
+	if (outer == 0)
+		cache_begin_hold();
+	return outer;
+}
+
+static inline void
+cache_release(int outer)
+{
+	cache_held_at_level = outer;
+}
 
 extern void *cache_fetch(CacheLoader load, Oid key1, Oid key2);
 

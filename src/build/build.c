@@ -4,6 +4,9 @@
  *
  * This file sizes the new bit array and scans the index into it.
  * shmem/filter_build.c explains why no concurrently written key is lost.
+ *
+ * A partition that DDL changes meanwhile is left out, and does not cancel the
+ * build.  Like one that is attached later, it is then added to the bits in use.
  */
 #include "postgres.h"
 
@@ -28,13 +31,20 @@ static const char *const cause_names[] = {
 	[BUILD_DELETED_NAMES] = "deleted names",
 };
 
+typedef enum ScanResult
+{
+	SCAN_OK,
+	SCAN_INDEX_GONE, /* dropped or rebuilt */
+	SCAN_STOPPED	 /* the build was cancelled, or the lock timeout passed */
+} ScanResult;
+
 /*
  * Reports progress, begins a short transaction, and locks and opens the index.
- * Returns NULL, with no transaction open, if the build was cancelled, the lock
- * timeout passed, or the index was dropped or rebuilt.
+ * Unless the result is SCAN_OK, no transaction is left open.
  */
-static Relation
-open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
+static ScanResult
+open_leaf_index(const Build *build, const LeafIndex *leaf, double progress,
+				Relation *index)
 {
 	for (int waited = 0; waited < LOCK_TIMEOUT_MS; waited += LOCK_RETRY_MS)
 	{
@@ -45,20 +55,27 @@ open_leaf_index(const Build *build, const LeafIndex *leaf, double progress)
 		if (worker_xact_try_lock(leaf->table, AccessShareLock) &&
 			ConditionalLockRelationOid(leaf->index, AccessShareLock))
 		{
-			Relation index = try_relation_open(leaf->index, NoLock);
-
-			if (index != NULL && memcmp(&index->rd_locator, &leaf->file,
-										sizeof(RelFileLocator)) == 0)
-				return index;
-			if (index != NULL)
-				relation_close(index, NoLock);
+			*index = try_relation_open(leaf->index, NoLock);
+			if (*index != NULL && memcmp(&(*index)->rd_locator, &leaf->file,
+										 sizeof(RelFileLocator)) == 0)
+				return SCAN_OK;
+			if (*index != NULL)
+				relation_close(*index, NoLock);
 			worker_xact_commit();
-			break;
+			return SCAN_INDEX_GONE;
 		}
 		worker_xact_commit();
 		worker_xact_sleep();
 	}
-	return NULL;
+	return SCAN_STOPPED;
+}
+
+/* True if the build can go on to the next physical index after this result. */
+static bool
+can_go_on(const Build *build, ScanResult result)
+{
+	return result == SCAN_OK ||
+		   (result == SCAN_INDEX_GONE && build->eligibility->tree->partitioned);
 }
 
 /* Closes the index and commits the transaction that open_leaf_index began. */
@@ -86,10 +103,13 @@ build_take_sample(Build *build)
 	leaf_scan_init(&scan, &build->eligibility->def->layout, (Bloom){0});
 	foreach (cell, build->eligibility->tree->leaves)
 	{
-		Relation index = open_leaf_index(build, lfirst(cell), 0);
+		Relation index;
+		ScanResult result = open_leaf_index(build, lfirst(cell), 0, &index);
 
-		if (index == NULL)
+		if (!can_go_on(build, result))
 			return BUILD_RESULT_LOCKED;
+		if (result != SCAN_OK)
+			continue;
 		leaf_scan_sample(&scan, index);
 		close_leaf_index(index);
 	}
@@ -97,29 +117,49 @@ build_take_sample(Build *build)
 	return BUILD_RESULT_OK;
 }
 
-/* Scans all the physical indexes. Returns false if DDL got in the way. */
+/* Scans one physical index, in as many short transactions as it takes. */
+static ScanResult
+scan_index(const Build *build, LeafScan *scan, const LeafIndex *leaf)
+{
+	for (bool more = true; more;)
+	{
+		double progress =
+			(double) scan->counts.pages / (double) Max(build->sample.pages, 1);
+		Relation index;
+		ScanResult result =
+			open_leaf_index(build, leaf, Min(progress, 1), &index);
+
+		if (result != SCAN_OK)
+		{
+			leaf_scan_abandon(scan);
+			return result;
+		}
+		PAUSE_POINT("build-reads-leaves");
+		more = leaf_scan_advance(scan, index);
+		close_leaf_index(index);
+	}
+	return SCAN_OK;
+}
+
+/*
+ * Scans a list of LeafIndex, and records each partition that the bits then
+ * hold.  Returns false if DDL got in the way.
+ */
 static bool
-scan_indexes(const Build *build, LeafScan *scan)
+scan_indexes(const Build *build, LeafScan *scan, List *leaves, BitsId bits)
 {
 	ListCell *cell;
 
-	foreach (cell, build->eligibility->tree->leaves)
+	foreach (cell, leaves)
 	{
-		bool more = true;
+		const LeafIndex *leaf = lfirst(cell);
+		ScanResult result = scan_index(build, scan, leaf);
 
-		while (more)
-		{
-			double progress =
-				(double) scan->counts.pages / (double) build->sample.pages;
-			Relation index =
-				open_leaf_index(build, lfirst(cell), Min(progress, 1));
-
-			if (index == NULL)
-				return false;
-			PAUSE_POINT("build-reads-leaves");
-			more = leaf_scan_advance(scan, index);
-			close_leaf_index(index);
-		}
+		if (!can_go_on(build, result))
+			return false;
+		if (result == SCAN_OK && build->eligibility->tree->partitioned &&
+			!partition_set_add(bits, leaf->id))
+			partition_set_report_full();
 	}
 	return true;
 }
@@ -207,7 +247,9 @@ build_run(Build *build, const FilterInfo *info)
 		&build->attempt, size.hashes, &eligibility->def->layout,
 		index_files(eligibility->tree), worker_xact_check_for_exit);
 	leaf_scan_init(&scan, &eligibility->def->layout, bits);
-	if (!scan_indexes(build, &scan))
+	if (eligibility->tree->partitioned)
+		partition_set_retain(bits.seed, NULL, 0);
+	if (!scan_indexes(build, &scan, eligibility->tree->leaves, bits.seed))
 		return BUILD_RESULT_LOCKED;
 
 	record.names = scan.counts.names;
@@ -219,4 +261,65 @@ build_run(Build *build, const FilterInfo *info)
 		return BUILD_RESULT_LOCKED;
 	log_build(build, &record, bits);
 	return BUILD_RESULT_OK;
+}
+
+/*
+ * Returns the partitions that the filter's bits do not hold, as a new list of
+ * LeafIndex, and forgets those that are gone.  NIL if the filter is not in use
+ * or not partitioned.
+ */
+List *
+build_find_new_partitions(const Build *build, const FilterInfo *info)
+{
+	const IndexTree *tree = build->eligibility->tree;
+	PartitionId *held;
+	int held_count = 0;
+	List *missing = NIL;
+	ListCell *cell;
+
+	if (!tree->partitioned || !info->has_bits)
+		return NIL;
+	held = palloc(list_length(tree->leaves) * sizeof(PartitionId));
+	foreach (cell, tree->leaves)
+	{
+		LeafIndex *leaf = lfirst(cell);
+
+		if (partition_set_contains(filter_bits_id(&info->filter), leaf->id))
+			held[held_count++] = leaf->id;
+		else
+			missing = lappend(missing, leaf);
+	}
+	partition_set_retain(filter_bits_id(&info->filter), held, held_count);
+	return missing;
+}
+
+/*
+ * Adds the keys of some partitions to the bits in use, which "info" describes.
+ * Returns BUILD_RESULT_LOCKED if DDL got in the way.  For the database's
+ * worker, outside any transaction.
+ *
+ * Their triggers, or WAL replay, add the keys that are written from now on, so
+ * the argument is that of a build.
+ */
+BuildResult
+build_add_partitions(Build *build, const FilterInfo *info, List *leaves)
+{
+	const Eligibility *eligibility = build->eligibility;
+	Filter filter = info->filter;
+	LeafScan scan;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
+
+	pgstat_report_activity(
+		STATE_RUNNING,
+		psprintf("adding partitions to the filter of index \"%s\"",
+				 eligibility->def->name));
+	filter_build_follow_files(&build->attempt, &eligibility->def->layout,
+							  index_files(eligibility->tree));
+	leaf_scan_init(&scan, &eligibility->def->layout, (Bloom){0});
+	scan.filter = &filter;
+	return scan_indexes(build, &scan, leaves, filter_bits_id(&info->filter))
+			   ? BUILD_RESULT_OK
+			   : BUILD_RESULT_LOCKED;
 }

@@ -21,4 +21,9 @@ typedef struct Build
 extern BuildResult build_take_sample(Build *build);
 extern BuildResult build_run(Build *build, const FilterInfo *info);
 
+extern List *build_find_new_partitions(const Build *build,
+									   const FilterInfo *info);
+extern BuildResult build_add_partitions(Build *build, const FilterInfo *info,
+										List *leaves);
+
 #endif /* BUILD_H */

@@ -79,6 +79,14 @@ is_live_at_level(Page page, uint32 level)
 		   BTPageGetOpaque(page)->btpo_level == level;
 }
 
+/* A KeySupplier for KeyBytes */
+static bool
+key_of_entry(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
+{
+	*bytes = *(const KeyBytes *) arg;
+	return true;
+}
+
 /* Counts the leaf's keys, and adds them to the bits if the scan has any. */
 static void
 read_leaf(LeafScan *scan, Page page)
@@ -100,6 +108,9 @@ read_leaf(LeafScan *scan, Page page)
 
 		/* A compressed key can be far bigger than its page. */
 		CHECK_FOR_INTERRUPTS();
+
+		if (scan->filter != NULL)
+			filter_add(scan->filter, key_of_entry, &key);
 
 		/* Equal keys are adjacent, so this counts each distinct key once. */
 		if (hash != scan->last_hash || scan->counts.rows == 0)
@@ -257,6 +268,13 @@ leaf_scan_advance(LeafScan *scan, Relation index)
 	}
 	scan->resume_points = NIL;
 	return false;
+}
+
+/* Gives up on the index before its end, so that another can be scanned. */
+void
+leaf_scan_abandon(LeafScan *scan)
+{
+	scan->resume_points = NIL;
 }
 
 /*

@@ -9,8 +9,7 @@
 #include "storage/bufmgr.h"
 #include "utils/relcache.h"
 
-#include "bloom/bloom.h"
-#include "key/encoding.h"
+#include "shmem/filter_access.h"
 
 /* What a scan has counted, or what was estimated from a sample */
 typedef struct ScanCounts
@@ -25,6 +24,7 @@ typedef struct LeafScan
 {
 	KeyEncoder encoder;
 	Bloom bloom;
+	Filter *filter; /* if set, keys are added to it as a writer adds them */
 	BufferAccessStrategy strategy;
 	MemoryContext context;
 	MemoryContext page_context;
@@ -41,6 +41,7 @@ extern void leaf_scan_init(LeafScan *scan, const KeyLayout *layout,
 						   Bloom bloom);
 
 extern bool leaf_scan_advance(LeafScan *scan, Relation index);
+extern void leaf_scan_abandon(LeafScan *scan);
 extern void leaf_scan_sample(LeafScan *scan, Relation index);
 
 #endif /* LEAF_SCAN_H */

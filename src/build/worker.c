@@ -89,11 +89,22 @@ build_if_due(Build *build, FilterId id)
 	const Eligibility *eligibility = build->eligibility;
 	BuildResult build_result;
 	FilterInfo info;
+	List *new_partitions;
 
 	filter_build_set_source(&build->attempt, eligibility->source);
 	info = registry_describe(id);
 	build->cause =
 		policy_build_cause(&info, eligibility->registration->options);
+	new_partitions = build_find_new_partitions(build, &info);
+	if (build->cause == BUILD_NOT_DUE && new_partitions != NIL)
+	{
+		/* If all are new, a build costs the same and drops the old names. */
+		if (list_length(new_partitions) <
+				list_length(eligibility->tree->leaves) ||
+			info.names == 0)
+			return build_add_partitions(build, &info, new_partitions);
+		build->cause = BUILD_MISSING;
+	}
 	if (build->cause == BUILD_NOT_DUE &&
 		!policy_may_hold_dead_names(&info, index_rows(eligibility->tree)))
 		return BUILD_RESULT_OK;

@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 
+#include "base/backend_cache.h"
 #include "lookup/target.h"
 #include "shmem/filter_export.h"
 
@@ -135,13 +136,18 @@ with_checksum(bytea *chunk, uint64 seed)
 static bytea *
 begin_export(Oid relid, FilterExport *export)
 {
+	int hold = cache_hold();
 	Target *target = open_whole_filter(relid, "export");
+	PartitionList partitions;
 	CachedFilter *cached = &target->cached;
 	Header header;
 
+	/* Beginning may switch to newer bits, so the partitions are checked after.
+	 */
 	if (!cached_filter_is_built(cached) ||
 		!filter_export_begin(&cached->filter, cached->eligibility->source,
-							 export))
+							 export) ||
+		!target_filter_is_built(target, &partitions))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the filter of index \"%s\" is not ready",
 					   target->def->name),
@@ -157,6 +163,7 @@ begin_export(Oid relid, FilterExport *export)
 		.blocks_per_chunk = little_endian32(BLOCKS_PER_CHUNK),
 		.cursor = export->cursor,
 	};
+	cache_release(hold);
 	return with_checksum(bytes_of(&header, sizeof(header)), 0);
 }
 
@@ -213,9 +220,10 @@ username_bloom_export(PG_FUNCTION_ARGS)
 static bytea *
 hashes_since(Target *target, JournalCursor *cursor)
 {
+	PartitionList partitions;
 	int count = 0;
 	const uint64 *hashes =
-		cached_filter_is_built(&target->cached)
+		target_filter_is_built(target, &partitions)
 			? filter_export_changes(&target->cached.filter, cursor, &count)
 			: NULL;
 
@@ -231,6 +239,7 @@ hashes_since(Target *target, JournalCursor *cursor)
 Datum
 username_bloom_changes(PG_FUNCTION_ARGS)
 {
+	int hold = cache_hold();
 	Target *target = open_whole_filter(PG_GETARG_OID(0), "follow");
 	bytea *since = PG_GETARG_BYTEA_PP(1);
 	Datum values[3];
@@ -247,6 +256,7 @@ username_bloom_changes(PG_FUNCTION_ARGS)
 	memcpy(&cursor, VARDATA_ANY(since), sizeof(JournalCursor));
 
 	hashes = hashes_since(target, &cursor);
+	cache_release(hold);
 	values[0] = BoolGetDatum(hashes == NULL);
 	values[1] = PointerGetDatum(bytes_of(&cursor, sizeof(JournalCursor)));
 	values[2] = PointerGetDatum(hashes);

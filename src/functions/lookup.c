@@ -173,16 +173,22 @@ static pg_attribute_always_inline Datum
 answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 {
 	CallSite *site;
+	bool answer = false;
+	int hold;
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	prefetch_name(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
+	hold = cache_hold();
 	site = open_site(fcinfo, form, false);
 	if (site->argument_is_key)
 		site->hint = filter_hint(&site->lookup.target->cached.filter);
 	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
-		PG_RETURN_NULL();
-	PG_RETURN_BOOL(set_columns(site, fcinfo, form) && ask(&site->lookup));
+		fcinfo->isnull = true;
+	else
+		answer = set_columns(site, fcinfo, form) && ask(&site->lookup);
+	cache_release(hold);
+	PG_RETURN_BOOL(answer);
 }
 
 /* Fetches the array, parsing an untyped literal as text[]. */
@@ -228,9 +234,9 @@ array_of_answers(const Answer *answers, int count, AnyArrayType *input)
 	return array;
 }
 
-/* The body of the functions that look up an array of values */
+/* Looks up an array of values.  The caller holds the cache. */
 static Datum
-answer_each(FunctionCallInfo fcinfo, Form form)
+answer_array(FunctionCallInfo fcinfo, Form form)
 {
 	CallSite *site;
 	AnyArrayType *array;
@@ -274,6 +280,17 @@ answer_each(FunctionCallInfo fcinfo, Form form)
 	}
 	lookup_each(&site->lookup, site->array_column, values, count, answers);
 	PG_RETURN_ARRAYTYPE_P(array_of_answers(answers, count, array));
+}
+
+/* The body of the functions that look up an array of values */
+static Datum
+answer_each(FunctionCallInfo fcinfo, Form form)
+{
+	int hold = cache_hold();
+	Datum answers = answer_array(fcinfo, form);
+
+	cache_release(hold);
+	return answers;
 }
 
 /*

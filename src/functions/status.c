@@ -12,6 +12,7 @@
 #include "base/settings.h"
 #include "build/policy.h"
 #include "functions/status.h"
+#include "metadata/held_partitions.h"
 #include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
@@ -49,6 +50,18 @@ describe_ready(Status *status, const Registration *registration)
 	if (status->reason == NULL && !setting_enabled)
 		status->reason =
 			"this session's lookups use the index alone; set username_bloom.enabled = on";
+}
+
+/* Fills in the status of a filter that is in use, but not for all partitions.
+ */
+static void
+describe_new_partitions(Status *status)
+{
+	status->state = FILTER_BUILDING;
+	status->reason = delay_of_build(&status->info);
+	if (status->reason == NULL)
+		status->reason =
+			"a partition is being added to the filter, and its index answers meanwhile";
 }
 
 /* Fills in the status of a filter that is eligible but not built. */
@@ -100,7 +113,13 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 	if (filter_covers(&status.info.filter, eligibility != NULL
 											   ? eligibility->source
 											   : status.info.source))
-		describe_ready(&status, registration);
+	{
+		if (eligibility != NULL &&
+			!partitions_are_held(&status.info.filter, eligibility->tree))
+			describe_new_partitions(&status);
+		else
+			describe_ready(&status, registration);
+	}
 	else
 		describe_missing(&status, registration);
 

@@ -276,6 +276,7 @@ username_suggest(PG_FUNCTION_ARGS)
 	const IndexDef *def;
 	List *separators;
 	ListCell *cell;
+	int hold;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	if (PG_ARGISNULL(0))
@@ -295,6 +296,7 @@ username_suggest(PG_FUNCTION_ARGS)
 					 ? NIL
 					 : split_separators(text_to_cstring(PG_GETARG_TEXT_PP(4)));
 
+	hold = cache_hold();
 	lookup_reopen(&suggester.lookup,
 				  PG_ARGISNULL(2) ? DEFAULT_TARGET
 								  : target_argument(PG_GETARG_OID(2)),
@@ -313,5 +315,6 @@ username_suggest(PG_FUNCTION_ARGS)
 		foreach (cell, length > 1 ? separators : NIL)
 			suggest_from_batch(&suggester, lfirst(cell), length - 1);
 	}
+	cache_release(hold);
 	PG_RETURN_VOID();
 }

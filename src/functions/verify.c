@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/backend_cache.h"
 #include "base/run_as_owner.h"
 #include "key/key_eval.h"
 #include "lookup/target.h"
@@ -20,9 +21,10 @@ PG_FUNCTION_INFO_V1(username_bloom_verify);
 
 /*
  * Counts the visible rows of one table or partition whose key the filter lacks.
+ * Bits other than "bits" may not hold a partition yet, and do not count.
  */
 static int64
-count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
+count_missing(Target *target, BitsId bits, KeyEvaluator *evaluator, Oid relid)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "username_bloom verify", ALLOCSET_DEFAULT_SIZES);
@@ -47,7 +49,9 @@ count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 			missing += filter_ask(&target->cached.filter,
 								  target->cached.eligibility->source,
 								  encoding_of_key(&evaluator->encoder, &key)) ==
-					   FILTER_LACKS;
+						   FILTER_LACKS &&
+					   (!target_is_partitioned(target) ||
+						filter_bits_id(&target->cached.filter) == bits);
 		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
@@ -59,40 +63,64 @@ count_missing(Target *target, KeyEvaluator *evaluator, Oid relid)
 }
 
 /*
+ * Sets *leaves to the target's physical indexes.  Returns false if the filter
+ * is not in use for all of them.
+ */
+static bool
+find_leaves(Target *target, List **leaves)
+{
+	PartitionList partitions;
+
+	if (!target_filter_is_built(target, &partitions) ||
+		cached_filter_index_is_too_new(&target->cached))
+		return false;
+
+	*leaves = list_copy(target->cached.eligibility->tree->leaves);
+	for (int i = 0; i < partitions.count; i++)
+	{
+		if (partitions.members[i]->partitioned)
+			continue;
+		if (leaf_index_is_too_new(partitions.members[i]->leaf))
+			return false;
+		*leaves = lappend(*leaves, partitions.members[i]->leaf);
+	}
+	return true;
+}
+
+/*
  * username_bloom.verify(): returns the number of rows whose key the filter
  * lacks, which should be 0. Locks the table as a SELECT does.
  */
 Datum
 username_bloom_verify(PG_FUNCTION_ARGS)
 {
+	int hold = cache_hold();
 	Target *target = target_open(target_argument(PG_GETARG_OID(0)));
 	int64 missing = 0;
-	SavedUser saved_user;
-	KeyEvaluator evaluator;
-	ListCell *cell;
+	List *leaves;
 
 	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, "verify");
-	if (!cached_filter_is_built(&target->cached) ||
-		cached_filter_index_is_too_new(&target->cached))
+	if (find_leaves(target, &leaves))
 	{
+		/* The caller may be a superuser, so the owner runs the expressions. */
+		SavedUser saved_user = run_as_owner_begin(target->def->table);
+		BitsId bits = filter_bits_id(&target->cached.filter);
+		KeyEvaluator evaluator;
+		ListCell *cell;
+
+		key_init(&evaluator, target->def, CurrentMemoryContext);
+		foreach (cell, leaves)
+			missing += count_missing(target, bits, &evaluator,
+									 ((LeafIndex *) lfirst(cell))->table);
+		run_as_owner_end(saved_user);
+	}
+	else
 		ereport(
 			NOTICE,
 			errmsg(
 				"the filter of index \"%s\" is not in use; nothing was verified",
 				target->def->name));
-		PG_RETURN_INT64(0);
-	}
-
-	/*
-	 * Run index expressions as the table's owner: the caller may be a
-	 * superuser.
-	 */
-	saved_user = run_as_owner_begin(target->def->table);
-	key_init(&evaluator, target->def, CurrentMemoryContext);
-	foreach (cell, target->cached.eligibility->tree->leaves)
-		missing += count_missing(target, &evaluator,
-								 ((LeafIndex *) lfirst(cell))->table);
-	run_as_owner_end(saved_user);
+	cache_release(hold);
 	PG_RETURN_INT64(missing);
 }

@@ -71,6 +71,27 @@ replace_vars(Node *node, void *context)
 	return (Node *) param;
 }
 
+/* The reverse of replace_vars() */
+static Node *
+restore_vars(Node *node, void *context)
+{
+	const IndexDef *def = context;
+	Param *param = (Param *) node;
+
+	if (node == NULL || !IsA(node, Param))
+		return expression_tree_mutator(node, restore_vars, context);
+	return (Node *) makeVar(1, def->columns[param->paramid - 1].number,
+							param->paramtype, param->paramtypmod,
+							param->paramcollid, 0);
+}
+
+/* Copies one of the definition's expressions, with Vars for its Params. */
+Expr *
+index_def_with_vars(const IndexDef *def, Expr *expression)
+{
+	return (Expr *) restore_vars((Node *) expression, (void *) def);
+}
+
 static void *
 read_tree(HeapTuple index_row, AttrNumber column)
 {

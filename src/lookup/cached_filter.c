@@ -5,6 +5,9 @@
  * Nothing here takes a lock on a relation or checks a privilege.  The caller
  * holds the locks that keep the index from changing, and discards the
  * CachedFilter when one of its relations is invalidated.
+ *
+ * For a partitioned index all this says nothing of the partitions, which
+ * partition.c checks one by one.
  */
 #include "postgres.h"
 
@@ -59,7 +62,7 @@ may_be_in_earlier_trigger(CachedFilter *cached)
 	if (!cached->triggers_checked)
 	{
 		cached->has_earlier_query = earlier_triggers_may_run_query(
-			cached->eligibility->registration, cached->eligibility->tree);
+			cached->eligibility->registration, cached->eligibility->def->table);
 		cached->triggers_checked = true;
 	}
 	return cached->has_earlier_query;
@@ -76,36 +79,22 @@ cached_filter_is_ready(CachedFilter *cached)
 	return cached_filter_is_built(cached) && !may_be_in_earlier_trigger(cached);
 }
 
-/* True if the index, or that of any partition, has indcheckxmin set. */
+/* True if the index is not partitioned, and has indcheckxmin set. */
 bool
 cached_filter_needs_xmin_check(const CachedFilter *cached)
 {
-	ListCell *cell;
+	const IndexTree *tree = cached->eligibility->tree;
 
-	foreach (cell, cached->eligibility->tree->leaves)
-	{
-		if (TransactionIdIsValid(((LeafIndex *) lfirst(cell))->built_by))
-			return true;
-	}
-	return false;
+	return !tree->partitioned &&
+		   TransactionIdIsValid(
+			   ((LeafIndex *) linitial(tree->leaves))->built_by);
 }
 
-/*
- * True if this transaction may see rows that the index lacks.  This is the
- * planner's test of indcheckxmin.
- */
+/* True if the index is not partitioned, and leaf_index_is_too_new(). */
 bool
 cached_filter_index_is_too_new(const CachedFilter *cached)
 {
-	ListCell *cell;
+	const IndexTree *tree = cached->eligibility->tree;
 
-	foreach (cell, cached->eligibility->tree->leaves)
-	{
-		TransactionId built_by = ((LeafIndex *) lfirst(cell))->built_by;
-
-		if (TransactionIdIsValid(built_by) &&
-			!TransactionIdPrecedes(built_by, TransactionXmin))
-			return true;
-	}
-	return false;
+	return !tree->partitioned && leaf_index_is_too_new(linitial(tree->leaves));
 }

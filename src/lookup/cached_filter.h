@@ -10,7 +10,7 @@
 
 typedef struct CachedFilter
 {
-	Eligibility *eligibility; /* the index, its partitions and its trigger */
+	Eligibility *eligibility; /* from eligibility_check_root() */
 	bool attached; /* the index has a filter, and the library is preloaded */
 	Filter filter; /* set up only if attached */
 

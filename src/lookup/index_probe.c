@@ -128,16 +128,19 @@ descend(Relation index, const Key *key, ItemPointer row, Buffer *leaf)
 	return result;
 }
 
-/* Opens the index and its table, both of which the caller has locked. */
+/*
+ * Opens a physical index and its table, both of which the caller has locked.
+ * "def" is for that index, or for a partitioned one that it belongs to.
+ */
 void
-index_probe_begin(IndexProbe *probe, const IndexDef *def)
+index_probe_begin(IndexProbe *probe, const IndexDef *def, const LeafIndex *leaf)
 {
-	Assert(relation_is_locked(def->table, AccessShareLock));
-	Assert(relation_is_locked(def->index, AccessShareLock));
+	Assert(relation_is_locked(leaf->table, AccessShareLock));
+	Assert(relation_is_locked(leaf->index, AccessShareLock));
 
 	*probe = (IndexProbe){.def = def, .visibility_map = InvalidBuffer};
-	probe->table = table_open(def->table, NoLock);
-	probe->index = index_open(def->index, NoLock);
+	probe->table = table_open(leaf->table, NoLock);
+	probe->index = index_open(leaf->index, NoLock);
 }
 
 /*

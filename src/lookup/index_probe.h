@@ -8,7 +8,7 @@
 #include "access/genam.h"
 #include "executor/tuptable.h"
 
-#include "key/index_def.h"
+#include "metadata/index_tree.h"
 
 /* Holds pins and relations, so it may not outlast the SQL function's call. */
 typedef struct IndexProbe
@@ -21,7 +21,8 @@ typedef struct IndexProbe
 	Buffer visibility_map;
 } IndexProbe;
 
-extern void index_probe_begin(IndexProbe *probe, const IndexDef *def);
+extern void index_probe_begin(IndexProbe *probe, const IndexDef *def,
+							  const LeafIndex *leaf);
 extern bool index_probe_finds(IndexProbe *probe, const Key *key);
 extern void index_probe_end(IndexProbe *probe);
 

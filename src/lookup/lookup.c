@@ -20,7 +20,7 @@
 /* State for reading the index; set up at the first name that needs it */
 typedef struct IndexAccess
 {
-	bool probing;
+	const LeafIndex *leaf; /* the index that "probe" has open, or NULL */
 	bool has_own_snapshot;
 	IndexProbe probe;
 } IndexAccess;
@@ -76,14 +76,16 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 		relid == lookup->resolved_relid ? target->cache_counter : 0;
 	lookup->target = target;
 	lookup->may_use_filter = !rows_differ;
-	lookup->needs_planner = rows_differ || tree->incomplete_reason != NULL ||
-							tree->partitioned ||
-							(eligibility->source.from_replay &&
-							 ((LeafIndex *) linitial(tree->leaves))->unlogged);
+	lookup->partitioned = tree->partitioned;
+	lookup->needs_planner =
+		rows_differ || tree->incomplete_reason != NULL ||
+		(eligibility->source.from_replay && !tree->partitioned &&
+		 ((LeafIndex *) linitial(tree->leaves))->unlogged);
 	if (renewed)
 	{
 		lookup->context = cache_renew_context(lookup->context, parent);
 		key_init(&lookup->evaluator, target->def, lookup->context);
+		lookup->partitions = (PartitionList){.context = lookup->context};
 		lookup->serial = target->serial;
 	}
 	return renewed;
@@ -101,18 +103,49 @@ filter_is_usable(const Lookup *lookup)
 		   !IsolationIsSerializable();
 }
 
-/* A build may have lost keys of a snapshot that is too old, so check it last.
- */
+/* Locks the partitions that can hold the key, if there are any. */
+static inline void
+find_partitions(Lookup *lookup, const Key *key)
+{
+	if (lookup->partitioned)
+		partition_list_fill(&lookup->partitions, lookup->target->def, key);
+}
+
+/* Tests a key against bits that hold the partitions just found for it. */
+static Verdict
+ask_filter_of_partitions(Lookup *lookup, KeyBytes bytes)
+{
+	CachedFilter *cached = &lookup->target->cached;
+	Verdict verdict;
+	BitsId bits;
+
+	if (!filter_is_usable(lookup) ||
+		!partition_list_is_ready(&lookup->partitions, cached))
+		return FILTER_NOT_USED;
+	bits = filter_bits_id(&cached->filter);
+	verdict = filter_ask(&cached->filter, cached->eligibility->source, bytes);
+	return verdict != FILTER_NOT_USED && filter_bits_id(&cached->filter) == bits
+			   ? verdict
+			   : FILTER_NOT_USED;
+}
+
+/* Tests one key.  Call find_partitions first. */
 static inline Verdict
 ask_filter(Lookup *lookup, const Key *key)
 {
 	CachedFilter *cached = &lookup->target->cached;
+	KeyBytes bytes;
 	Verdict verdict;
 
 	if (!filter_is_usable(lookup))
 		return FILTER_NOT_USED;
-	verdict = filter_ask(&cached->filter, cached->eligibility->source,
-						 encoding_of_key(&lookup->evaluator.encoder, key));
+	bytes = encoding_of_key(&lookup->evaluator.encoder, key);
+	verdict =
+		lookup->partitioned
+			? ask_filter_of_partitions(lookup, bytes)
+			: filter_ask(&cached->filter, cached->eligibility->source, bytes);
+
+	/* A build may have lost keys of a snapshot that is too old. */
 	return snapshot_may_be_too_old(GetActiveSnapshot()) ? FILTER_NOT_USED
 														: verdict;
 }
@@ -128,18 +161,37 @@ compute_key(Lookup *lookup, Key *key)
 		   lookup->target->def->key_input_count > 1;
 }
 
+static void
+end_probe(IndexAccess *access)
+{
+	if (access->leaf != NULL)
+		index_probe_end(&access->probe);
+	access->leaf = NULL;
+}
+
+static void
+end_access(IndexAccess *access)
+{
+	end_probe(access);
+	if (access->has_own_snapshot)
+		PopActiveSnapshot();
+}
+
 /*
  * If a migration committed between our snapshot and our lock, most likely while
  * we waited for that lock, the snapshot may see no rows.  Under READ COMMITTED
  * we then take the snapshot that a query would have had, and return true.
  */
 static bool
-renew_snapshot(Target *target, IndexAccess *access)
+renew_snapshot(const Lookup *lookup, IndexAccess *access)
 {
+	Target *target = lookup->target;
 	CommandId command = GetActiveSnapshot()->curcid;
 
 	if (IsolationUsesXactSnapshot() ||
-		!target_was_migrated_since(target, GetActiveSnapshot()))
+		!(target_was_migrated_since(target, GetActiveSnapshot()) ||
+		  partition_list_was_migrated_since(&lookup->partitions,
+											GetActiveSnapshot())))
 		return false;
 	if (IsInParallelMode())
 		ereport(
@@ -148,47 +200,61 @@ renew_snapshot(Target *target, IndexAccess *access)
 				"the table of index \"%s\" was rewritten during a parallel query",
 				target->def->name),
 			errhint("Run the statement again."));
-	if (access->has_own_snapshot)
-		PopActiveSnapshot();
+	end_access(access);
 	PushCopiedSnapshot(GetLatestSnapshot());
 	GetActiveSnapshot()->curcid = command;
 	access->has_own_snapshot = true;
 	return true;
 }
 
-/* True if a visible row has the key. Call end_access after the last key. */
 static bool
-ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
+probe_finds(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf,
+			const Key *key)
 {
-	Assert(ActiveSnapshotSet());
-
-	if (lookup->needs_planner)
+	if (access->leaf != leaf)
 	{
-		bool found;
-
-		/* The query may lock children, so the snapshot is checked after it. */
-		do
-			found = planned_lookup_finds(lookup->target->query, key);
-		while (renew_snapshot(lookup->target, access));
-		return found;
-	}
-
-	if (!access->probing)
-	{
-		access->probing = true;
-		renew_snapshot(lookup->target, access);
-		index_probe_begin(&access->probe, lookup->target->def);
+		end_probe(access);
+		index_probe_begin(&access->probe, lookup->target->def, leaf);
+		access->leaf = leaf;
 	}
 	return index_probe_finds(&access->probe, key);
 }
 
-static void
-end_access(IndexAccess *access)
+/*
+ * True if a visible row has the key.  Call find_partitions first, and
+ * end_access after the last key.
+ */
+static bool
+ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
 {
-	if (access->probing)
-		index_probe_end(&access->probe);
-	if (access->has_own_snapshot)
-		PopActiveSnapshot();
+	const PartitionList *partitions = &lookup->partitions;
+	bool found = false;
+
+	Assert(ActiveSnapshotSet());
+
+	if (lookup->needs_planner || partitions->needs_planner)
+	{
+		/* The query may lock children, so the snapshot is checked after it. */
+		do
+			found = planned_lookup_finds(lookup->target->query, key);
+		while (renew_snapshot(lookup, access));
+		return found;
+	}
+
+	if (access->leaf == NULL || lookup->partitioned)
+		renew_snapshot(lookup, access);
+	if (!lookup->partitioned)
+		return probe_finds(
+			lookup, access,
+			linitial(lookup->target->cached.eligibility->tree->leaves), key);
+
+	for (int i = 0; i < partitions->count && !found; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = !partitions->members[i]->partitioned &&
+				probe_finds(lookup, access, partitions->members[i]->leaf, key);
+	}
+	return found;
 }
 
 /*
@@ -204,6 +270,7 @@ lookup_is_taken(Lookup *lookup)
 
 	if (!compute_key(lookup, &key))
 		return false;
+	find_partitions(lookup, &key);
 	verdict = ask_filter(lookup, &key);
 	if (verdict != FILTER_LACKS)
 	{
@@ -226,16 +293,34 @@ lookup_might_contain(Lookup *lookup)
 	Key key;
 
 	key_compute(&lookup->evaluator, &key);
+	find_partitions(lookup, &key);
 	return ask_filter(lookup, &key) != FILTER_LACKS;
 }
 
 /*
- * Sets ANSWER_FREE for each pending value that the filter lacks.  Returns false
- * if the filter could not be used.
+ * True if the batch's bits may answer for a key.  Locks its partitions, and may
+ * refresh the target's handle.
  */
-static bool
+static inline bool
+batch_holds_partitions(Lookup *lookup, const FilterBatch *batch, const Key *key)
+{
+	CachedFilter *cached = &lookup->target->cached;
+
+	if (!lookup->partitioned)
+		return true;
+	find_partitions(lookup, key);
+	return filter_is_usable(lookup) &&
+		   filter_bits_id(&cached->filter) == filter_bits_id(&batch->filter) &&
+		   partition_list_is_ready(&lookup->partitions, cached);
+}
+
+/*
+ * Sets ANSWER_FREE for each pending value that the filter lacks, and passed[i]
+ * for each that it may hold.  It does neither where the filter cannot be used.
+ */
+static void
 ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
-				int count, Answer *answers)
+				int count, Answer *answers, bool *passed)
 {
 	FilterBatch batch;
 	int places[FILTER_BATCH_SIZE];
@@ -246,7 +331,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	Assert(count <= FILTER_BATCH_SIZE);
 
 	if (!filter_is_usable(lookup))
-		return false;
+		return;
 
 	filter_batch_begin(&batch, &lookup->target->cached.filter);
 	for (int i = 0; i < count; i++)
@@ -264,23 +349,25 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			answers[i] = ANSWER_FREE;
 			continue;
 		}
+		if (!batch_holds_partitions(lookup, &batch, &key))
+			continue;
 		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
 		places[filter_batch_add(&batch, bytes)] = i;
 		hashed++;
 	}
 	if (!filter_batch_ask(&batch, lacks) ||
 		snapshot_may_be_too_old(GetActiveSnapshot()))
-		return false;
+		return;
 
 	for (int i = 0; i < hashed; i++)
 	{
 		if (lacks[i])
 			answers[places[i]] = ANSWER_FREE;
+		passed[places[i]] = !lacks[i];
 		lacking += lacks[i];
 	}
 	filter_count_lookups(&lookup->target->cached.filter, lacking, FILTER_LACKS,
 						 false);
-	return true;
 }
 
 /*
@@ -303,10 +390,11 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 	for (int first = 0; first < count; first += FILTER_BATCH_SIZE)
 	{
 		int size = Min(FILTER_BATCH_SIZE, count - first);
-		bool filtered = ask_filter_each(lookup, column, values + first, size,
-										answers + first);
+		bool passed[FILTER_BATCH_SIZE] = {false};
 		IndexAccess access = {0};
 
+		ask_filter_each(lookup, column, values + first, size, answers + first,
+						passed);
 		for (int i = first; i < first + size; i++)
 		{
 			Key key;
@@ -316,12 +404,16 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 			CHECK_FOR_INTERRUPTS();
 			key_set_column(&lookup->evaluator, column, values[i].value,
 						   values[i].isnull);
-			answers[i] =
-				compute_key(lookup, &key) && ask_index(lookup, &access, &key)
-					? ANSWER_TAKEN
-					: ANSWER_FREE;
+			answers[i] = ANSWER_FREE;
+			if (compute_key(lookup, &key))
+			{
+				find_partitions(lookup, &key);
+				if (ask_index(lookup, &access, &key))
+					answers[i] = ANSWER_TAKEN;
+			}
 			filter_count_lookups(&lookup->target->cached.filter, 1,
-								 filtered ? FILTER_PASSES : FILTER_NOT_USED,
+								 passed[i - first] ? FILTER_PASSES
+												   : FILTER_NOT_USED,
 								 answers[i] == ANSWER_TAKEN);
 		}
 		end_access(&access);

@@ -27,6 +27,8 @@ typedef struct Lookup
 	KeyEvaluator evaluator;
 	bool may_use_filter;
 	bool needs_planner;
+	bool partitioned;
+	PartitionList partitions; /* for the last key, if "partitioned" */
 } Lookup;
 
 typedef enum Answer
@@ -40,9 +42,9 @@ typedef enum Answer
 extern bool lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent);
 
 /*
- * Call before each lookup.  Makes sure that the target is locked and that the
- * current user may read it.  Returns true if the index may differ from last
- * time; then lookup->context is new too.
+ * Call before each lookup, while holding the cache.  Makes sure that the target
+ * is locked and that the current user may read it.  Returns true if the index
+ * may differ from last time; then lookup->context is new too.
  */
 static inline bool
 lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)

@@ -2,8 +2,9 @@
  * planned_lookup.c
  *		Asking for a key with a planned query.
  *
- * This is for what a direct index probe cannot handle: partitions, inheritance,
- * row-level security, and an index that is too new for the snapshot.
+ * This is for what a direct index probe cannot handle: foreign tables,
+ *inheritance, row-level security, and an index that is too new for the
+ *snapshot.
  *
  * The query's condition is never SQL text.  A parser hook supplies a finished
  * expression tree in place of "$1", so no search_path can change what it means.
@@ -57,20 +58,6 @@ planned_lookup_create(const IndexDef *def)
 	return query;
 }
 
-/* Turns the Params in an IndexDef's expression back into the table's Vars. */
-static Node *
-restore_vars(Node *node, void *context)
-{
-	const IndexDef *def = context;
-	Param *param = (Param *) node;
-
-	if (node == NULL || !IsA(node, Param))
-		return expression_tree_mutator(node, restore_vars, context);
-	return (Node *) makeVar(1, def->columns[param->paramid - 1].number,
-							param->paramtype, param->paramtypmod,
-							param->paramcollid, 0);
-}
-
 static Oid
 operand_type(const KeyColumn *key_column)
 {
@@ -84,8 +71,7 @@ static Expr *
 key_column_condition(const IndexDef *def, int number, bool isnull)
 {
 	const KeyColumn *key_column = &def->key_columns[number];
-	Expr *stored =
-		(Expr *) restore_vars((Node *) key_column->expression, (void *) def);
+	Expr *stored = index_def_with_vars(def, key_column->expression);
 	Param *sought;
 
 	if (isnull)
@@ -140,8 +126,8 @@ supply_condition(ParseState *parser, ParamRef *reference)
 		conditions = lappend(conditions,
 							 key_column_condition(def, i, variant->isnull[i]));
 	if (def->predicate != NULL)
-		conditions = lappend(
-			conditions, restore_vars((Node *) def->predicate, (void *) def));
+		conditions =
+			lappend(conditions, index_def_with_vars(def, def->predicate));
 	return (Node *) make_ands_explicit(conditions);
 }
 
@@ -167,6 +153,7 @@ plan_for(PlannedLookup *query, const Key *key)
 	MemoryContext caller;
 	Variant *variant;
 	ListCell *cell;
+	int options = 0;
 
 	foreach (cell, query->variants)
 	{
@@ -176,6 +163,10 @@ plan_for(PlannedLookup *query, const Key *key)
 			return variant->plan;
 	}
 
+	/* A generic plan would lock every partition. */
+	if (get_rel_relkind(def->table) == RELKIND_PARTITIONED_TABLE)
+		options = CURSOR_OPT_CUSTOM_PLAN;
+
 	variant = MemoryContextAllocZero(query->context, sizeof(Variant));
 	variant->def = def;
 	variant->in_referential_action = InNoForceRLSOperation();
@@ -183,7 +174,7 @@ plan_for(PlannedLookup *query, const Key *key)
 	variant->plan =
 		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
 									qualified_relation_name(def->table)),
-						   set_up_parser, variant, 0);
+						   set_up_parser, variant, options);
 	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
 		elog(ERROR, "could not prepare a lookup in index \"%s\"", def->name);
 

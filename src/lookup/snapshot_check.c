@@ -18,11 +18,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -30,14 +32,6 @@
 
 #include "base/compat.h"
 #include "lookup/snapshot_check.h"
-
-/* In rising order of concern */
-typedef enum Change
-{
-	UNCHANGED,
-	CHANGED_BUT_NOT_READ, /* we hold no lock on that partition */
-	CHANGED
-} Change;
 
 /* Copies of the catalog's rows that the snapshot sees for one OID */
 static List *
@@ -102,22 +96,21 @@ columns_changed(const IndexDef *def, Snapshot snapshot)
 }
 
 /*
- * Compares a table and the children that it had.  A child that was attached
- * since is of no concern, unless it replaces one that is gone.
+ * True if the table has changed, or has lost a child.  A child that was
+ * attached since is of no concern, unless it replaces one that is gone.
+ * Inheritance children are compared too; partitions only when a lookup reads
+ * them.
  */
-static Change
-compare_tree(Oid table, Snapshot snapshot)
+static bool
+tree_changed(Oid table, Snapshot snapshot)
 {
-	Change if_changed = relation_is_locked(table, AccessShareLock)
-							? CHANGED
-							: CHANGED_BUT_NOT_READ;
-	Change worst = UNCHANGED;
+	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
 	List *children;
 	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
 	if (table_changed(table, snapshot))
-		return if_changed;
+		return true;
 
 	children =
 		find_inheritance_children_extended(table, false, NoLock, NULL, NULL);
@@ -127,15 +120,13 @@ compare_tree(Oid table, Snapshot snapshot)
 	{
 		Form_pg_inherits old =
 			(Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell));
-		Change change = UNCHANGED;
 
-		if (list_member_oid(children, old->inhrelid))
-			change = compare_tree(old->inhrelid, snapshot);
-		else if (!old->inhdetachpending)
-			change = if_changed;
-		worst = Max(worst, change);
+		if (list_member_oid(children, old->inhrelid)
+				? !partitioned && tree_changed(old->inhrelid, snapshot)
+				: !old->inhdetachpending)
+			return true;
 	}
-	return worst;
+	return false;
 }
 
 /* A hot standby's snapshot keeps all its running transactions in subxip. */
@@ -186,35 +177,60 @@ snapshot_is_known_good(const SnapshotCheck *check, Snapshot snapshot)
 }
 
 /*
+ * Returns the snapshot to read the catalogs with.  It sees all of our own
+ * changes, and what they are compared with is no older than it.
+ */
+static SnapshotData
+begin_comparison(Snapshot snapshot)
+{
+	SnapshotData with_own_changes = *snapshot;
+
+	Assert(IsMVCCSnapshot(snapshot));
+
+	AcceptInvalidationMessages();
+	InvalidateCatalogSnapshot();
+	with_own_changes.curcid = GetCurrentCommandId(false);
+	return with_own_changes;
+}
+
+/*
  * True if another transaction has, since the snapshot was taken, migrated the
- * index's table, or a child of it that we have locked.  The table is locked.
+ * index's table or an inheritance child of it.  They are locked.  Allocates in
+ * the current memory context.
  */
 bool
 snapshot_misses_migration(SnapshotCheck *check, const IndexDef *def,
 						  Snapshot snapshot)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "username_bloom snapshot check",
-		ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	SnapshotData with_own_changes = *snapshot;
-	Change change;
+	SnapshotData past = begin_comparison(snapshot);
 
-	Assert(IsMVCCSnapshot(snapshot));
 	Assert(relation_is_locked(def->table, AccessShareLock));
 
-	/* The present must be no older than the snapshot. */
-	AcceptInvalidationMessages();
-	InvalidateCatalogSnapshot();
+	if (columns_changed(def, &past) || tree_changed(def->table, &past))
+		return true;
+	remember(check, snapshot);
+	return false;
+}
 
-	with_own_changes.curcid = GetCurrentCommandId(false);
-	change = columns_changed(def, &with_own_changes)
-				 ? CHANGED
-				 : compare_tree(def->table, &with_own_changes);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+/*
+ * The same for a locked partition.  One that was attached since the snapshot
+ * counts as migrated only beside a default partition, which may have had its
+ * rows.
+ */
+bool
+snapshot_misses_partition_migration(SnapshotCheck *check, Oid partition,
+									Snapshot snapshot)
+{
+	SnapshotData past = begin_comparison(snapshot);
 
-	if (change == UNCHANGED)
-		remember(check, snapshot);
-	return change == CHANGED;
+	Assert(relation_is_locked(partition, AccessShareLock));
+
+	if (rows_as_of(&past, InheritsRelationId, InheritsRelidSeqnoIndexId,
+				   Anum_pg_inherits_inhrelid, partition) == NIL)
+		return OidIsValid(
+			get_default_partition_oid(get_partition_parent(partition, true)));
+	if (tree_changed(partition, &past))
+		return true;
+	remember(check, snapshot);
+	return false;
 }

@@ -21,5 +21,8 @@ extern bool snapshot_is_known_good(const SnapshotCheck *check,
 								   Snapshot snapshot);
 extern bool snapshot_misses_migration(SnapshotCheck *check, const IndexDef *def,
 									  Snapshot snapshot);
+extern bool snapshot_misses_partition_migration(SnapshotCheck *check,
+												Oid partition,
+												Snapshot snapshot);
 
 #endif /* SNAPSHOT_CHECK_H */

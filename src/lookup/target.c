@@ -69,9 +69,9 @@ load_target(Oid relid, Oid unused, List **relations)
 
 	target->serial = ++last_serial;
 	target->def = resolved->def;
-	cached_filter_init(&target->cached,
-					   eligibility_check(resolved->registration, resolved->def,
-										 AccessShareLock, true));
+	cached_filter_init(
+		&target->cached,
+		eligibility_check_root(resolved->registration, resolved->def));
 	target->query = planned_lookup_create(resolved->def);
 	target->rows_may_differ = cached_filter_needs_xmin_check(&target->cached) ||
 							  table_has_row_security(target->def->table);
@@ -82,25 +82,15 @@ load_target(Oid relid, Oid unused, List **relations)
 }
 
 /*
- * Takes the locks that keep the Target valid until the transaction ends.  Only
- * exclusive locks are replayed on a standby, and REINDEX takes one on the index
- * alone, so there the partitions' indexes are locked as well.
+ * Takes the locks that keep the Target valid until the transaction ends.  A
+ * partitioned index has no storage, and goes only with a lock on its table.
  */
 static void
 lock_target(const Target *target)
 {
-	const IndexTree *tree = target->cached.eligibility->tree;
-	ListCell *cell;
-
 	LockRelationOid(target->def->table, AccessShareLock);
-	LockRelationOid(target->def->index, AccessShareLock);
-	if (tree->partitioned)
-	{
-		foreach (cell, target->cached.eligibility->source.from_replay
-						   ? tree->relations
-						   : tree->tables)
-			LockRelationOid(lfirst_oid(cell), AccessShareLock);
-	}
+	if (!target_is_partitioned(target))
+		LockRelationOid(target->def->index, AccessShareLock);
 	AcceptInvalidationMessages();
 }
 
@@ -141,15 +131,15 @@ check_privileges_once(Target *target)
 
 /*
  * Returns the Target for a table, an index or DEFAULT_TARGET, with
- * AccessShareLock on its tables and its index.  Raises an error unless the
- * current user may read every column of the index.  The result belongs to the
- * backend's cache, and stays in memory until the end of the transaction at
- * least.
+ * AccessShareLock on its table and its index, but on no partition.  Raises an
+ * error unless the current user may read every column of the index.  The result
+ * belongs to the backend's cache, which the caller holds.
  */
 Target *
 target_open(Oid relid)
 {
 	Assert(IsTransactionState());
+	Assert(cache_held_at_level > 0);
 	AcceptInvalidationMessages();
 
 	for (;;)
@@ -207,8 +197,8 @@ target_refuse_row_security(const Target *target, const char *action)
 }
 
 /*
- * True if the snapshot is too old to read the rows of the tables that we have
- * locked, because of a migration.  The target must be open.
+ * True if the snapshot is too old to read the rows of the table or its
+ * inheritance children, because of a migration.  The target must be open.
  */
 bool
 target_was_migrated_since(Target *target, Snapshot snapshot)
@@ -220,6 +210,21 @@ target_was_migrated_since(Target *target, Snapshot snapshot)
 		return false;
 	return snapshot_misses_migration(&target->snapshot_check, target->def,
 									 snapshot);
+}
+
+/*
+ * True if the filter holds the key of every row whose triggers have run, in all
+ * partitions.  Locks those, as a SELECT of the whole table does, and leaves
+ * them in *partitions, which lives in the current memory context.
+ */
+bool
+target_filter_is_built(Target *target, PartitionList *partitions)
+{
+	*partitions = (PartitionList){.context = CurrentMemoryContext};
+	if (target_is_partitioned(target))
+		partition_list_fill(partitions, target->def, NULL);
+	return cached_filter_is_built(&target->cached) &&
+		   partition_list_is_built(partitions, &target->cached);
 }
 
 /* The default filter's table, or InvalidOid.  Takes no lock on it. */

@@ -5,7 +5,7 @@
 #ifndef TARGET_H
 #define TARGET_H
 
-#include "lookup/cached_filter.h"
+#include "lookup/partition_list.h"
 #include "lookup/planned_lookup.h"
 #include "lookup/snapshot_check.h"
 #include "metadata/resolve_target.h"
@@ -42,7 +42,14 @@ target_argument(Oid relid)
 										   : resolve_relation(relid).relid;
 }
 
+static inline bool
+target_is_partitioned(const Target *target)
+{
+	return target->cached.eligibility->tree->partitioned;
+}
+
 extern Target *target_open(Oid relid);
+extern bool target_filter_is_built(Target *target, PartitionList *partitions);
 
 extern bool target_has_row_security(const Target *target);
 extern void target_refuse_row_security(const Target *target,

@@ -43,10 +43,15 @@ clause_may_run_query(HeapTuple row, TupleDesc description)
 		   expr_may_run_query(stringToNode(trigger.tgqual));
 }
 
-/* Checks those of one table's triggers whose names sort before "name". */
-static bool
-check_table(Relation catalog, Oid table, const char *name)
+/*
+ * True if the table or partition has a WHEN clause that runs before the
+ * filter's and may run a query.  The answer holds until the table, or a
+ * function, is invalidated.  Allocates in the current memory context.
+ */
+bool
+earlier_triggers_may_run_query(const Registration *registration, Oid table)
 {
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	bool found = false;
 	ScanKeyData key;
 	SysScanDesc scan;
@@ -58,34 +63,9 @@ check_table(Relation catalog, Oid table, const char *name)
 							  &key);
 	while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
 		found = strcmp(NameStr(((Form_pg_trigger) GETSTRUCT(row))->tgname),
-					   name) < 0 &&
+					   registration->trigger_name) < 0 &&
 				clause_may_run_query(row, RelationGetDescr(catalog));
 	systable_endscan(scan);
-	return found;
-}
-
-/*
- * True if any table of the tree has a WHEN clause that runs before the filter's
- * and may run a query.  Neither locks nor opens those tables.  The answer holds
- * until one of them, or a function, is invalidated.  Allocates in the current
- * memory context.
- */
-bool
-earlier_triggers_may_run_query(const Registration *registration,
-							   const IndexTree *tree)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	bool found = false;
-	ListCell *cell;
-
-	foreach (cell, tree->tables)
-	{
-		CHECK_FOR_INTERRUPTS();
-		found =
-			check_table(catalog, lfirst_oid(cell), registration->trigger_name);
-		if (found)
-			break;
-	}
 	table_close(catalog, AccessShareLock);
 	return found;
 }

@@ -5,10 +5,9 @@
 #ifndef EARLIER_TRIGGERS_H
 #define EARLIER_TRIGGERS_H
 
-#include "metadata/index_tree.h"
 #include "metadata/registration.h"
 
 extern bool earlier_triggers_may_run_query(const Registration *registration,
-										   const IndexTree *tree);
+										   Oid table);
 
 #endif /* EARLIER_TRIGGERS_H */

@@ -10,6 +10,7 @@
 #include "access/table.h"
 #include "access/xlog.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -18,37 +19,66 @@
 #include "metadata/eligibility.h"
 #include "metadata/trigger_def.h"
 
-/*
- * Checks the filter's trigger on one table or partition.  Returns what is
- * wrong, worded to follow the trigger's name, or NULL.
- */
-static const char *
-check_table_trigger(const Registration *registration, Oid table)
+/* A copy of the filter's trigger on a locked table or partition, or NULL */
+static const Trigger *
+find_trigger(const Registration *registration, Oid table)
 {
 	Relation relation = table_open(table, NoLock);
 	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
-	bool is_root = table == registration->table;
 
 	table_close(relation, NoLock);
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
 		const Trigger *trigger = &triggers->triggers[i];
 
-		if (is_root
-				? trigger->tgoid != registration->trigger
-				: !trigger->tgisclone ||
-					  strcmp(trigger->tgname, registration->trigger_name) != 0)
-			continue;
-		if (is_root &&
-			(registration->replaced || !trigger_def_is_intact(trigger)))
-			return "has been replaced";
-		if (trigger->tgenabled == TRIGGER_DISABLED)
-			return "is disabled";
-		if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
-			return "is no longer ENABLE ALWAYS";
-		return NULL;
+		if (table == registration->table
+				? trigger->tgoid == registration->trigger
+				: trigger->tgisclone &&
+					  strcmp(trigger->tgname, registration->trigger_name) == 0)
+			return trigger;
 	}
-	return "is missing";
+	return NULL;
+}
+
+/* What is wrong with the trigger, worded to follow its name, or NULL */
+static const char *
+check_trigger(const Registration *registration, const Trigger *trigger)
+{
+	if (trigger == NULL)
+		return "is missing";
+	if (!trigger->tgisclone &&
+		(registration->replaced || !trigger_def_is_intact(trigger)))
+		return "has been replaced";
+	if (trigger->tgenabled == TRIGGER_DISABLED)
+		return "is disabled";
+	if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+		return "is no longer ENABLE ALWAYS";
+	return NULL;
+}
+
+/*
+ * Sets leaf->id, unless a row could be written to that partition without its
+ * key being added to the filter.  The caller has locked the partition's table.
+ *
+ * Rows bypass the trigger while a table is not attached, and attaching it makes
+ * a new copy of the trigger.  So the identifier includes that copy's OID.
+ */
+void
+eligibility_identify_partition(const Eligibility *eligibility, LeafIndex *leaf)
+{
+	const Trigger *trigger =
+		find_trigger(eligibility->registration, leaf->table);
+	bool followed =
+		eligibility->source.from_replay
+			? trigger != NULL && !leaf->unlogged
+			: check_trigger(eligibility->registration, trigger) == NULL;
+	Oid parts[] = {leaf->index, leaf->file.spcOid, leaf->file.relNumber,
+				   followed ? trigger->tgoid : InvalidOid};
+
+	leaf->id =
+		followed
+			? hash_bytes_extended((unsigned char *) parts, sizeof(parts), 0) | 1
+			: INVALID_PARTITION_ID;
 }
 
 /* The attach() call that repairs the trigger and keeps the filter's options */
@@ -83,8 +113,8 @@ eligibility_check_trigger(const Registration *registration,
 
 	foreach (cell, tree->tables)
 	{
-		const char *problem =
-			check_table_trigger(registration, lfirst_oid(cell));
+		const char *problem = check_trigger(
+			registration, find_trigger(registration, lfirst_oid(cell)));
 
 		if (problem != NULL)
 			return psprintf("trigger %s on %s %s; to repair it, run %s",
@@ -153,6 +183,36 @@ find_unusable_reason(const Eligibility *eligibility)
 	return eligibility_check_trigger(registration, eligibility->tree);
 }
 
+static Eligibility *
+check_tree(Registration *registration, IndexDef *def, IndexTree *tree)
+{
+	Eligibility *eligibility = palloc0(sizeof(Eligibility));
+	ListCell *cell;
+
+	Assert(registration != NULL || def != NULL);
+
+	eligibility->registration = registration;
+	eligibility->def = def;
+	eligibility->tree = tree;
+	eligibility->source.from_replay = RecoveryInProgress();
+	if (def != NULL)
+	{
+		eligibility->source.index = def->index;
+		eligibility->source.encoding = def->encoding;
+		eligibility->source.fingerprint = tree->fingerprint;
+	}
+	eligibility->unusable_reason = registration != NULL
+									   ? find_unusable_reason(eligibility)
+									   : "the index has no filter";
+
+	if (eligibility->unusable_reason == NULL && tree->partitioned)
+	{
+		foreach (cell, tree->leaves)
+			eligibility_identify_partition(eligibility, lfirst(cell));
+	}
+	return eligibility;
+}
+
 /*
  * Checks whether a filter may be used.  "registration" is NULL if the index has
  * no filter, and "def" if the filter's index is gone.  The result is palloc'd
@@ -165,24 +225,19 @@ Eligibility *
 eligibility_check(Registration *registration, IndexDef *def, LOCKMODE mode,
 				  bool wait)
 {
-	Eligibility *eligibility = palloc0(sizeof(Eligibility));
+	IndexTree *tree = NULL;
 
-	Assert(registration != NULL || def != NULL);
+	if (def != NULL && (tree = index_tree_load(def, mode, wait)) == NULL)
+		return NULL;
+	return check_tree(registration, def, tree);
+}
 
-	eligibility->registration = registration;
-	eligibility->def = def;
-	eligibility->source.from_replay = RecoveryInProgress();
-	if (def != NULL)
-	{
-		eligibility->tree = index_tree_load(def, mode, wait);
-		if (eligibility->tree == NULL)
-			return NULL;
-		eligibility->source.index = def->index;
-		eligibility->source.encoding = def->encoding;
-		eligibility->source.fingerprint = eligibility->tree->fingerprint;
-	}
-	eligibility->unusable_reason = registration != NULL
-									   ? find_unusable_reason(eligibility)
-									   : "the index has no filter";
-	return eligibility;
+/*
+ * Like eligibility_check(), but neither locks nor checks any partition.  The
+ * caller must check each one that it uses the filter for.
+ */
+Eligibility *
+eligibility_check_root(Registration *registration, IndexDef *def)
+{
+	return check_tree(registration, def, index_tree_load_root(def));
 }

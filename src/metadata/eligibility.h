@@ -24,6 +24,11 @@ typedef struct Eligibility
 extern Eligibility *eligibility_check(Registration *registration, IndexDef *def,
 									  LOCKMODE mode, bool wait);
 
+extern Eligibility *eligibility_check_root(Registration *registration,
+										   IndexDef *def);
+extern void eligibility_identify_partition(const Eligibility *eligibility,
+										   LeafIndex *leaf);
+
 extern const char *eligibility_check_server(void);
 extern const char *eligibility_check_trigger(const Registration *registration,
 											 const IndexTree *tree);

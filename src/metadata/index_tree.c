@@ -7,10 +7,14 @@
  * fingerprint of those, and a lookup compares it with what its own transaction
  * sees.  So REINDEX, every kind of table rewrite, and tools that swap files
  * need no hook, and a rollback needs no special handling.
+ *
+ * A partitioned index's fingerprint leaves its partitions out.  Each of those
+ * is identified on its own: see held_partitions.c.
  */
 #include "postgres.h"
 
-#include "catalog/index.h"
+#include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
@@ -20,6 +24,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "metadata/citus.h"
@@ -87,9 +92,9 @@ catalog_row(int cache, Oid relation)
 	return row;
 }
 
-/* Appends a physical index to the tree, and to its fingerprint. */
-static void
-add_leaf(IndexTree *tree, Oid table, Oid index)
+/* Describes a physical index of a locked table.  The result is palloc'd. */
+LeafIndex *
+index_tree_load_leaf(Oid table, Oid index)
 {
 	HeapTuple class_row = catalog_row(RELOID, index);
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(class_row);
@@ -107,97 +112,138 @@ add_leaf(IndexTree *tree, Oid table, Oid index)
 	if (((Form_pg_index) GETSTRUCT(index_row))->indcheckxmin)
 		leaf->built_by = HeapTupleHeaderGetXmin(index_row->t_data);
 
-	tree->leaves = lappend(tree->leaves, leaf);
-	fingerprint(tree, &leaf->index, sizeof(Oid));
-	fingerprint(tree, &leaf->file, sizeof(RelFileLocator));
-}
-
-/* Includes partitions being detached, since old snapshots still see them. */
-static List *
-children_of(Oid parent)
-{
-	return find_inheritance_children_extended(parent, false, NoLock, NULL,
-											  NULL);
+	return leaf;
 }
 
 /*
- * Adds a locked table and its index, then locks and adds their partitions.
+ * Returns the index of a locked partition that is part of the partitioned index
+ * "root", or InvalidOid.  Takes no lock on any index.
+ */
+Oid
+index_tree_find_index(Oid partition, Oid root)
+{
+	Relation table = table_open(partition, NoLock);
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach (cell, indexes)
+	{
+		if (lfirst_oid(cell) == root ||
+			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), root))
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
+/* Why a filter could not cover the rows of a locked table, or NULL */
+const char *
+index_tree_check_table(Oid table)
+{
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, table));
+
+	if (citus_manages_table(table))
+		return "Citus keeps the table's rows in shards";
+	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+		return NULL;
+	if (find_inheritance_children(table, NoLock) != NIL)
+		return "the table has inheritance children, which its index does not cover";
+	if (class->relam != HEAP_TABLE_AM_OID)
+		return "the table does not use the heap access method";
+	return NULL;
+}
+
+/* Adds a locked table and its index, which may be InvalidOid. */
+static void
+add_table(IndexTree *tree, Oid table, Oid index)
+{
+	const char *reason = OidIsValid(index)
+							 ? index_tree_check_table(table)
+							 : "a partition is not covered by the index";
+
+	if (reason != NULL)
+		tree->incomplete_reason = reason;
+	tree->relations = lappend_oid(tree->relations, table);
+	if (!OidIsValid(index))
+		return;
+	tree->tables = lappend_oid(tree->tables, table);
+	tree->relations = lappend_oid(tree->relations, index);
+	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+		return;
+	tree->leaves = lappend(tree->leaves, index_tree_load_leaf(table, index));
+	tree->relations =
+		list_concat(tree->relations, find_inheritance_children(table, NoLock));
+}
+
+/*
+ * Locks and adds the partitions of a locked table, at every level.  Those that
+ * are being detached are left out, since lookups use no filter for them.
  * Returns false if a lock is not available and "wait" is false.
  */
 static bool
-add_tree(IndexTree *tree, Oid table, Oid index, LOCKMODE mode, bool wait)
+add_partitions(IndexTree *tree, Oid table, Oid root_index, LOCKMODE mode,
+			   bool wait)
 {
-	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, table));
-	List *child_tables = children_of(table);
-	List *child_indexes = children_of(index);
 	ListCell *cell;
 
-	tree->tables = lappend_oid(tree->tables, table);
-	tree->relations = lappend_oid(tree->relations, table);
-	tree->relations = lappend_oid(tree->relations, index);
-	tree->relations = list_concat(tree->relations, child_tables);
-
-	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+	foreach (cell, find_inheritance_children(table, NoLock))
 	{
-		tree->partitioned = true;
-		if (list_length(child_tables) != list_length(child_indexes))
-			tree->incomplete_reason = "a partition is not covered by the index";
-	}
-	else
-	{
-		add_leaf(tree, table, index);
-		if (child_tables != NIL)
-			tree->incomplete_reason =
-				"the table has inheritance children, which its index does not cover";
-		else if (class->relam != HEAP_TABLE_AM_OID)
-			tree->incomplete_reason =
-				"the table does not use the heap access method";
-	}
+		Oid child = lfirst_oid(cell);
 
-	if (citus_manages_table(table))
-		tree->incomplete_reason = "Citus keeps the table's rows in shards";
-
-	foreach (cell, child_indexes)
-	{
-		Oid child = IndexGetRelation(lfirst_oid(cell), false);
-
+		CHECK_FOR_INTERRUPTS();
 		if (wait)
 			LockRelationOid(child, mode);
 		else if (!ConditionalLockRelationOid(child, mode))
 			return false;
 
-		/* It may have been reindexed concurrently while we waited. */
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
-		{
-			tree->relations = lappend_oid(tree->relations, lfirst_oid(cell));
-			tree->incomplete_reason =
-				"a partition's index has just been replaced";
-		}
-		else if (!add_tree(tree, child, lfirst_oid(cell), mode, wait))
+		/* DETACH CONCURRENTLY does not conflict with our lock on the parent. */
+		if (!list_member_oid(get_partition_ancestors(child), table))
+			continue;
+		add_table(tree, child, index_tree_find_index(child, root_index));
+		if (!add_partitions(tree, child, root_index, mode, wait))
 			return false;
 	}
 	return true;
 }
 
 /*
- * Returns the index's tree, palloc'd.  The caller has locked the root table,
- * and this locks the partitions' tables in "mode".  Returns NULL if that would
- * mean waiting and "wait" is false.
+ * Returns the index's tree, palloc'd, without any partitions.  The caller has
+ * locked the table.
+ */
+IndexTree *
+index_tree_load_root(const IndexDef *def)
+{
+	IndexTree *tree = palloc0(sizeof(IndexTree));
+
+	Assert(relation_is_locked(def->table, AccessShareLock));
+
+	tree->partitioned =
+		get_rel_relkind(def->table) == RELKIND_PARTITIONED_TABLE;
+	add_table(tree, def->table, def->index);
+	if (!def->valid)
+		tree->incomplete_reason = "the index is not valid";
+
+	fingerprint_layout(tree, &def->layout);
+	if (!tree->partitioned)
+		fingerprint(tree, &((LeafIndex *) linitial(tree->leaves))->file,
+					sizeof(RelFileLocator));
+	return tree;
+}
+
+/*
+ * Returns the index's whole tree, palloc'd.  The caller has locked the root
+ * table, and this locks the partitions' tables in "mode".  Returns NULL if that
+ * would mean waiting and "wait" is false.
  */
 IndexTree *
 index_tree_load(const IndexDef *def, LOCKMODE mode, bool wait)
 {
-	IndexTree *tree = palloc0(sizeof(IndexTree));
+	IndexTree *tree = index_tree_load_root(def);
 
 	Assert(relation_is_locked(def->table, mode));
 
-	fingerprint_layout(tree, &def->layout);
-	if (!def->valid)
-	{
-		tree->tables = list_make1_oid(def->table);
-		tree->relations = list_make2_oid(def->table, def->index);
-		tree->incomplete_reason = "the index is not valid";
-		return tree;
-	}
-	return add_tree(tree, def->table, def->index, mode, wait) ? tree : NULL;
+	if (tree->partitioned && def->valid &&
+		!add_partitions(tree, def->table, def->index, mode, wait))
+		return NULL;
+	return tree;
 }

@@ -5,10 +5,12 @@
 #ifndef INDEX_TREE_H
 #define INDEX_TREE_H
 
+#include "access/transam.h"
 #include "storage/lockdefs.h"
 
 #include "base/compat.h"
 #include "key/index_def.h"
+#include "shmem/partition_set.h"
 
 typedef struct LeafIndex
 {
@@ -21,6 +23,8 @@ typedef struct LeafIndex
 	/* Set if indcheckxmin is: older snapshots see rows that the index lacks. */
 	TransactionId built_by;
 
+	/* Set by eligibility.c for a partition that a filter may be used for */
+	PartitionId id;
 } LeafIndex;
 
 typedef struct IndexTree
@@ -37,7 +41,24 @@ typedef struct IndexTree
 	uint64 fingerprint;
 } IndexTree;
 
+/*
+ * True if this transaction may see rows that the index lacks.  This is the
+ * planner's test of indcheckxmin.
+ */
+static inline bool
+leaf_index_is_too_new(const LeafIndex *leaf)
+{
+	return TransactionIdIsValid(leaf->built_by) &&
+		   !TransactionIdPrecedes(leaf->built_by, TransactionXmin);
+}
+
 extern IndexTree *index_tree_load(const IndexDef *def, LOCKMODE mode,
 								  bool wait);
+extern IndexTree *index_tree_load_root(const IndexDef *def);
+
+/* For one partition at a time */
+extern Oid index_tree_find_index(Oid partition, Oid root);
+extern LeafIndex *index_tree_load_leaf(Oid table, Oid index);
+extern const char *index_tree_check_table(Oid table);
 
 #endif /* INDEX_TREE_H */

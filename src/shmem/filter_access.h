@@ -60,6 +60,14 @@ filter_id(const Filter *filter)
 	return filter->id;
 }
 
+/* Identifies the bits that were in use at the last refresh; there were some. */
+static inline BitsId
+filter_bits_id(const Filter *filter)
+{
+	Assert(filter->current.words != NULL);
+	return filter->current.seed;
+}
+
 /* Brings the handle up to date, if the generation has changed. */
 static inline void
 filter_refresh(Filter *filter)

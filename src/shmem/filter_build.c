@@ -81,6 +81,23 @@ filter_build_reserve(FilterBuild *build, uint64 wanted, uint64 least)
 }
 
 /*
+ * On a standby, has WAL replay add the keys that go into these index files, a
+ * list of RelFileLocator, and no others.  Does nothing on a primary.
+ */
+void
+filter_build_follow_files(const FilterBuild *build, const KeyLayout *layout,
+						  List *files)
+{
+	Filter filter;
+
+	registry_read(build->id, &filter);
+	if (!filter.source.from_replay)
+		return;
+	replay_map_set(build->id, filter.slot, layout, files);
+	registry_outdate_handles();
+}
+
+/*
  * Zeroes the reserved memory and has writers add their keys to it.  Returns the
  * bits, for the scan.  "files" lists the index's RelFileLocators, for WAL
  * replay.  check_for_exit is called now and then, as zeroing can take seconds.
@@ -106,13 +123,12 @@ filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
 	}
 
 	PAUSE_POINT("build-publishes");
-	registry_read(build->id, &filter);
-	if (filter.source.from_replay)
-		replay_map_set(build->id, filter.slot, layout, files);
+	filter_build_follow_files(build, layout, files);
 	registry_publish(build->id, *bits);
 	build->published = true;
 
 	/* Keys that are added during the scan may be counted twice. */
+	registry_read(build->id, &filter);
 	build->counted = counters_read_names(filter.slot);
 	return *bits;
 }

@@ -33,5 +33,7 @@ extern void filter_build_end(void);
 
 /* At any time between the first and the last of those */
 extern bool filter_build_report(const FilterBuild *build, double progress);
+extern void filter_build_follow_files(const FilterBuild *build,
+									  const KeyLayout *layout, List *files);
 
 #endif /* FILTER_BUILD_H */

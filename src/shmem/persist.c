@@ -23,6 +23,7 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
+#include "shmem/partition_set.h"
 #include "shmem/persist.h"
 #include "shmem/registry_internal.h"
 
@@ -46,7 +47,7 @@ typedef struct SavedHeader
 	uint64 bloom_signature; /* stands for the hash and the bit layout */
 } SavedHeader;
 
-/* Each is followed by its bits, and then by a CRC of both. */
+/* Each is followed by its PartitionIds, its bits, and a CRC of all three. */
 typedef struct SavedFilter
 {
 	FilterId id;
@@ -55,6 +56,7 @@ typedef struct SavedFilter
 	BloomSize size;
 	uint64 seed;
 	int64 names;
+	int64 partition_count;
 } SavedFilter;
 
 /*
@@ -81,12 +83,14 @@ describe_cluster(SavedHeader *header)
 }
 
 static pg_crc32c
-checksum(const SavedFilter *saved, const void *bits)
+checksum(const SavedFilter *saved, const PartitionId *partitions,
+		 const void *bits)
 {
 	pg_crc32c crc;
 
 	INIT_CRC32C(crc);
 	COMP_CRC32C(crc, saved, sizeof(SavedFilter));
+	COMP_CRC32C(crc, partitions, saved->partition_count * sizeof(PartitionId));
 	COMP_CRC32C(crc, bits, bloom_bytes(saved->size));
 	FIN_CRC32C(crc);
 	return crc;
@@ -96,11 +100,16 @@ static bool
 write_filter(FILE *file, const FilterInfo *info)
 {
 	const Filter *filter = &info->filter;
+	int count;
+	PartitionId *partitions = partition_set_list(filter->current.seed, &count);
 	SavedFilter saved = {filter->id, info->source,		   info->record,
-						 info->size, filter->current.seed, info->names};
-	pg_crc32c crc = checksum(&saved, filter->current.words);
+						 info->size, filter->current.seed, info->names,
+						 count};
+	pg_crc32c crc = checksum(&saved, partitions, filter->current.words);
 
 	return fwrite(&saved, sizeof(saved), 1, file) == 1 &&
+		   fwrite(partitions, sizeof(PartitionId), count, file) ==
+			   (size_t) count &&
 		   fwrite(filter->current.words, bloom_bytes(saved.size), 1, file) ==
 			   1 &&
 		   fwrite(&crc, sizeof(crc), 1, file) == 1;
@@ -164,10 +173,16 @@ static bool
 read_filter(FILE *file, const SavedFilter *saved)
 {
 	Bloom bits = {0};
+	size_t count = saved->partition_count;
+	PartitionId *partitions;
 	pg_crc32c crc;
 
 	if (saved->size.blocks == 0 ||
-		saved->size.blocks > PG_INT64_MAX / BLOOM_BLOCK_BITS)
+		saved->size.blocks > PG_INT64_MAX / BLOOM_BLOCK_BITS ||
+		count > MAX_PARTITIONS)
+		return false;
+	partitions = palloc(count * sizeof(PartitionId));
+	if (fread(partitions, sizeof(PartitionId), count, file) != count)
 		return false;
 	if (registry_assign_slot(saved->id))
 		bits =
@@ -181,7 +196,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 
 	if (fread(bits.words, bloom_bytes(saved->size), 1, file) != 1 ||
 		fread(&crc, sizeof(crc), 1, file) != 1 ||
-		crc != checksum(saved, bits.words))
+		crc != checksum(saved, partitions, bits.words))
 	{
 		registry_release_reservation(saved->id);
 		registry_remove(saved->id);
@@ -191,6 +206,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 	bits.seed = saved->seed;
 	registry_set_source(saved->id, saved->source);
 	registry_restore(saved->id, bits, &saved->record, saved->names);
+	partition_set_retain(bits.seed, partitions, (int) count);
 	return true;
 }
 

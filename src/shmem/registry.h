@@ -36,6 +36,9 @@ typedef struct FilterSource
 	uint64 encoding; /* of its keys: see IndexDef */
 } FilterSource;
 
+/* Identifies the bits of one build.  It is their seed, which is random. */
+typedef uint64 BitsId;
+
 typedef struct FilterOptions
 {
 	double rate;

@@ -73,6 +73,15 @@ registry_set_build_result(FilterId id, BuildResult build_result,
 	slot_unlock();
 }
 
+/* Advances the generation, so that WAL replay copies its map again. */
+void
+registry_outdate_handles(void)
+{
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	advance_generation();
+	slot_unlock();
+}
+
 /* Makes writers add keys to the reserved bits, which must be zeroed by now. */
 void
 registry_publish(FilterId id, Bloom next)

@@ -28,6 +28,7 @@ extern void registry_release_reservation(FilterId id);
 extern void registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 							 int64 names);
 
+extern void registry_outdate_handles(void);
 extern uint64 registry_random(void);
 
 #endif /* REGISTRY_INTERNAL_H */

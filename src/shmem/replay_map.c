@@ -3,9 +3,8 @@
  *		A map from index files to filters, for WAL replay on a standby.
  *
  * The startup process cannot read the catalogs, so a worker enters the index's
- * files and key layout here before it publishes a build.  Publishing advances
- * the registry's generation, and that makes the startup process copy the map
- * again.
+ * files and key layout here before it scans them.  It then advances the
+ * registry's generation, and that makes the startup process copy the map again.
  */
 #include "postgres.h"
 

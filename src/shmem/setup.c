@@ -11,6 +11,7 @@
 
 #include "shmem/counters.h"
 #include "shmem/journal.h"
+#include "shmem/partition_set.h"
 #include "shmem/persist.h"
 #include "shmem/pool.h"
 #include "shmem/registry_internal.h"
@@ -32,6 +33,7 @@ request_shmem(void)
 	RequestAddinShmemSpace(journal_shmem_size());
 	RequestAddinShmemSpace(worker_queue_shmem_size());
 	registry_shmem_request();
+	partition_set_shmem_request();
 	replay_map_shmem_request();
 }
 
@@ -47,6 +49,7 @@ start_shmem(void)
 	journal_shmem_init();
 	worker_queue_shmem_init();
 	registry_shmem_init();
+	partition_set_shmem_init();
 	replay_map_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 

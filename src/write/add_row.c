@@ -416,6 +416,8 @@ is_prepared(const AddRowState *state, Oid table)
 void
 add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 {
+	int hold;
+
 	/* When a row moves between partitions, we are also called with no table. */
 	if (!registry_exists() || !OidIsValid(table) || !ItemPointerIsValid(tid))
 		return;
@@ -424,10 +426,12 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 	if (IsInParallelMode())
 		return;
 
+	hold = cache_hold();
 	if (is_prepared(state, table) ||
 		(relation_is_locked(table, RowExclusiveLock) &&
 		 prepare_state(state, table)))
 		fetch_and_add(state, tid);
+	cache_release(hold);
 }
 
 /*
@@ -441,10 +445,13 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 void
 add_row_from_slot(AddRowState *state, TupleTableSlot *slot)
 {
+	int hold = cache_hold();
+
 	if (!TTS_IS_BUFFERTUPLE(slot))
 		add_row_by_tid(state, slot->tts_tableOid, &slot->tts_tid);
 	else if (is_prepared(state, slot->tts_tableOid) ||
 			 prepare_state(state, slot->tts_tableOid))
 		add_to_filters(state, ExecFetchSlotHeapTuple(slot, false, NULL),
 					   slot->tts_tupleDescriptor);
+	cache_release(hold);
 }

@@ -43,16 +43,21 @@ static Oid dropped_database;
 /*
  * Invalidates the trigger's filter.  If it has one, or is named like a filter's
  * trigger, a worker run is requested when the transaction ends.
+ *
+ * A partition's copy of the trigger is created and dropped only with the
+ * original, or as the partition is attached and detached.  That leaves the
+ * filter right for the other partitions: see metadata/held_partitions.c.
  */
 static void
-invalidate_filter_of(Oid trigger)
+trigger_changed(Oid trigger, ObjectAccessType access)
 {
 	char *name = NULL;
 	FilterId id = {MyDatabaseId,
 				   trigger_def_root(trigger, SnapshotSelf, &name)};
+	bool invalidated = (id.trigger == trigger || access == OAT_POST_ALTER) &&
+					   registry_invalidate(id);
 
-	if (registry_invalidate(id) ||
-		(name != NULL && trigger_name_has_prefix(name)))
+	if (invalidated || (name != NULL && trigger_name_has_prefix(name)))
 		needs_worker = true;
 }
 
@@ -105,7 +110,7 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 	if (class == TriggerRelationId &&
 		(access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
 		 access == OAT_DROP))
-		invalidate_filter_of(object);
+		trigger_changed(object, access);
 	else if (class == AccessMethodOperatorRelationId ||
 			 class == AccessMethodProcedureRelationId)
 	{

@@ -1,0 +1,45 @@
+/*
+ * partition.h
+ *		What a backend remembers of one table in a partition tree.
+ */
+#ifndef PARTITION_H
+#define PARTITION_H
+
+#include "lookup/cached_filter.h"
+#include "lookup/partition_prune.h"
+#include "lookup/snapshot_check.h"
+
+/* Belongs to the backend's cache */
+typedef struct Partition
+{
+	Oid table;
+	SnapshotCheck snapshot_check;
+
+	/* cache_invalidation_counter when partition_list.c last locked it */
+	uint64 locked_at;
+
+	/* For a partitioned table; those being detached are InvalidOid. */
+	bool partitioned;
+	int child_count;
+	Oid *children;
+	Pruner *pruner; /* NULL if any child can hold any key */
+
+	/* For any other; NULL unless the index covers all its rows */
+	LeafIndex *leaf;
+
+	/* What is known about the filter that has this trigger */
+	Oid trigger;
+	bool has_earlier_query;
+	bool held;
+	BitsId held_by;
+} Partition;
+
+extern Partition *partition_peek(Oid table, Oid root_index);
+extern Partition *partition_fetch(Oid table, Oid root_index);
+
+extern bool partition_filter_is_built(Partition *partition,
+									  CachedFilter *cached);
+extern bool partition_filter_is_ready(Partition *partition,
+									  CachedFilter *cached);
+
+#endif /* PARTITION_H */

@@ -1,0 +1,28 @@
+/*
+ * partition_set.h
+ *		Which partitions' keys each filter's bits hold.
+ */
+#ifndef PARTITION_SET_H
+#define PARTITION_SET_H
+
+#include "shmem/registry.h"
+
+/* Stands for one physical index while it belongs to one partitioned index */
+typedef uint64 PartitionId;
+
+#define INVALID_PARTITION_ID UINT64CONST(0)
+
+/* Over all the filters of the server */
+#define MAX_PARTITIONS 65536
+
+extern void partition_set_shmem_request(void);
+extern void partition_set_shmem_init(void);
+
+extern bool partition_set_contains(BitsId bits, PartitionId partition);
+extern bool partition_set_add(BitsId bits, PartitionId partition);
+extern void partition_set_retain(BitsId bits, const PartitionId *partitions,
+								 int count);
+extern PartitionId *partition_set_list(BitsId bits, int *count);
+extern void partition_set_report_full(void);
+
+#endif /* PARTITION_SET_H */
