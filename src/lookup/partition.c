@@ -19,48 +19,51 @@
 #include "metadata/earlier_triggers.h"
 #include "metadata/held_partitions.h"
 
-/* The children that are attached, and not being detached */
-static List *
-attached_children(Oid parent)
+/* Notes which children are still attached, and who began to detach another. */
+static void
+omit_detached_children(Partition *partition)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
-	List *children = NIL;
+	List *attached = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
 	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(parent));
+				F_OIDEQ, ObjectIdGetDatum(partition->table));
 	scan =
 		systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 	{
 		Form_pg_inherits form = (Form_pg_inherits) GETSTRUCT(row);
 
-		if (!form->inhdetachpending)
-			children = lappend_oid(children, form->inhrelid);
+		if (form->inhdetachpending)
+			partition->detached_by = HeapTupleHeaderGetXmin(row->t_data);
+		else
+			attached = lappend_oid(attached, form->inhrelid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return children;
+
+	for (int i = 0; i < partition->child_count; i++)
+	{
+		if (!list_member_oid(attached, partition->children[i]))
+			partition->children[i] = InvalidOid;
+	}
 }
 
 static void
 load_children(Partition *partition, Relation table, Oid index)
 {
-	PartitionDesc partitions = RelationGetPartitionDesc(table, false);
 	IndexDef *def = index_def_load(index);
-	List *attached =
-		partitions->detached_exist ? attached_children(partition->table) : NIL;
+	PartitionDesc partitions = RelationGetPartitionDesc(table, false);
 
 	partition->child_count = partitions->nparts;
-	partition->children = palloc0(partitions->nparts * sizeof(Oid));
+	partition->children = palloc(partitions->nparts * sizeof(Oid));
 	for (int i = 0; i < partitions->nparts; i++)
-	{
-		if (!partitions->detached_exist ||
-			list_member_oid(attached, partitions->oids[i]))
-			partition->children[i] = partitions->oids[i];
-	}
+		partition->children[i] = partitions->oids[i];
+	if (partitions->detached_exist)
+		omit_detached_children(partition);
 	if (def != NULL)
 		partition->pruner = pruner_create(table, partitions, def);
 }

@@ -18,11 +18,12 @@ typedef struct Partition
 	/* cache_invalidation_counter when partition_list.c last locked it */
 	uint64 locked_at;
 
-	/* For a partitioned table; those being detached are InvalidOid. */
+	/* For a partitioned table */
 	bool partitioned;
 	int child_count;
-	Oid *children;
-	Pruner *pruner; /* NULL if any child can hold any key */
+	Oid *children;			   /* InvalidOid for one that is being detached */
+	TransactionId detached_by; /* the transaction that began that */
+	Pruner *pruner;			   /* NULL if any child can hold any key */
 
 	/* For any other; NULL unless the index covers all its rows */
 	LeafIndex *leaf;

@@ -54,13 +54,6 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 	Bitmapset *matches;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!OidIsValid(table))
-	{
-		/* Whether a query reads it depends on the snapshot. */
-		list->has_pending_detach = list->needs_planner = true;
-		return;
-	}
-
 	partition = lock_partition(table, root_index);
 	append_member(list, partition);
 	if (!partition->partitioned)
@@ -73,13 +66,24 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 
 	if (key != NULL && partition->pruner != NULL)
 	{
-		list->depends_on_key = true;
+		list->reusable = false;
 		matches = pruner_match(partition->pruner, key);
 	}
 	else
 		matches = bms_add_range(NULL, 0, partition->child_count - 1);
 	for (int i = -1; (i = bms_next_member(matches, i)) >= 0;)
-		add_table(list, partition->children[i], root_index, key);
+	{
+		if (OidIsValid(partition->children[i]))
+			add_table(list, partition->children[i], root_index, key);
+		else
+		{
+			/* A query reads it only if its snapshot is older than the DETACH.
+			 */
+			list->reusable = false;
+			list->needs_planner |=
+				XidInMVCCSnapshot(partition->detached_by, GetActiveSnapshot());
+		}
+	}
 }
 
 /*
@@ -95,8 +99,7 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 
 	Assert(cache_held_at_level > 0);
 
-	if (!list->depends_on_key &&
-		list->cache_counter == cache_invalidation_counter)
+	if (list->reusable && list->cache_counter == cache_invalidation_counter)
 		return;
 
 	/* Waiting for a lock may have outdated the tables that we passed before. */
@@ -105,7 +108,8 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 		cache_counter = cache_invalidation_counter;
 		*list = (PartitionList){.context = list->context,
 								.capacity = list->capacity,
-								.members = list->members};
+								.members = list->members,
+								.reusable = true};
 		add_table(list, def->table, def->index, key);
 	} while (cache_counter != cache_invalidation_counter);
 	list->cache_counter = cache_counter;

@@ -12,14 +12,13 @@ typedef struct PartitionList
 {
 	MemoryContext context;
 	uint64 cache_counter; /* cache_invalidation_counter when it was filled */
-	bool depends_on_key;
+	bool reusable;		  /* it is the same for every key and snapshot */
 
 	int count;
 	int capacity;
 	Partition **members; /* each partitioned table before its partitions */
 
-	bool has_pending_detach; /* such a partition is not among the members */
-	bool needs_planner;		 /* probing the members' indexes is not enough */
+	bool needs_planner; /* probing the members' indexes is not enough */
 
 	/* The bits that were found to hold all the members, with nothing to recheck
 	 */
