@@ -14,15 +14,20 @@
 #include "base/backend_cache.h"
 #include "lookup/partition_list.h"
 
+/*
+ * Locks a table and its index.  Returns NULL if the cache has changed since
+ * "cache_counter": then the table may no longer be a partition, or even exist.
+ */
 static Partition *
-lock_partition(Oid table, Oid root_index)
+lock_partition(Oid table, Oid root_index, uint64 cache_counter)
 {
 	Partition *partition = partition_peek(table, root_index);
-	uint64 cache_counter = cache_invalidation_counter;
 
 	if (partition != NULL && partition->locked_at == cache_counter)
 		return partition;
 	LockRelationOid(table, AccessShareLock);
+	if (cache_counter != cache_invalidation_counter)
+		return NULL;
 	partition = partition_fetch(table, root_index);
 	if (partition->leaf != NULL)
 		LockRelationOid(partition->leaf->index, AccessShareLock);
@@ -45,16 +50,22 @@ append_member(PartitionList *list, Partition *partition)
 	list->members[list->count++] = partition;
 }
 
-/* Locks and adds a table, and those below it that can hold the key. */
+/*
+ * Locks and adds a table, and those below it that can hold the key.  Stops once
+ * the cache has changed since "cache_counter".
+ */
 static void
-add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
+add_table(PartitionList *list, Oid table, Oid root_index, const Key *key,
+		  uint64 cache_counter)
 {
 	Partition *partition;
 	const LeafIndex *leaf;
 	Bitmapset *matches;
 
 	CHECK_FOR_INTERRUPTS();
-	partition = lock_partition(table, root_index);
+	if (cache_counter != cache_invalidation_counter ||
+		(partition = lock_partition(table, root_index, cache_counter)) == NULL)
+		return;
 	append_member(list, partition);
 	if (!partition->partitioned)
 	{
@@ -74,7 +85,8 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 	for (int i = -1; (i = bms_next_member(matches, i)) >= 0;)
 	{
 		if (OidIsValid(partition->children[i]))
-			add_table(list, partition->children[i], root_index, key);
+			add_table(list, partition->children[i], root_index, key,
+					  cache_counter);
 		else
 		{
 			/* A query reads it only if its snapshot is older than the DETACH.
@@ -110,7 +122,7 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 								.capacity = list->capacity,
 								.members = list->members,
 								.reusable = true};
-		add_table(list, def->table, def->index, key);
+		add_table(list, def->table, def->index, key, cache_counter);
 	} while (cache_counter != cache_invalidation_counter);
 	list->cache_counter = cache_counter;
 }
