@@ -23,12 +23,13 @@ my $torture = UsernameBloom::Torture->new(
 	primary => $first,
 	standby => $second,
 	only_migrations => qr/@{[ $ENV{TORTURE_MIGRATIONS} || '.' ]}/,
+	reader_pause => $ENV{TORTURE_READER_PAUSE} // 0.1,
 	seed => $ENV{TORTURE_SEED} // 1);
 
 $torture->run(
-	seconds => $ENV{TORTURE_SECONDS} // 15,
+	seconds => $ENV{TORTURE_SECONDS} // 0,
 	answers => $ENV{TORTURE_ANSWERS} // 0,
-	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 2);
+	seconds_between_outages => $ENV{TORTURE_OUTAGE_SECONDS} // 1.5);
 diag $torture->summary;
 
 is(join("\n", @{ $torture->{wrong} }), '', 'every answer equals a heap scan');

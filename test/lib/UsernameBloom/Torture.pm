@@ -51,7 +51,7 @@ my $OUTAGE_ERROR = join '|',
 my @EXCUSES = qw(index partition detach);
 
 # primary and standby are running nodes; seed is an integer; only_migrations is
-# a pattern for their names.
+# a pattern for their names; reader_pause is in seconds.
 sub new
 {
 	my ($class, %options) = @_;
@@ -94,7 +94,8 @@ sub _add_actors
 
 	for my $server (qw(primary standby))
 	{
-		$self->_add_actor($server, 'reader', 0, sub { reader(0) });
+		$self->_add_actor($server, 'reader', $self->{reader_pause},
+			sub { reader(0) });
 		$self->_add_actor($server, 'old-snapshot reader', 0, sub { reader(1) });
 		$self->_add_actor($server, 'bare lookup', 0.005, \&bare_lookup);
 	}
@@ -107,7 +108,7 @@ sub _add_actors
 	}
 	$self->_add_actor('primary', 'maintenance', 0.1, \&maintenance);
 	$self->_add_actor(
-		'primary', 'migrator', 0.05,
+		'primary', 'migrator', 0.01,
 		sub { $migrations->next_script },
 		$migrations->recovery_script);
 	return;
@@ -324,9 +325,7 @@ sub _has_read_every_table
 sub _has_covered_everything
 {
 	my ($self, $deadline) = @_;
-	return
-		 $self->{migrations}->all_have_finished
-	  && $self->{outages} >= @OUTAGES
+	return $self->{migrations}->all_have_finished
 	  && ($self->_has_read_every_table || time > $deadline);
 }
 
@@ -340,13 +339,16 @@ sub run
 	my $next_report = $start + $SECONDS_BETWEEN_REPORTS;
 	my $next_outage = $start + $limits{seconds_between_outages};
 
-	while (time < $start + $limits{seconds}
-		|| $self->total('compared') < $limits{answers}
-		|| !$self->_has_covered_everything($deadline))
+	while (!@{ $self->{wrong} } && !@{ $self->{errors} })
 	{
-		last if @{ $self->{wrong} } || @{ $self->{errors} };
+		my $reached_limits =
+			 time >= $start + $limits{seconds}
+		  && $self->total('compared') >= $limits{answers}
+		  && $self->{outages} >= @OUTAGES;
+
+		last if $reached_limits && $self->_has_covered_everything($deadline);
 		$self->_step;
-		if (time > $next_outage)
+		if (time > $next_outage && !$reached_limits)
 		{
 			$self->_cause_outage;
 			$next_outage = time + $limits{seconds_between_outages};

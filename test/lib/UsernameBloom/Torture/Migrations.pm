@@ -232,7 +232,7 @@ sub _fill
 		permanent_rows => sub { permanent_rows($table) },
 		attach => sub { attach($table) },
 		check => sub { compare($table, -1) },
-		sleep => sub { 'SELECT pg_sleep(0.1);' },
+		sleep => sub { 'SELECT pg_sleep(0.05);' },
 		end => sub {
 			pick('COMMIT;', 'COMMIT;', 'ROLLBACK;',
 				prepared($self->{transaction_id}, 'COMMIT'));
