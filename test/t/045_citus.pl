@@ -89,6 +89,41 @@ for my $table (sort keys %conversions)
 	$coordinator->sql("DROP TABLE $table");
 }
 
+# Citus turns the planned query back into text for the workers.  Each index is
+# asked often enough to reach a generic plan.
+$coordinator->sql('CREATE EXTENSION citext');
+for my $case (
+	[ 'varchar(20)', '(username)', 'username = n' ],
+	[ 'citext', '(username)', 'username = n::citext' ],
+	[ 'text', '(lower(username))', 'lower(username) = lower(n)' ],
+	[ 'text', '(username COLLATE "C")', 'username = n' ],
+	[ 'text', '(username) WHERE id > 2', 'username = n AND id > 2' ])
+{
+	my ($type, $index, $matches) = @$case;
+
+	is( $coordinator->sql(
+			"CREATE TABLE keyed (id int, username $type);
+			 CREATE INDEX keyed_index ON keyed $index;
+			 SELECT create_distributed_table('keyed', 'username') \\gset
+			 INSERT INTO keyed SELECT i, 'user' || i FROM generate_series(1, 7) i;
+			 INSERT INTO keyed VALUES (8, 'Ada');
+			 CREATE TEMP TABLE copied AS TABLE keyed;
+			 SELECT bool_or(taken), bool_and(username_maybe_taken('keyed_index', n) = taken)
+			 FROM unnest($NAMES) n,
+				LATERAL (SELECT EXISTS (SELECT FROM copied WHERE $matches)) t(taken);
+			 DROP TABLE keyed"),
+		't|t',
+		"exact for an index on $type $index");
+}
+
+$coordinator->create_users('archived', 7);
+$coordinator->sql('ALTER TABLE archived SET ACCESS METHOD columnar');
+is_exact($coordinator, 'archived', 'a columnar table');
+like(
+	error_of($coordinator, q{SELECT username_bloom.attach('archived')}),
+	qr/does not use the heap access method/,
+	'which cannot have a filter');
+
 $coordinator->create_users('users', 7);
 $coordinator->sql(
 	q{SELECT create_distributed_table('users', 'username');
