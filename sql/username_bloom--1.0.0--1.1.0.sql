@@ -1,1 +1,18 @@
 \echo Use "ALTER EXTENSION username_bloom UPDATE TO '1.1.0'" to load this file. \quit
+
+CREATE FUNCTION username_bloom.server_filter_status(
+    OUT database_name name, OUT schema_name name, OUT index_name name,
+    OUT state text, OUT wanted_bytes bigint, OUT held_bytes bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'username_bloom_server_filter_status' LANGUAGE C ROWS 32;
+COMMENT ON FUNCTION username_bloom.server_filter_status IS
+'internal: the rows of the server_filters view';
+
+CREATE VIEW username_bloom.server_filters AS
+SELECT * FROM username_bloom.server_filter_status();
+COMMENT ON VIEW username_bloom.server_filters IS
+'one row for each filter of any database, with the memory that it wants and holds';
+
+GRANT SELECT ON username_bloom.server_filters TO pg_monitor;
+REVOKE EXECUTE ON FUNCTION username_bloom.server_filter_status FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION username_bloom.server_filter_status TO pg_monitor;

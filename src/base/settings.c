@@ -37,8 +37,8 @@ settings_define(void)
 	DefineCustomIntVariable(
 		"username_bloom.max_filters",
 		"Sets the maximum number of filters over all databases.", NULL,
-		&setting_max_filters, setting_max_filters, 1, 1024, PGC_POSTMASTER, 0,
-		NULL, NULL, NULL);
+		&setting_max_filters, setting_max_filters, 1, MAX_MAX_FILTERS,
+		PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"username_bloom.standby", "Keeps filters on a hot standby.", NULL,
 		&setting_standby, setting_standby, PGC_POSTMASTER, 0, NULL, NULL, NULL);

@@ -5,6 +5,9 @@
 #ifndef SETTINGS_H
 #define SETTINGS_H
 
+/* The upper limit of username_bloom.max_filters */
+#define MAX_MAX_FILTERS 1024
+
 extern bool setting_enabled;
 extern int setting_max_memory_kb;
 extern int setting_max_filters;

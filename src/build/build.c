@@ -166,16 +166,14 @@ scan_indexes(const Build *build, LeafScan *scan, List *leaves, BitsId bits)
 
 /*
  * Reserves what memory there is, and lowers the record's capacity to match.
- * The result has no blocks if there is too little to be of use.
+ * The result has no blocks if it must wait for another build.
  */
 static BloomSize
 reserve_bits(Build *build, BuildRecord *record)
 {
 	BloomSize wanted =
 		bloom_size_for_rate(record->capacity, record->options.rate);
-	uint64 least = bloom_size_for_rate(build->sample.names, MAX_RATE).blocks;
-	BloomSize size = {filter_build_reserve(&build->attempt, wanted.blocks,
-										   Min(least, wanted.blocks)),
+	BloomSize size = {filter_build_reserve(&build->attempt, wanted.blocks),
 					  wanted.hashes};
 
 	if (size.blocks > 0 && size.blocks < wanted.blocks)

@@ -45,10 +45,10 @@ typedef struct DatabaseEntry
 {
 	Oid database;
 	bool requested;
+	bool urgent;		   /* a session asked, so it goes before the others */
 	WorkerOutcome outcome; /* of the last worker run */
 	TimestampTz ended_at;
 	long pause_ms;
-	uint64 releases; /* registry_releases() when the last run began */
 
 	BackgroundWorkerHandle *worker; /* or NULL */
 } DatabaseEntry;
@@ -92,7 +92,7 @@ launcher_register(void)
 
 /* Notes that the database needs a worker run, creating its entry if need be. */
 static void
-request_run(Oid database)
+request_run(Oid database, bool urgent)
 {
 	MemoryContext caller;
 	DatabaseEntry *entry;
@@ -104,6 +104,7 @@ request_run(Oid database)
 		if (entry->database == database)
 		{
 			entry->requested = true;
+			entry->urgent |= urgent;
 			return;
 		}
 	}
@@ -111,17 +112,30 @@ request_run(Oid database)
 	entry = palloc0(sizeof(DatabaseEntry));
 	entry->database = database;
 	entry->requested = true;
+	entry->urgent = urgent;
 	entries = lappend(entries, entry);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-request_runs_for_all_filters(void)
+request_runs(List *databases, bool urgent)
 {
 	ListCell *cell;
 
-	foreach (cell, registry_list(InvalidOid))
-		request_run(((FilterId *) lfirst(cell))->database);
+	foreach (cell, databases)
+		request_run(lfirst_oid(cell), urgent);
+}
+
+/*
+ * Makes up for invalidation messages that we did not get.  On a primary, each
+ * transaction has marked the filters that it touched; in replay, none has.
+ */
+static void
+request_runs_for_missed_changes(void)
+{
+	if (RecoveryInProgress())
+		registry_note_unknown_changes();
+	request_runs(registry_due_databases(), false);
 }
 
 /*
@@ -131,16 +145,16 @@ static void
 on_invalidation(SharedInvalidationMessage *message)
 {
 	if (message->id == SHAREDINVALRELCACHE_ID &&
-		registry_watches(message->rc.dbId, message->rc.relId))
-		request_run(message->rc.dbId);
+		registry_note_change(message->rc.dbId, message->rc.relId))
+		request_run(message->rc.dbId, false);
 	LocalExecuteInvalidationMessage(message);
 }
 
-/* The invalidation queue overflowed, so any relation may have changed. */
+/* The invalidation queue overflowed. */
 static void
 on_lost_invalidations(void)
 {
-	request_runs_for_all_filters();
+	request_runs_for_missed_changes();
 	InvalidateSystemCaches();
 }
 
@@ -176,7 +190,7 @@ list_databases(bool templates)
 		if (!database_is_invalid_form(database) &&
 			((database->datallowconn &&
 			  (templates || !database->datistemplate)) ||
-			 registry_watches(database->oid, InvalidOid)))
+			 registry_has_database(database->oid)))
 			databases = lappend_oid(databases, database->oid);
 	}
 	table_endscan(scan);
@@ -188,26 +202,27 @@ list_databases(bool templates)
 	 * The transaction may have consumed messages without calling our callback.
 	 */
 	if (SharedInvalidMessageCounter != messages_received)
-		request_runs_for_all_filters();
+		request_runs_for_missed_changes();
 	return databases;
 }
 
 /*
- * Turns backends' requests and invalidation messages into database entries.
- * With "all_databases", or if requests were lost, every database gets a run.
+ * Turns backends' requests, invalidation messages and waits that are over into
+ * database entries.  With "all_filters", every filter of the server is
+ * inspected.
  */
 static void
-gather_requests(bool all_databases)
+gather_requests(bool all_filters)
 {
 	bool overflowed;
-	List *databases = worker_queue_take_requests(&overflowed);
-	ListCell *cell;
 
-	if (all_databases || overflowed)
-		databases = list_concat(databases, list_databases(overflowed));
-	foreach (cell, databases)
-		request_run(lfirst_oid(cell));
+	request_runs(worker_queue_take_requests(&overflowed), true);
+	if (all_filters)
+		registry_note_unknown_changes();
+	if (all_filters || overflowed)
+		request_runs(list_databases(overflowed), false);
 	ReceiveSharedInvalidMessages(on_invalidation, on_lost_invalidations);
+	request_runs(registry_wake_waiting(), false);
 }
 
 /* Records a worker run's outcome, and sets the pause before the next. */
@@ -269,14 +284,13 @@ start_worker(DatabaseEntry *entry)
 	if (slot == WORKER_SLOTS)
 		return true;
 
-	entry->releases = registry_releases();
 	worker.bgw_main_arg = Int32GetDatum(slot);
 	worker.bgw_notify_pid = MyProcPid;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	started = RegisterDynamicBackgroundWorker(&worker, &entry->worker);
 	if (started)
 	{
-		entry->requested = false;
+		entry->requested = entry->urgent = false;
 		running[slot] = entry;
 
 		/* Move it last, so that no database can monopolize the worker slots. */
@@ -297,13 +311,40 @@ time_to_next_run(const DatabaseEntry *entry, TimestampTz now)
 		now, TimestampTzPlusMilliseconds(entry->ended_at, pause_ms));
 
 	if (entry->worker != NULL ||
-		(!entry->requested && (entry->outcome == WORKER_DONE ||
-							   (entry->outcome == WORKER_OUT_OF_MEMORY &&
-								entry->releases == registry_releases()))))
+		(!entry->requested && entry->outcome == WORKER_DONE))
 		return -1;
 
 	/* More than the whole pause means that the clock was set back. */
 	return remaining > pause_ms ? 0 : remaining;
+}
+
+/* A copy of the list of entries, with the urgent ones first */
+static List *
+entries_by_urgency(void)
+{
+	List *urgent = NIL;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, entries)
+	{
+		if (((DatabaseEntry *) lfirst(cell))->urgent)
+			urgent = lappend(urgent, lfirst(cell));
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	return list_concat(urgent, others);
+}
+
+static bool
+all_slots_are_running(void)
+{
+	for (int slot = 0; slot < WORKER_SLOTS; slot++)
+	{
+		if (running[slot] == NULL)
+			return false;
+	}
+	return true;
 }
 
 /*
@@ -320,7 +361,7 @@ start_due_workers(void)
 	long naptime_ms = NAPTIME_MS;
 	ListCell *cell;
 
-	foreach (cell, list_copy(entries))
+	foreach (cell, entries_by_urgency())
 	{
 		DatabaseEntry *entry = lfirst(cell);
 		long wait_ms = time_to_next_run(entry, now);
@@ -329,6 +370,8 @@ start_due_workers(void)
 			entry->outcome == WORKER_DONE &&
 			TimestampDifferenceExceeds(entry->ended_at, now, NAPTIME_MS);
 
+		if (wait_ms == 0 && all_slots_are_running())
+			continue;
 		if (wait_ms == 0 && databases == NIL)
 			databases = list_databases(true);
 		if (finished ||

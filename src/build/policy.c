@@ -3,12 +3,18 @@
  *		When a filter is due to be built, and how big it should be.
  *
  * Every rule here is designed so that it no longer applies after the build that
- * it causes; otherwise builds would repeat forever.  The functions work on a
+ * it causes; otherwise builds would repeat forever.  Causes that keep coming
+ * from outside are met with longer and longer pauses.  The functions work on a
  * FilterInfo, which is a private copy, and need no lock from the caller.
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "utils/timestamp.h"
+
 #include "build/policy.h"
+#include "metadata/registration.h"
 #include "shmem/filter_access.h"
 
 /* Smaller filters would save little memory, and be outgrown in a moment. */
@@ -21,15 +27,20 @@
 /* Grow at this share of the capacity, to be done before the rate suffers. */
 #define GROWTH_POINT 0.8
 
-/* A rebuild for less extra room than this is not worth its cost. */
-#define WORTHWHILE_GAIN 1.1
-
 /* A sample may overestimate the names by this factor. */
 #define SAMPLING_ERROR 1.1
 
 /* Rebuild to remove deleted names when at most this share is still indexed. */
 #define MIN_LIVE_SHARE 0.75
 #define MIN_DEAD_NAMES 100
+
+/* After this many builds in quick succession, pauses begin, and double. */
+#define FREE_REPEATS 8
+#define FIRST_PAUSE_MS 1000
+#define LONGEST_PAUSE_MS 60000
+
+/* A build is a repeat if it starts this soon after it was allowed to. */
+#define REPEAT_WINDOW_MS 2000
 
 /* True if a built filter is due to grow, or is below the capacity asked for. */
 bool
@@ -166,4 +177,130 @@ policy_grow_at(const BuildRecord *record)
 	if (record->names > record->capacity)
 		return record->names;
 	return Max(record->capacity + 1, record->names + record->capacity / 50);
+}
+
+/* The blocks that each name takes at a false positive rate */
+static double
+blocks_per_name(double rate)
+{
+	return (double) bloom_size_for_rate(MAX_CAPACITY, rate).blocks /
+		   (double) MAX_CAPACITY;
+}
+
+/* What a filter with these names asks of the pool, to hold "capacity" names */
+FilterDemand
+policy_demand(FilterOptions options, ScanCounts counts, int64 capacity)
+{
+	/* Sizing takes a millisecond, and most filters have the same rate. */
+	static double rate;
+	static double at_rate;
+	static double at_worst_rate;
+
+	if (rate != options.rate)
+	{
+		rate = options.rate;
+		at_rate = blocks_per_name(rate);
+		at_worst_rate = blocks_per_name(MAX_RATE);
+	}
+	return (FilterDemand){
+		.names = counts.names,
+		.fewest_names = counts.estimated
+							? (int64) ((double) counts.names / SAMPLING_ERROR)
+							: counts.names,
+		.blocks_per_name = at_rate,
+		.least_blocks_per_name = at_worst_rate,
+		.wanted_blocks = bloom_size_for_rate(capacity, rate).blocks,
+	};
+}
+
+/* What a built filter asks of the pool when no build is due */
+FilterDemand
+policy_demand_at_rest(const FilterInfo *info)
+{
+	FilterOptions options = info->record.options;
+	ScanCounts counts = {.names = info->names};
+	bool wants_more = policy_needs_more_memory(info);
+	FilterDemand demand = policy_demand(
+		options, counts,
+		wants_more ? policy_capacity(info, options, BUILD_GROWTH, counts)
+				   : info->record.capacity);
+
+	demand.wanted_blocks = Max(demand.wanted_blocks, info->size.blocks);
+	if (!wants_more)
+		demand.wanted_blocks =
+			Max(demand.wanted_blocks, info->demand.wanted_blocks);
+	demand.wants_more = wants_more;
+	return demand;
+}
+
+/* True if a build for this demand would make a built filter bigger. */
+bool
+policy_enlarges(const FilterInfo *info, FilterDemand demand)
+{
+	return info->has_bits && demand.wanted_blocks > info->size.blocks &&
+		   can_get_more_memory(info);
+}
+
+/*
+ * Estimates how many distinct names a built filter holds, from how full its
+ * bits are.  Its count can be far higher, because a name that is deleted and
+ * inserted again is counted again.
+ */
+int64
+policy_distinct_names(const FilterInfo *info, ScanCounts sample)
+{
+	double fill = filter_measure(&info->filter).fill;
+	double fill_per_name =
+		1 - pow(1 - 1.0 / BLOOM_BLOCK_BITS, info->size.hashes);
+	double names = -log1p(-fill) * (double) info->size.blocks / fill_per_name;
+
+	if (!sample.estimated)
+		names = Max(names, (double) sample.names);
+	return (int64) Min(names, (double) info->names);
+}
+
+/* True if a build that is due must wait, because there have been so many. */
+bool
+policy_is_paused(const FilterInfo *info, BuildCause cause)
+{
+	return cause != BUILD_REQUESTED && cause != BUILD_NEW_OPTIONS &&
+		   GetCurrentTimestamp() < info->pace.paused_until;
+}
+
+/* The pace after a build that began at "started_at" and has just ended */
+BuildPace
+policy_pace_after_build(BuildPace pace, TimestampTz started_at)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	int repeats = started_at < pace.repeat_until ? pace.repeats + 1 : 1;
+	int64 pause_ms = 0;
+
+	if (repeats >= FREE_REPEATS)
+		pause_ms = (int64) fmin(ldexp(FIRST_PAUSE_MS, repeats - FREE_REPEATS),
+								LONGEST_PAUSE_MS);
+	pace.repeats = repeats;
+	pace.paused_until = TimestampTzPlusMilliseconds(now, pause_ms);
+	pace.repeat_until = TimestampTzPlusMilliseconds(
+		pace.paused_until + (now - started_at), REPEAT_WINDOW_MS);
+	return pace;
+}
+
+/* The pace after a count of names was corrected, in place of a build */
+BuildPace
+policy_pace_after_recount(BuildPace pace)
+{
+	pace.paused_until =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FIRST_PAUSE_MS);
+	return pace;
+}
+
+/* The reason why a filter with this result is bypassed, or NULL if it is not */
+const char *
+policy_shortage_reason(BuildResult result)
+{
+	if (result == BUILD_RESULT_NO_SLOT)
+		return "every filter slot is taken; raise username_bloom.max_filters and restart, or detach another filter";
+	if (result == BUILD_RESULT_OUT_OF_MEMORY)
+		return "there is no memory for the filter; raise username_bloom.max_memory and restart, or detach another filter";
+	return NULL;
 }

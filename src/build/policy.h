@@ -32,4 +32,16 @@ extern int64 policy_capacity(const FilterInfo *info, FilterOptions options,
 							 BuildCause cause, ScanCounts sample);
 extern int64 policy_grow_at(const BuildRecord *record);
 
+extern FilterDemand policy_demand(FilterOptions options, ScanCounts counts,
+								  int64 capacity);
+extern FilterDemand policy_demand_at_rest(const FilterInfo *info);
+extern bool policy_enlarges(const FilterInfo *info, FilterDemand demand);
+extern int64 policy_distinct_names(const FilterInfo *info, ScanCounts sample);
+
+extern bool policy_is_paused(const FilterInfo *info, BuildCause cause);
+extern BuildPace policy_pace_after_build(BuildPace pace,
+										 TimestampTz started_at);
+extern BuildPace policy_pace_after_recount(BuildPace pace);
+extern const char *policy_shortage_reason(BuildResult result);
+
 #endif /* POLICY_H */

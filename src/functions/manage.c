@@ -15,7 +15,6 @@
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"
 #include "metadata/trigger_name.h"
-#include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_attach);
 PG_FUNCTION_INFO_V1(username_bloom_detach);
@@ -203,10 +202,7 @@ username_bloom_rebuild(PG_FUNCTION_ARGS)
 		filter_id_of(owned_registration(PG_GETARG_OID(0), AccessShareLock));
 
 	if (registry_exists())
-	{
 		registry_request_build(id);
-		worker_queue_request(MyDatabaseId);
-	}
 	PG_RETURN_VOID();
 }
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/dbcommands.h"
 #include "funcapi.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
@@ -21,10 +22,10 @@
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"
 #include "shmem/filter_access.h"
-#include "shmem/worker_queue.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_filter_status);
 PG_FUNCTION_INFO_V1(username_bloom_pool_status);
+PG_FUNCTION_INFO_V1(username_bloom_server_filter_status);
 PG_FUNCTION_INFO_V1(username_bloom_wait_ready);
 
 #define FILTER_COLUMNS 19
@@ -178,6 +179,45 @@ username_bloom_pool_status(PG_FUNCTION_ARGS)
 		HeapTupleGetDatum(heap_form_tuple(description, values, isnull)));
 }
 
+/*
+ * Returns the rows of the view username_bloom.server_filters: one for each
+ * filter of any database.
+ */
+Datum
+username_bloom_server_filter_status(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *summaries = registry_exists() ? registry_summarize() : NIL;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, summaries)
+	{
+		FilterSummary *filter = lfirst(cell);
+		char *database = get_database_name(filter->database);
+		bool named = NameStr(filter->index_name)[0] != '\0';
+		FilterState state = filter->has_bits   ? FILTER_READY
+							: filter->bypassed ? FILTER_BYPASSED
+											   : FILTER_BUILDING;
+		Row row = {0};
+
+		if (database == NULL)
+			continue;
+		add_column(&row, true,
+				   DirectFunctionCall1(namein, CStringGetDatum(database)));
+		add_column(&row, named, NameGetDatum(&filter->schema_name));
+		add_column(&row, named, NameGetDatum(&filter->index_name));
+		add_column(&row, true, CStringGetTextDatum(state_names[state]));
+		add_column(&row, true,
+				   Int64GetDatum(filter->wanted_blocks * BLOOM_BLOCK_BYTES));
+		add_column(&row, true,
+				   Int64GetDatum(filter->held_blocks * BLOOM_BLOCK_BYTES));
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values,
+							 row.isnull);
+	}
+	PG_RETURN_VOID();
+}
+
 typedef enum Readiness
 {
 	READY,
@@ -185,14 +225,19 @@ typedef enum Readiness
 	NOT_BEFORE_COMMIT
 } Readiness;
 
-/* Checks once whether the filter is ready, without waiting for a table lock. */
+/*
+ * Checks once whether the filter is ready, without waiting for a table lock. If
+ * it is not, sets *reason.  Unless *hurried is set, it also has the build start
+ * without any pause, and sets that.
+ */
 static Readiness
-readiness_of(NamedRelation *named)
+readiness_of(NamedRelation *named, bool *hurried, const char **reason)
 {
 	Eligibility *eligibility;
 	ResolvedTarget resolved;
 	Status status;
 
+	*reason = "another transaction holds a lock on the table";
 	if (!ConditionalLockRelationOid(named->table, AccessShareLock) ||
 		resolve_recreated_relation(named))
 		return NOT_YET;
@@ -206,10 +251,16 @@ readiness_of(NamedRelation *named)
 	status = status_of(resolved.registration, eligibility);
 	if (status.state == FILTER_READY && !status.build_pending)
 		return READY;
-	return TransactionIdIsCurrentTransactionId(
-			   resolved.registration->written_by)
-			   ? NOT_BEFORE_COMMIT
-			   : NOT_YET;
+	if (TransactionIdIsCurrentTransactionId(resolved.registration->written_by))
+		return NOT_BEFORE_COMMIT;
+
+	*reason = status.reason != NULL
+				  ? status.reason
+				  : "the filter is in use, and is being rebuilt";
+	if (!*hurried && registry_exists())
+		registry_end_pause(filter_id_of(resolved.registration));
+	*hurried = true;
+	return NOT_YET;
 }
 
 /*
@@ -228,6 +279,10 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "username_bloom wait", ALLOCSET_DEFAULT_SIZES);
 	Readiness readiness;
+	const char *reason;
+
+	/* Only a caller who is going to wait cuts a pause short. */
+	bool hurried = deadline == start;
 
 	if (deadline < start)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -237,22 +292,19 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
 					   get_rel_name(named.table));
 
-	for (bool first = true;; first = false)
+	for (;;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		ResourceOwner outer = begin_temporary_locks();
 
 		AcceptInvalidationMessages();
-		readiness = readiness_of(&named);
+		readiness = readiness_of(&named, &hurried, &reason);
 		end_temporary_locks(outer);
 		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
 		if (readiness != NOT_YET || GetCurrentTimestamp() >= deadline)
 			break;
 
-		/* Somebody is waiting, so cut the launcher's back-off short. */
-		if (first && registry_exists())
-			worker_queue_request(MyDatabaseId);
+		MemoryContextReset(scratch);
 		(void) WaitLatch(MyLatch,
 						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 POLL_MS, PG_WAIT_EXTENSION);
@@ -260,7 +312,9 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 	}
 
-	if (readiness == NOT_BEFORE_COMMIT)
+	if (readiness == NOT_YET)
+		ereport(NOTICE, errmsg("the filter is not ready: %s", reason));
+	else if (readiness == NOT_BEFORE_COMMIT)
 		ereport(
 			NOTICE,
 			errmsg("the filter is built when this transaction has committed"),

@@ -27,8 +27,16 @@ delay_of_build(const FilterInfo *info)
 						info->failure);
 	if (info->build_result == BUILD_RESULT_LOCKED)
 		return "the build is waiting for another transaction's lock on the table or index";
+	if (info->build_result == BUILD_RESULT_MEMORY_IN_USE)
+		return "the build is waiting for memory that another filter's build holds";
+	if (info->build_result == BUILD_RESULT_PAUSED)
+		return "the build is put off for up to a minute, because the filter keeps needing one; call username_bloom.rebuild() to start it now";
 	if (worker_queue_lacks_workers())
 		return "no background worker is available for the build; raise max_worker_processes if this lasts";
+	if (registry_count_builds(MyDatabaseId) > 0)
+		return "the build is waiting for the build of another filter in this database";
+	if (registry_count_builds(InvalidOid) >= WORKER_SLOTS)
+		return "the build is waiting for builds in other databases";
 	return NULL;
 }
 
@@ -70,13 +78,9 @@ describe_missing(Status *status, const Registration *registration)
 {
 	const FilterInfo *info = &status->info;
 
-	if (filter_lacks_slot(&info->filter))
-		status->reason =
-			"every filter slot is taken; raise username_bloom.max_filters and restart, or detach another filter";
-	else if (info->build_result == BUILD_RESULT_OUT_OF_MEMORY)
-		status->reason =
-			"there is no memory for the filter; raise username_bloom.max_memory and restart, or detach another filter";
-	else
+	if (!info->building)
+		status->reason = policy_shortage_reason(info->build_result);
+	if (status->reason == NULL)
 	{
 		status->state = FILTER_BUILDING;
 		status->reason =

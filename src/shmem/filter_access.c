@@ -22,12 +22,11 @@
 #include "utils/timestamp.h"
 
 #include "base/pause_point.h"
-#include "base/settings.h"
 #include "shmem/filter_access.h"
 #include "shmem/journal.h"
-#include "shmem/worker_queue.h"
 
 #define REQUEST_INTERVAL_MS 1000
+#define REQUEST_TIMERS 64
 
 /* Sets up a handle, which the first filter_refresh fills in. */
 void
@@ -96,33 +95,25 @@ filter_lookup_counts(const Filter *filter)
 								   : (LookupCounts){0, 0, 0};
 }
 
-/* True if the filter has no slot and all max_filters slots are in use. */
-bool
-filter_lacks_slot(const Filter *filter)
-{
-	return filter->slot == NO_SLOT &&
-		   registry_usage().filters == setting_max_filters;
-}
-
 /*
- * Requests a worker run, at most once a second in each process.  Call it when
- * the filter is missing or out of date although the catalog allows its use.
- * Does nothing during a build, or after a failed one: the launcher retries
- * those.
+ * Has a worker inspect the filter, at most once a second in each process.  Call
+ * it when the filter is missing or out of date although the catalog allows its
+ * use.  Does nothing during a build, or after one that failed or must wait: the
+ * launcher retries those.
  */
 void
 filter_request_build(const Filter *filter)
 {
-	static TimestampTz last_request;
+	static TimestampTz last_requests[REQUEST_TIMERS];
+	TimestampTz *last = &last_requests[filter->id.trigger % REQUEST_TIMERS];
 	TimestampTz now;
 
 	if (filter->next.words != NULL || filter->build_result != BUILD_RESULT_OK)
 		return;
 	now = GetCurrentTimestamp();
-	if (now >= last_request &&
-		!TimestampDifferenceExceeds(last_request, now, REQUEST_INTERVAL_MS))
+	if (now >= *last &&
+		!TimestampDifferenceExceeds(*last, now, REQUEST_INTERVAL_MS))
 		return;
-	last_request = now;
-	if (!filter_lacks_slot(filter))
-		worker_queue_request(filter->id.database);
+	*last = now;
+	registry_request_inspection(filter->id);
 }

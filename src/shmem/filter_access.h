@@ -47,7 +47,6 @@ extern void filter_init(Filter *filter, FilterId id);
 extern bool filter_batch_ask(const FilterBatch *batch, bool *lacks);
 extern BloomLoad filter_measure(const Filter *filter);
 extern LookupCounts filter_lookup_counts(const Filter *filter);
-extern bool filter_lacks_slot(const Filter *filter);
 extern void filter_request_build(const Filter *filter);
 
 /* For filter_add alone */

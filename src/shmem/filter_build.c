@@ -39,7 +39,7 @@ end_at_exit(int code, Datum arg)
 }
 
 /*
- * Begins a build attempt.  The filter must have a slot.  Check its trigger
+ * Begins a build attempt.  The filter must have an entry.  Check its trigger
  * after this call, so that any later trigger DDL cancels the build.
  */
 void
@@ -69,14 +69,14 @@ filter_build_set_source(FilterBuild *build, FilterSource source)
 }
 
 /*
- * Reserves up to "wanted" blocks, and returns how many; 0 if there are fewer
- * than "least".  The bits in use are released if their memory is needed.
+ * Reserves up to "wanted" blocks, and returns how many; 0 if another build
+ * holds them.  The bits in use are released if their memory is needed.
  */
 uint64
-filter_build_reserve(FilterBuild *build, uint64 wanted, uint64 least)
+filter_build_reserve(FilterBuild *build, uint64 wanted)
 {
 	Assert(build->bits.words == NULL);
-	build->bits = registry_reserve(build->id, wanted, least);
+	build->bits = registry_reserve(build->id, wanted);
 	return build->bits.size.blocks;
 }
 
@@ -93,7 +93,7 @@ filter_build_follow_files(const FilterBuild *build, const KeyLayout *layout,
 	registry_read(build->id, &filter);
 	if (!filter.source.from_replay)
 		return;
-	replay_map_set(build->id, filter.slot, layout, files);
+	replay_map_set(build->id, layout, files);
 	registry_outdate_handles();
 }
 

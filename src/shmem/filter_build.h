@@ -22,8 +22,7 @@ typedef struct FilterBuild
 /* To be called in this order.  An attempt may skip ahead to the last. */
 extern void filter_build_begin(FilterBuild *build, FilterId id);
 extern void filter_build_set_source(FilterBuild *build, FilterSource source);
-extern uint64 filter_build_reserve(FilterBuild *build, uint64 wanted,
-								   uint64 least);
+extern uint64 filter_build_reserve(FilterBuild *build, uint64 wanted);
 extern Bloom filter_build_publish(FilterBuild *build, uint32 hashes,
 								  const KeyLayout *layout, List *files,
 								  void (*check_for_exit)(void));

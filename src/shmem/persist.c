@@ -184,9 +184,8 @@ read_filter(FILE *file, const SavedFilter *saved)
 	partitions = palloc(count * sizeof(PartitionId));
 	if (fread(partitions, sizeof(PartitionId), count, file) != count)
 		return false;
-	if (registry_assign_slot(saved->id))
-		bits =
-			registry_reserve(saved->id, saved->size.blocks, saved->size.blocks);
+	if (registry_enter(saved->id))
+		bits = registry_reserve(saved->id, saved->size.blocks);
 	if (bits.words == NULL)
 	{
 		registry_remove(saved->id);

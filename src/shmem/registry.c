@@ -2,21 +2,26 @@
  * registry.c
  *		The table of filters in shared memory, and which of them are in use.
  *
- * Each filter has a slot, and one LWLock protects all slots.  The exported
+ * Each filter that a worker has seen has an entry.  At most max_filters entries
+ * also have a slot, which is a set of counters and a journal, and only those
+ * can have bits.
+ *
+ * One LWLock protects all entries.  The exported
  * functions take that lock themselves.  Lookups and writers do not take it:
- * they work from a handle, a private copy of part of a slot, and each change to
- * which bits are in use first advances a counter, the generation.  So a process
- * that accesses bits and then finds the generation unchanged has accessed the
- * right ones (see filter_access.c).
+ * they work from a handle, a private copy of part of an entry, and each change
+ *to which bits are in use first advances a counter, the generation.  So a
+ *process that accesses bits and then finds the generation unchanged has
+ *accessed the right ones (see filter_access.c).
  */
 #include "postgres.h"
 
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "utils/builtins.h"
 
 #include "base/settings.h"
 #include "shmem/counters.h"
-#include "shmem/registry_slot.h"
+#include "shmem/registry_entry.h"
 
 #define LOCK_NAME "username_bloom"
 
@@ -25,16 +30,17 @@ pg_atomic_uint64 *registry_generation_word;
 Registry *registry;
 
 static void
-clear(Slot *slot)
+clear(Entry *entry)
 {
-	memset(slot, 0, sizeof(Slot));
-	slot->filter.slot = NO_SLOT;
+	memset(entry, 0, sizeof(Entry));
+	entry->filter.slot = NO_SLOT;
 }
 
 static Size
 registry_shmem_size(void)
 {
-	return offsetof(Registry, slots) + setting_max_filters * sizeof(Slot);
+	return offsetof(Registry, entries) +
+		   (setting_max_filters + SPARE_ENTRIES) * sizeof(Entry);
 }
 
 /* Requests the registry's memory and lock.  Call from shmem_request_hook. */
@@ -59,86 +65,124 @@ registry_shmem_init(void)
 		/* Start at 1, since a handle that was never refreshed has 0. */
 		pg_atomic_init_u64(&registry->generation, 1);
 		registry->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
-		registry->releases = 0;
-		foreach_slot (slot)
-			clear(slot);
+		registry->count = 0;
 	}
 	registry_generation_word = &registry->generation;
 }
 
-/* Takes the lock, and returns the filter's slot or NULL. */
-Slot *
-slot_lock(FilterId id, LWLockMode mode)
+/* Takes the lock, and returns the filter's entry or NULL. */
+Entry *
+entry_lock(FilterId id, LWLockMode mode)
 {
 	Assert(!LWLockHeldByMe(registry->lock));
 	LWLockAcquire(registry->lock, mode);
-	foreach_slot (slot)
+	foreach_entry(entry)
 	{
-		if (!slot_is_free(slot) && slot->filter.id.trigger == id.trigger &&
-			slot->filter.id.database == id.database)
-			return slot;
+		if (!entry_is_free(entry) && entry->filter.id.trigger == id.trigger &&
+			entry->filter.id.database == id.database)
+			return entry;
 	}
 	return NULL;
 }
 
 /*
- * Takes the lock exclusively, and returns the slot that the calling worker has
- * assigned to the filter.  Raises an error if the slot is gone, which happens
+ * Takes the lock exclusively, and returns the entry of the filter that the
+ * calling worker is inspecting.  Raises an error if it is gone, which happens
  * only when its database is dropped.
  */
-Slot *
-slot_lock_assigned(FilterId id)
+Entry *
+entry_lock_existing(FilterId id)
 {
-	Slot *slot = slot_lock(id, LW_EXCLUSIVE);
+	Entry *entry = entry_lock(id, LW_EXCLUSIVE);
 
-	Assert(slot_may_build(id));
-	if (slot == NULL)
+	Assert(entry_may_build(id));
+	if (entry == NULL)
 	{
 		LWLockRelease(registry->lock);
-		elog(ERROR, "filter of trigger %u has lost its slot", id.trigger);
+		elog(ERROR, "filter of trigger %u has lost its entry", id.trigger);
 	}
-	return slot;
+	return entry;
 }
 
 /* Takes the current bits out of use, and frees their memory. */
 void
-slot_release_current(Slot *slot)
+entry_release_current(Entry *entry)
 {
 	advance_generation();
-	if (slot->current.blocks > 0)
-		registry->releases++;
-	slot->current = (Extent){0, 0};
-	slot->filter.current = (Bloom){0};
-	slot->filter.journal_epoch = 0;
+	if (entry->current.blocks > 0)
+		entry->demand.names = entry->demand.fewest_names = entry_names(entry);
+	entry->current = (Extent){0, 0};
+	entry->filter.current = (Bloom){0};
+	entry->filter.journal_epoch = 0;
 }
 
-static void
-invalidate(Slot *slot)
+/* Releases the current bits, and cancels a build in progress. */
+void
+entry_invalidate(Entry *entry)
 {
-	slot_release_current(slot);
-	slot->invalidations++;
+	entry_release_current(entry);
+	entry->invalidations++;
+}
+
+/* The names in the filter's bits, or else as many as were last counted */
+int64
+entry_names(const Entry *entry)
+{
+	return entry->current.blocks > 0
+			   ? counters_read_names(entry->filter.slot) + entry->names_offset
+			   : entry->demand.names;
+}
+
+/* A slot that no entry has, or NO_SLOT.  The caller holds the lock. */
+int
+entry_find_free_slot(void)
+{
+	bool taken[MAX_MAX_FILTERS] = {0};
+
+	foreach_entry(entry)
+	{
+		if (entry->filter.slot != NO_SLOT)
+			taken[entry->filter.slot] = true;
+	}
+	for (int slot = 0; slot < setting_max_filters; slot++)
+	{
+		if (!taken[slot])
+			return slot;
+	}
+	return NO_SLOT;
+}
+
+/* Gives a slot, or NO_SLOT, to an entry that has no memory. */
+void
+entry_set_slot(Entry *entry, int slot)
+{
+	Assert(entry->current.blocks == 0 && entry->reserved.blocks == 0);
+	advance_generation();
+	entry->filter.slot = slot;
+	if (slot != NO_SLOT)
+		counters_reset_lookups(slot);
 }
 
 /*
- * Invalidates the filter and frees its slot.  A slot with a reservation is
- * kept, because its worker may still be writing to that memory.
+ * Invalidates the filter and frees its entry.  One with a reservation is kept,
+ * because its worker may still be writing to that memory.
  */
 static void
-release_slot(Slot *slot)
+release_entry(Entry *entry)
 {
-	invalidate(slot);
-	if (slot->reserved.blocks > 0)
-		return;
-	clear(slot);
-	registry->releases++;
+	entry_invalidate(entry);
+	entry->demand = (FilterDemand){0};
+	if (entry->reserved.blocks == 0)
+		clear(entry);
 }
 
-/* Fills in a handle.  "slot" is NULL if the filter has none. */
+/* Fills in a handle.  "entry" is NULL if the filter has none. */
 static void
-copy_handle(const Slot *slot, FilterId id, Filter *filter)
+copy_handle(const Entry *entry, FilterId id, Filter *filter)
 {
 	Assert(LWLockHeldByMe(registry->lock));
-	*filter = slot != NULL ? slot->filter : (Filter){.id = id, .slot = NO_SLOT};
+	*filter =
+		entry != NULL ? entry->filter : (Filter){.id = id, .slot = NO_SLOT};
 	filter->generation = registry_generation();
 }
 
@@ -146,39 +190,41 @@ copy_handle(const Slot *slot, FilterId id, Filter *filter)
 void
 registry_read(FilterId id, Filter *filter)
 {
-	copy_handle(slot_lock(id, LW_SHARED), id, filter);
-	slot_unlock();
+	copy_handle(entry_lock(id, LW_SHARED), id, filter);
+	entry_unlock();
 }
 
-/* Reports on a filter.  One without a slot has no bits and no builds. */
+/* Reports on a filter.  One without an entry has no bits and no builds. */
 FilterInfo
 registry_describe(FilterId id)
 {
-	const Slot *slot = slot_lock(id, LW_SHARED);
-	FilterInfo info = {0};
+	const Entry *entry = entry_lock(id, LW_SHARED);
+	FilterInfo info = {.due = true};
 
-	copy_handle(slot, id, &info.filter);
-	if (slot != NULL)
+	copy_handle(entry, id, &info.filter);
+	if (entry != NULL)
 	{
-		info.source = slot->filter.source;
-		info.has_bits = slot->filter.current.words != NULL;
-		info.size = slot->filter.current.size;
-		info.names =
-			counters_read_names(slot->filter.slot) + slot->names_offset;
-		info.record = slot->record;
-		info.building = slot->filter.next.words != NULL;
-		info.build_requested = slot->requests != slot->requests_served;
-		info.progress = slot->progress;
-		info.builds = slot->builds;
-		info.build_result = slot->filter.build_result;
-		strlcpy(info.failure, slot->failure, FAILURE_MESSAGE_SIZE);
+		info.source = entry->filter.source;
+		info.has_bits = entry->filter.current.words != NULL;
+		info.size = entry->filter.current.size;
+		info.names = entry_names(entry);
+		info.demand = entry->demand;
+		info.pace = entry->pace;
+		info.due = entry->due || entry->inspecting;
+		info.record = entry->record;
+		info.building = entry->reserved.blocks > 0;
+		info.build_requested = entry->requests != entry->requests_served;
+		info.progress = entry->progress;
+		info.builds = entry->builds;
+		info.build_result = entry->filter.build_result;
+		strlcpy(info.failure, entry->failure, FAILURE_MESSAGE_SIZE);
 	}
-	slot_unlock();
+	entry_unlock();
 	return info;
 }
 
 /*
- * Lists the filters that have a slot in a database, or in any for InvalidOid,
+ * Lists the filters that have an entry in a database, or in any for InvalidOid,
  * as pointers to FilterId in the current memory context.
  */
 List *
@@ -187,92 +233,75 @@ registry_list(Oid database)
 	List *filters = NIL;
 
 	LWLockAcquire(registry->lock, LW_SHARED);
-	foreach_slot (slot)
+	foreach_entry(entry)
 	{
-		if (!slot_is_free(slot) &&
-			(!OidIsValid(database) || slot->filter.id.database == database))
+		if (!entry_is_free(entry) &&
+			(!OidIsValid(database) || entry->filter.id.database == database))
 		{
 			FilterId *id = palloc(sizeof(FilterId));
 
-			*id = slot->filter.id;
+			*id = entry->filter.id;
 			filters = lappend(filters, id);
 		}
 	}
-	slot_unlock();
+	entry_unlock();
 	return filters;
 }
 
-/*
- * True if a filter may depend on the relation; false positives are possible.
- * With InvalidOid, true if the database has any filter in a slot.
- */
+/* True if any filter of the database has an entry. */
 bool
-registry_watches(Oid database, Oid relation)
+registry_has_database(Oid database)
 {
-	uint32 bit = relation % WATCH_BITS;
-	bool watched = false;
+	bool found = false;
 
 	LWLockAcquire(registry->lock, LW_SHARED);
-	foreach_slot (slot)
-	{
-		if (!slot_is_free(slot) && slot->filter.id.database == database &&
-			(!OidIsValid(relation) || slot->watched[bit / 8] & (1 << bit % 8)))
-			watched = true;
-	}
-	slot_unlock();
-	return watched;
+	foreach_entry(entry) found |= entry_is_of(entry, database);
+	entry_unlock();
+	return found;
 }
 
 /*
  * Takes the filter out of use, and cancels a build in progress.  Returns
- * whether the filter has a slot.
+ * whether the filter has an entry.  The caller must also request a worker run.
  */
 bool
 registry_invalidate(FilterId id)
 {
-	Slot *slot = slot_lock(id, LW_EXCLUSIVE);
+	Entry *entry = entry_lock(id, LW_EXCLUSIVE);
 
-	if (slot != NULL)
-		invalidate(slot);
-	slot_unlock();
-	return slot != NULL;
+	if (entry != NULL)
+	{
+		entry_invalidate(entry);
+		entry->due = true;
+	}
+	entry_unlock();
+	return entry != NULL;
 }
 
-/* Invalidates all of a database's filters, and frees their slots. */
+/* Invalidates all of a database's filters, and frees their entries. */
 void
 registry_forget_database(Oid database)
 {
 	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
-	foreach_slot (slot)
+	foreach_entry(entry)
 	{
-		if (!slot_is_free(slot) && slot->filter.id.database == database)
-			release_slot(slot);
+		if (entry_is_of(entry, database))
+			release_entry(entry);
 	}
-	slot_unlock();
-}
-
-/* Records a rebuild() call.  The caller must also request a worker run. */
-void
-registry_request_build(FilterId id)
-{
-	Slot *slot = slot_lock(id, LW_EXCLUSIVE);
-
-	if (slot != NULL)
-		slot->requests++;
-	slot_unlock();
+	entry_unlock();
 }
 
 /* Zeroes the counts of lookups, this process's unflushed ones included. */
 void
 registry_reset_lookup_counts(FilterId id)
 {
-	Slot *slot;
+	Entry *entry;
 
 	counters_flush();
-	slot = slot_lock(id, LW_SHARED);
-	if (slot != NULL)
-		counters_reset_lookups(slot->filter.slot);
-	slot_unlock();
+	entry = entry_lock(id, LW_SHARED);
+	if (entry != NULL && entry->filter.slot != NO_SLOT)
+		counters_reset_lookups(entry->filter.slot);
+	entry_unlock();
 }
 
 /* Makes writers journal what they add to the current bits, from now on. */
@@ -280,68 +309,98 @@ void
 registry_start_journal(FilterId id)
 {
 	uint64 epoch = registry_random() | 1;
-	Slot *slot = slot_lock(id, LW_EXCLUSIVE);
+	Entry *entry = entry_lock(id, LW_EXCLUSIVE);
 
-	if (slot != NULL && slot->current.blocks > 0 &&
-		slot->filter.journal_epoch == 0)
+	if (entry != NULL && entry->current.blocks > 0 &&
+		entry->filter.journal_epoch == 0)
 	{
 		advance_generation();
-		slot->filter.journal_epoch = epoch;
+		entry->filter.journal_epoch = epoch;
 	}
-	slot_unlock();
-}
-
-/* Gives the filter a slot, unless it has one; false if all are taken. */
-bool
-registry_assign_slot(FilterId id)
-{
-	bool assigned = slot_lock(id, LW_EXCLUSIVE) != NULL;
-
-	Assert(slot_may_build(id));
-	foreach_slot (slot)
-	{
-		if (assigned || !slot_is_free(slot))
-			continue;
-		advance_generation();
-		slot->filter.id = id;
-		slot->filter.slot = (int) (slot - registry->slots);
-		counters_reset_lookups(slot->filter.slot);
-		assigned = true;
-	}
-	slot_unlock();
-	return assigned;
-}
-
-/* Invalidates the filter and frees its slot, if it has one. */
-void
-registry_remove(FilterId id)
-{
-	Slot *slot = slot_lock(id, LW_EXCLUSIVE);
-
-	Assert(slot_may_build(id));
-	if (slot != NULL)
-		release_slot(slot);
-	slot_unlock();
+	entry_unlock();
 }
 
 /*
- * Sets the OIDs of the relations that the filter depends on, for
- * registry_watches().
+ * Returns a cleared entry.  If all are in use, this forgets the filter with the
+ * fewest names among those without a slot.
  */
-void
-registry_watch(FilterId id, List *relations)
+static Entry *
+allocate_entry(void)
 {
-	Slot *slot = slot_lock_assigned(id);
-	ListCell *cell;
+	Entry *chosen = NULL;
 
-	memset(slot->watched, 0, sizeof(slot->watched));
-	foreach (cell, relations)
+	foreach_entry(entry)
 	{
-		uint32 bit = lfirst_oid(cell) % WATCH_BITS;
-
-		slot->watched[bit / 8] |= 1 << bit % 8;
+		if (entry_is_free(entry))
+			return entry;
+		if (entry->filter.slot == NO_SLOT &&
+			(chosen == NULL || chosen->inspecting ||
+			 (!entry->inspecting && entry_names(entry) < entry_names(chosen))))
+			chosen = entry;
 	}
-	slot_unlock();
+	if (registry->count < setting_max_filters + SPARE_ENTRIES)
+		chosen = &registry->entries[registry->count++];
+	Assert(chosen != NULL);
+	clear(chosen);
+	return chosen;
+}
+
+/*
+ * Gives the filter an entry unless it has one, and a slot if one is free.
+ * Returns whether it has a slot.
+ */
+bool
+registry_enter(FilterId id)
+{
+	Entry *entry = entry_lock(id, LW_EXCLUSIVE);
+	bool has_slot;
+
+	Assert(entry_may_build(id));
+	if (entry == NULL)
+	{
+		entry = allocate_entry();
+		entry->filter.id = id;
+		entry->due = true;
+		entry_set_slot(entry, entry_find_free_slot());
+	}
+	has_slot = entry->filter.slot != NO_SLOT;
+	entry_unlock();
+	return has_slot;
+}
+
+/* Records the index's name, for sessions of other databases to see. */
+void
+registry_set_names(FilterId id, const char *schema, const char *index)
+{
+	Entry *entry = entry_lock_existing(id);
+
+	namestrcpy(&entry->schema_name, schema);
+	namestrcpy(&entry->index_name, index);
+	entry_unlock();
+}
+
+/* Records whether the filter is bypassed.  Returns true if that is a change. */
+bool
+registry_set_bypassed(FilterId id, bool bypassed)
+{
+	Entry *entry = entry_lock_existing(id);
+	bool changed = entry->bypassed != bypassed;
+
+	entry->bypassed = bypassed;
+	entry_unlock();
+	return changed;
+}
+
+/* Invalidates the filter and frees its entry, if it has one. */
+void
+registry_remove(FilterId id)
+{
+	Entry *entry = entry_lock(id, LW_EXCLUSIVE);
+
+	Assert(entry_may_build(id));
+	if (entry != NULL)
+		release_entry(entry);
+	entry_unlock();
 }
 
 /*

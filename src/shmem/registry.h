@@ -14,6 +14,9 @@
 #define NO_SLOT (-1)
 #define FAILURE_MESSAGE_SIZE 256
 
+/* A rebuild for less extra room than this is not worth its cost. */
+#define WORTHWHILE_GAIN 1.1
+
 /*
  * A filter is identified by its trigger, whose OID survives index replacement.
  */
@@ -62,18 +65,40 @@ typedef enum BuildResult
 {
 	BUILD_RESULT_OK,
 	BUILD_RESULT_LOCKED,
+	BUILD_RESULT_NO_SLOT,
 	BUILD_RESULT_OUT_OF_MEMORY,
+	BUILD_RESULT_MEMORY_IN_USE, /* until another filter's build ends */
+	BUILD_RESULT_PAUSED,		/* see BuildPace */
 	BUILD_RESULT_ERROR
 } BuildResult;
 
+/* What a usable filter asks of the pool */
+typedef struct FilterDemand
+{
+	int64 names;			/* superseded by the live count while it has bits */
+	int64 fewest_names;		/* allowing for the error of a sample */
+	double blocks_per_name; /* at the target rate */
+	double least_blocks_per_name; /* at the worst rate that is of use */
+	uint64 wanted_blocks;		  /* with headroom, or for the given capacity */
+	bool wants_more; /* it would be rebuilt to get more than it has */
+} FilterDemand;
+
+/* What policy.c remembers to keep a filter from being rebuilt in a loop */
+typedef struct BuildPace
+{
+	int repeats;			  /* builds in quick succession */
+	TimestampTz paused_until; /* no build that nobody asked for starts sooner */
+	TimestampTz repeat_until; /* a build that starts sooner is a repeat */
+} BuildPace;
+
 /*
- * A process's handle on a filter: a private copy of the part of its slot that
+ * A process's handle on a filter: a private copy of the part of its entry that
  * readers and writers need.  Only src/shmem may touch the fields.
  */
 typedef struct Filter
 {
 	FilterId id;
-	int slot; /* NO_SLOT if the filter has none; then the rest is zero */
+	int slot;		   /* NO_SLOT if the filter has none; then it has no bits */
 	uint64 generation; /* of the registry, when the copy was made */
 	FilterSource source;
 	Bloom current; /* in use for lookups; words is NULL if there are none */
@@ -93,6 +118,10 @@ typedef struct FilterInfo
 	int64 names;		/* in those bits, deleted ones included */
 	BuildRecord record; /* of the last build that finished */
 
+	FilterDemand demand;
+	BuildPace pace;
+
+	bool due; /* for an inspection by a worker */
 	bool building;
 	bool build_requested; /* by rebuild(), and not yet served */
 	double progress;
@@ -100,6 +129,18 @@ typedef struct FilterInfo
 	BuildResult build_result;
 	char failure[FAILURE_MESSAGE_SIZE]; /* for BUILD_RESULT_ERROR */
 } FilterInfo;
+
+/* A filter of any database, as a worker last saw it */
+typedef struct FilterSummary
+{
+	Oid database;
+	NameData schema_name;
+	NameData index_name;
+	bool has_bits;
+	bool bypassed;
+	uint64 wanted_blocks;
+	uint64 held_blocks;
+} FilterSummary;
 
 typedef struct RegistryUsage
 {
@@ -141,21 +182,37 @@ extern FilterInfo registry_describe(FilterId id);
 extern List *registry_list(Oid database);
 extern uint64 registry_available_blocks(FilterId id);
 extern RegistryUsage registry_usage(void);
-extern uint64 registry_releases(void);
-extern bool registry_watches(Oid database, Oid relation);
+extern List *registry_summarize(void);
+extern int registry_count_builds(Oid database);
+extern bool registry_has_database(Oid database);
 
 /* For any process */
 extern bool registry_invalidate(FilterId id);
 extern void registry_forget_database(Oid database);
+extern void registry_request_inspection(FilterId id);
 extern void registry_request_build(FilterId id);
+extern void registry_end_pause(FilterId id);
+extern bool registry_note_change(Oid database, Oid relation);
 extern void registry_reset_lookup_counts(FilterId id);
 
+/* For the launcher */
+extern void registry_note_unknown_changes(void);
+extern List *registry_due_databases(void);
+extern List *registry_wake_waiting(void);
+
 /* For the one worker of the filter's database */
-extern bool registry_assign_slot(FilterId id);
 extern void registry_remove(FilterId id);
+extern void registry_begin_inspection(FilterId id);
+extern void registry_set_names(FilterId id, const char *schema,
+							   const char *index);
 extern void registry_watch(FilterId id, List *relations);
-extern void registry_set_build_result(FilterId id, BuildResult build_result,
-									  const char *failure);
+extern BuildResult registry_set_demand(FilterId id, FilterDemand demand);
+extern void registry_withdraw_demand(FilterId id);
+extern void registry_correct_count(FilterId id, int64 difference);
+extern void registry_set_pace(FilterId id, BuildPace pace);
+extern bool registry_set_bypassed(FilterId id, bool bypassed);
 extern void registry_set_growth_threshold(FilterId id, int64 names);
+extern void registry_end_inspection(FilterId id, BuildResult build_result,
+									const char *failure);
 
 #endif /* REGISTRY_H */

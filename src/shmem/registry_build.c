@@ -1,8 +1,8 @@
 /*
  * registry_build.c
- *		The changes that a build makes to its filter's slot.
+ *		The changes that a build makes to its filter's entry.
  *
- * A slot's "current" bits are always complete: invalidating a filter releases
+ * An entry's "current" bits are always complete: invalidating a filter releases
  * them.  Its "next" bits go through three steps.  They are reserved, and the
  * worker zeroes them; published, and writers add keys to them while the worker
  * scans the index; and made current, unless the filter was invalidated in
@@ -12,7 +12,7 @@
 #include "postgres.h"
 
 #include "shmem/counters.h"
-#include "shmem/registry_slot.h"
+#include "shmem/registry_entry.h"
 
 /*
  * Makes a writer request a worker run, once, when the filter reaches this many
@@ -21,20 +21,29 @@
 void
 registry_set_growth_threshold(FilterId id, int64 names)
 {
-	Slot *slot = slot_lock_assigned(id);
+	Entry *entry = entry_lock_existing(id);
 
-	counters_set_growth_threshold(slot->filter.slot,
-								  names - slot->names_offset);
-	slot_unlock();
+	if (entry->current.blocks > 0)
+		counters_set_growth_threshold(entry->filter.slot,
+									  names - entry->names_offset);
+	entry_unlock();
+}
+
+/* Adds to the count of names in the filter's current bits. */
+void
+registry_correct_count(FilterId id, int64 difference)
+{
+	entry_lock_existing(id)->names_offset += difference;
+	entry_unlock();
 }
 
 /* The filter's invalidation counter.  A build is cancelled if it changes. */
 uint64
 registry_invalidations(FilterId id)
 {
-	uint64 invalidations = slot_lock_assigned(id)->invalidations;
+	uint64 invalidations = entry_lock_existing(id)->invalidations;
 
-	slot_unlock();
+	entry_unlock();
 	return invalidations;
 }
 
@@ -45,32 +54,16 @@ registry_invalidations(FilterId id)
 int64
 registry_set_source(FilterId id, FilterSource source)
 {
-	Slot *slot = slot_lock_assigned(id);
-	int64 requests = slot->requests;
+	Entry *entry = entry_lock_existing(id);
+	int64 requests = entry->requests;
 
-	if (!registry_same_source(slot->filter.source, source))
+	if (!registry_same_source(entry->filter.source, source))
 	{
-		slot_release_current(slot);
-		slot->filter.source = source;
+		entry_release_current(entry);
+		entry->filter.source = source;
 	}
-	slot_unlock();
+	entry_unlock();
 	return requests;
-}
-
-/*
- * Records the outcome of a worker run.  "failure" is its error message, or "".
- */
-void
-registry_set_build_result(FilterId id, BuildResult build_result,
-						  const char *failure)
-{
-	Slot *slot = slot_lock_assigned(id);
-
-	if (slot->filter.build_result != build_result)
-		advance_generation();
-	slot->filter.build_result = build_result;
-	strlcpy(slot->failure, failure, FAILURE_MESSAGE_SIZE);
-	slot_unlock();
 }
 
 /* Advances the generation, so that WAL replay copies its map again. */
@@ -79,23 +72,22 @@ registry_outdate_handles(void)
 {
 	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
 	advance_generation();
-	slot_unlock();
+	entry_unlock();
 }
 
 /* Makes writers add keys to the reserved bits, which must be zeroed by now. */
 void
 registry_publish(FilterId id, Bloom next)
 {
-	Slot *slot = slot_lock_assigned(id);
+	Entry *entry = entry_lock_existing(id);
 
-	Assert(next.words == pool_address(slot->reserved.start));
-	Assert(next.size.blocks == slot->reserved.blocks);
+	Assert(next.words == pool_address(entry->reserved.start));
+	Assert(next.size.blocks == entry->reserved.blocks);
 	advance_generation();
-	slot->filter.next = next;
-	slot->progress = 0;
-	slot->filter.build_result = BUILD_RESULT_OK;
-	slot->builds++;
-	slot_unlock();
+	entry->filter.next = next;
+	entry->filter.build_result = BUILD_RESULT_OK;
+	entry->builds++;
+	entry_unlock();
 }
 
 /*
@@ -105,26 +97,26 @@ registry_publish(FilterId id, Bloom next)
 bool
 registry_set_progress(FilterId id, uint64 invalidations, double progress)
 {
-	Slot *slot = slot_lock_assigned(id);
-	bool still_valid = slot->invalidations == invalidations;
+	Entry *entry = entry_lock_existing(id);
+	bool still_valid = entry->invalidations == invalidations;
 
-	slot->progress = progress;
-	slot_unlock();
+	entry->progress = progress;
+	entry_unlock();
 	return still_valid;
 }
 
 /* Puts the reserved bits in use, and releases the previous ones. */
 static void
-make_current(Slot *slot, Bloom bits, const BuildRecord *record)
+make_current(Entry *entry, Bloom bits, const BuildRecord *record)
 {
-	Assert(bits.words == pool_address(slot->reserved.start));
-	Assert(bits.size.blocks == slot->reserved.blocks);
-	slot_release_current(slot);
-	slot->current = slot->reserved;
-	slot->reserved = (Extent){0, 0};
-	slot->filter.current = bits;
-	slot->filter.next = (Bloom){0};
-	slot->record = *record;
+	Assert(bits.words == pool_address(entry->reserved.start));
+	Assert(bits.size.blocks == entry->reserved.blocks);
+	entry_release_current(entry);
+	entry->current = entry->reserved;
+	entry->reserved = (Extent){0, 0};
+	entry->filter.current = bits;
+	entry->filter.next = (Bloom){0};
+	entry->record = *record;
 }
 
 /*
@@ -136,16 +128,16 @@ bool
 registry_swap(FilterId id, uint64 invalidations, int64 requests,
 			  const BuildRecord *record, int64 counted)
 {
-	Slot *slot = slot_lock_assigned(id);
-	bool still_valid = slot->invalidations == invalidations;
+	Entry *entry = entry_lock_existing(id);
+	bool still_valid = entry->invalidations == invalidations;
 
 	if (still_valid)
 	{
-		make_current(slot, slot->filter.next, record);
-		slot->names_offset = record->names - counted;
-		slot->requests_served = requests;
+		make_current(entry, entry->filter.next, record);
+		entry->names_offset = record->names - counted;
+		entry->requests_served = requests;
 	}
-	slot_unlock();
+	entry_unlock();
 	return still_valid;
 }
 
@@ -154,10 +146,17 @@ void
 registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 				 int64 names)
 {
-	Slot *slot = slot_lock_assigned(id);
+	Entry *entry = entry_lock_existing(id);
 
 	Assert(!IsUnderPostmaster);
-	make_current(slot, bits, record);
-	slot->names_offset = names - counters_read_names(slot->filter.slot);
-	slot_unlock();
+	make_current(entry, bits, record);
+	entry->names_offset = names - counters_read_names(entry->filter.slot);
+
+	/* This stands until a worker has inspected the filter. */
+	entry->demand = (FilterDemand){
+		.blocks_per_name =
+			(double) bits.size.blocks / (double) Max(record->capacity, 1),
+		.wanted_blocks = bits.size.blocks,
+	};
+	entry_unlock();
 }

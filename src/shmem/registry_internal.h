@@ -16,7 +16,7 @@ extern void registry_start_journal(FilterId id);
 /* For filter_build.c, which calls them in this order */
 extern uint64 registry_invalidations(FilterId id);
 extern int64 registry_set_source(FilterId id, FilterSource source);
-extern Bloom registry_reserve(FilterId id, uint64 wanted, uint64 least);
+extern Bloom registry_reserve(FilterId id, uint64 wanted);
 extern void registry_publish(FilterId id, Bloom next);
 extern bool registry_set_progress(FilterId id, uint64 invalidations,
 								  double progress);
@@ -25,6 +25,7 @@ extern bool registry_swap(FilterId id, uint64 invalidations, int64 requests,
 extern void registry_release_reservation(FilterId id);
 
 /* For persist.c */
+extern bool registry_enter(FilterId id);
 extern void registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 							 int64 names);
 

@@ -110,18 +110,32 @@ compare_files(const void *a, const void *b)
 }
 
 /*
- * Replaces a slot's entries.  "files" is a list of RelFileLocator.  Only for
- * the worker of the filter's database; takes the map's lock.
+ * Replaces the entries of the filter's slot.  "files" is a list of
+ * RelFileLocator.  Only for the worker of the filter's database; takes the
+ * map's lock.
  */
 void
-replay_map_set(FilterId id, int slot, const KeyLayout *layout, List *files)
+replay_map_set(FilterId id, const KeyLayout *layout, List *files)
 {
+	Filter filter;
+	int slot;
 	int others = 0;
 	ListCell *cell;
 
 	Assert(worker_queue_is_worker_of(id.database));
-	Assert(slot >= 0 && slot < setting_max_filters);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+
+	/*
+	 * Another filter can take the slot at any time.  We read it under the map's
+	 * lock, so that the other's entries then replace ours, and not the reverse.
+	 */
+	registry_read(id, &filter);
+	slot = filter.slot;
+	if (slot == NO_SLOT)
+	{
+		LWLockRelease(shared->lock);
+		return;
+	}
 	for (int i = 0; i < shared->file_count; i++)
 		others += shared->files[i].slot != slot;
 	if (others + list_length(files) > MAX_FILES)
@@ -200,9 +214,12 @@ replay_map_find(const RelFileLocator *file, const ReplayFilter **found)
 	{
 		int slot = copy->files[i].slot;
 
-		/* If the filter has no bits, the file may be another index's by now. */
+		/*
+		 * If the filter has no bits in this slot, the file may be another
+		 * index's by now.
+		 */
 		filter_refresh(&filters[slot]);
-		if (filter_takes_keys(&filters[slot]) &&
+		if (filter_takes_keys(&filters[slot]) && filters[slot].slot == slot &&
 			memcmp(&copy->files[i].file, file, sizeof(*file)) == 0)
 			matches[count++] =
 				(ReplayFilter){&filters[slot], &copy->filters[slot].layout};

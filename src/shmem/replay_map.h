@@ -21,8 +21,7 @@ extern void replay_map_shmem_request(void);
 extern void replay_map_shmem_init(void);
 
 /* For filter_build.c */
-extern void replay_map_set(FilterId id, int slot, const KeyLayout *layout,
-						   List *files);
+extern void replay_map_set(FilterId id, const KeyLayout *layout, List *files);
 
 /* For the startup process */
 extern int replay_map_find(const RelFileLocator *file,

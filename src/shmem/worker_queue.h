@@ -14,7 +14,6 @@
 typedef enum WorkerOutcome
 {
 	WORKER_DONE,
-	WORKER_OUT_OF_MEMORY, /* retry when memory or a slot is released */
 	WORKER_FAILED,
 	WORKER_POSTPONED /* gave way to another process's lock */
 } WorkerOutcome;

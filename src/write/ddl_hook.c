@@ -22,6 +22,7 @@
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
+#include "storage/sinval.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -37,6 +38,9 @@ static object_access_hook_type next_object_access_hook;
 
 /* What to do when the transaction ends */
 static bool needs_worker;
+static bool changed_operator_family;
+static SharedInvalidationMessage *messages;
+static int message_count;
 static Oid created_database;
 static Oid dropped_database;
 
@@ -115,7 +119,7 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 			 class == AccessMethodProcedureRelationId)
 	{
 		/* An operator family has changed, and maybe a filter's encoding. */
-		needs_worker |= registry_list(MyDatabaseId) != NIL;
+		changed_operator_family = true;
 	}
 	else if (class == DatabaseRelationId && access == OAT_DROP)
 		dropped_database = object;
@@ -128,18 +132,41 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 }
 
 /*
+ * Marks the filters of the relations that a committed transaction changed.  The
+ * launcher gets the same messages, but loses them if their queue overflows.
+ */
+static void
+note_changed_relations(void)
+{
+	for (int i = 0; i < message_count; i++)
+	{
+		if (messages[i].id == SHAREDINVALRELCACHE_ID)
+			registry_note_change(messages[i].rc.dbId, messages[i].rc.relId);
+	}
+	if (changed_operator_family)
+		needs_worker |= registry_note_change(MyDatabaseId, InvalidOid);
+}
+
+/*
  * At transaction end, flushes the counters and acts on the DDL that was seen.
  */
 static void
 transaction_event(XactEvent event, void *arg)
 {
 	bool committed = event == XACT_EVENT_COMMIT;
+	bool init_file;
 
+	/* This allocates memory, so it must not wait until after the commit. */
+	if (event == XACT_EVENT_PRE_COMMIT)
+		message_count =
+			xactGetCommittedInvalidationMessages(&messages, &init_file);
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
 		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;
 
 	counters_flush();
+	if (committed)
+		note_changed_relations();
 
 	/* Even after a rollback, the invalidated filter needs a rebuild. */
 	if (needs_worker)
@@ -151,7 +178,8 @@ transaction_event(XactEvent event, void *arg)
 	if (committed && OidIsValid(dropped_database))
 		registry_forget_database(dropped_database);
 
-	needs_worker = false;
+	needs_worker = changed_operator_family = false;
+	message_count = 0;
 	created_database = dropped_database = InvalidOid;
 }
 

@@ -34,6 +34,7 @@ step commit { COMMIT; }
 step rollback { ROLLBACK; }
 
 session other
+setup { SET client_min_messages = warning; }
 step rebuild { SELECT username_bloom.rebuild('users'); }
 step ready { SELECT username_bloom.wait_ready('users'); }
 step not_ready { SELECT username_bloom.wait_ready('users', '300 ms'); }

@@ -8,7 +8,8 @@ use UsernameBloom::Node;
 my $node = UsernameBloom::Node->launch(
 	'main', conf => 'username_bloom.max_memory = 256kB
 	username_bloom.max_filters = 2');
-$node->create_users($_, 5000) for qw(users teams groups);
+$node->create_users($_, 5000) for qw(users teams);
+$node->create_users('groups', 4000);
 
 # 180 kB: one copy fits, and two do not.
 $node->attach('users', arguments => 'capacity => 150000');
@@ -27,6 +28,7 @@ like(
 	$node->status('teams', 'state, reason'),
 	qr/^ready\|.*username_bloom\.max_memory/,
 	'with no room for its capacity, a filter says so');
+$node->wait_ready('users');
 is($node->pool('free_bytes'), 0, 'and uses what there is');
 $node->answers_exactly('teams', 'the memory-limited filter is exact');
 
@@ -36,7 +38,7 @@ like(
 	$node->status('groups', 'reason'),
 	qr/username_bloom\.max_filters/,
 	'with no slot, the view names the setting');
-$node->add_users('groups', 5001, 5100);
+$node->add_users('groups', 4001, 4100);
 $node->answers_exactly('groups', 'with no slot, the index answers',
 	in_use => 0);
 
@@ -48,38 +50,16 @@ $node->answers_exactly('groups', 'a slot that comes free is taken, unasked');
 $offset = $node->log_end;
 $node->sql('DROP TABLE users');
 $node->wait_for_build('groups', $offset);
+$node->wait_ready('groups');
 is($node->status('groups', 'reason IS NULL, capacity'),
 	't|150000', 'a memory-limited filter grows when memory comes free');
 
-# A filter that takes the whole pool, leaving none for another database
 $node->attach('groups', arguments => 'capacity => 10000000');
 is($node->pool('free_bytes'), 0, 'no filter passes max_memory');
-my @other = (dbname => 'other');
-$node->sql('CREATE DATABASE other');
-$node->sql('CREATE EXTENSION username_bloom', @other);
-$node->create_users('users', 5000, @other);
-$node->sql("SELECT username_bloom.attach('users')", @other);
-$node->wait_for_status('users', "state = 'bypassed'", @other);
-like(
-	$node->status('users', 'reason', @other),
-	qr/username_bloom\.max_memory/,
-	'with no memory, the view names the setting');
-$node->add_users('users', 5001, 5100, @other);
-$node->answers_exactly(
-	'users', 'with no memory, the index answers',
-	in_use => 0,
-	@other);
-
-$offset = $node->log_end;
-$node->sql("SELECT username_bloom.detach('groups')");
-$node->wait_for_build('users', $offset, @other);
-$node->answers_exactly('users',
-	'memory that comes free in another database is taken, unasked', @other);
-$node->sql('DROP DATABASE other');
 
 # 256 kB hold 211,000 names at 1%.
 $node->attach('groups');
-$node->add_users('groups', 5101, 300_000);
+$node->add_users('groups', 4101, 300_000);
 $node->wait_for_status('groups', 'size_bytes = 256 * 1024');
 $node->wait_ready('groups');
 like(

@@ -1,0 +1,242 @@
+/*
+ * inspect.c
+ *		Inspecting one filter, and building it if that is due.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "build/build.h"
+#include "build/inspect.h"
+#include "build/worker_xact.h"
+#include "metadata/index_match.h"
+#include "shmem/worker_queue.h"
+
+/*
+ * Checks the filter's eligibility under RowExclusiveLock (AccessShareLock on a
+ * standby).  That lock conflicts with any uncommitted change to the trigger,
+ * even a prepared one.  Trigger DDL after we release it raises the invalidation
+ * counter, which cancels this build.
+ *
+ * Returns NULL if a lock is not available, or the trigger is gone.
+ */
+static Eligibility *
+check_under_lock(const Registration *listed)
+{
+	LOCKMODE mode = RecoveryInProgress() ? AccessShareLock : RowExclusiveLock;
+	Eligibility *eligibility = NULL;
+	const char *schema;
+	const char *index = listed->index_name;
+
+	worker_xact_begin();
+	if (worker_xact_try_lock(listed->table, mode))
+	{
+		Registration *registration = registration_find(
+			index_match_table(listed->table), listed->trigger);
+
+		if (registration != NULL)
+			eligibility =
+				eligibility_check(registration, registration->def, mode, false);
+	}
+	if (eligibility != NULL && eligibility->def != NULL)
+		index = eligibility->def->name;
+	schema = get_namespace_name(get_rel_namespace(listed->table));
+	if (schema != NULL)
+		registry_set_names(filter_id_of(listed), schema, index);
+	worker_xact_commit();
+
+	/* If promotion came in between, the locks were too weak. */
+	return eligibility != NULL &&
+				   eligibility->source.from_replay == (mode == AccessShareLock)
+			   ? eligibility
+			   : NULL;
+}
+
+/* The number of index entries, according to pg_class.reltuples */
+static double
+index_rows(const IndexTree *tree)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, tree->leaves)
+		rows += Max(((LeafIndex *) lfirst(cell))->tuples, 0);
+	return rows;
+}
+
+/*
+ * Corrects the count of a filter that is due to grow, if its bits show that it
+ * holds too few distinct names for that.  Returns whether it did.
+ */
+static bool
+correct_count(const Build *build, FilterId id, const FilterInfo *info)
+{
+	FilterInfo corrected = *info;
+
+	corrected.names = policy_distinct_names(info, build->sample);
+	if (policy_build_cause(&corrected, info->record.options) != BUILD_NOT_DUE)
+		return false;
+	registry_correct_count(id, corrected.names - info->names);
+	registry_set_pace(id, policy_pace_after_recount(info->pace));
+	return true;
+}
+
+/* Builds a filter whose sample has been taken, if it has a share of the pool.
+ */
+static BuildResult
+build_within_share(Build *build, FilterId id, const FilterInfo *info)
+{
+	FilterOptions options = build->eligibility->registration->options;
+	FilterDemand demand = policy_demand(
+		options, build->sample,
+		policy_capacity(info, options, build->cause, build->sample));
+	bool grows = build->cause == BUILD_GROWTH && policy_enlarges(info, demand);
+	TimestampTz started_at = GetCurrentTimestamp();
+	BuildResult result;
+
+	if (build->cause == BUILD_GROWTH && !grows &&
+		correct_count(build, id, info))
+		return BUILD_RESULT_OK;
+
+	result = registry_set_demand(id, demand);
+	if (result != BUILD_RESULT_OK)
+		return result;
+	result = build_run(build, info);
+	if (result == BUILD_RESULT_OUT_OF_MEMORY)
+		return BUILD_RESULT_MEMORY_IN_USE;
+
+	/* Growth cannot go on for ever, and rebuild() does what it is told. */
+	if (!grows && build->cause != BUILD_REQUESTED)
+		registry_set_pace(id, policy_pace_after_build(
+								  registry_describe(id).pace, started_at));
+	return result;
+}
+
+/* Builds an eligible filter, if policy.c finds a cause to. */
+static BuildResult
+build_if_due(Build *build, FilterId id)
+{
+	const Eligibility *eligibility = build->eligibility;
+	BuildResult result;
+	FilterInfo info;
+	List *new_partitions;
+
+	filter_build_set_source(&build->attempt, eligibility->source);
+	info = registry_describe(id);
+	build->cause =
+		policy_build_cause(&info, eligibility->registration->options);
+	new_partitions = build_find_new_partitions(build, &info);
+	if (build->cause == BUILD_NOT_DUE && new_partitions != NIL)
+	{
+		/* If all are new, a build costs the same and drops the old names. */
+		if (list_length(new_partitions) <
+				list_length(eligibility->tree->leaves) ||
+			info.names == 0)
+			return build_add_partitions(build, &info, new_partitions);
+		build->cause = BUILD_MISSING;
+	}
+	if (build->cause == BUILD_NOT_DUE &&
+		!policy_may_hold_dead_names(&info, index_rows(eligibility->tree)))
+		return BUILD_RESULT_OK;
+	if (policy_is_paused(&info, build->cause))
+		return BUILD_RESULT_PAUSED;
+
+	result = build_take_sample(build);
+	if (result != BUILD_RESULT_OK)
+		return result;
+	if (build->cause == BUILD_NOT_DUE &&
+		policy_holds_dead_names(info.names, build->sample))
+		build->cause = BUILD_DELETED_NAMES;
+	return build->cause != BUILD_NOT_DUE ? build_within_share(build, id, &info)
+										 : BUILD_RESULT_OK;
+}
+
+/*
+ * Tells the pool what the filter wants now.  Sets the growth threshold at which
+ * writers will request the next worker run, and requests one now if a build has
+ * already become due.
+ */
+static BuildResult
+schedule_next_run(FilterId id, FilterOptions options)
+{
+	FilterInfo info = registry_describe(id);
+	BuildResult result = BUILD_RESULT_OK;
+
+	if (info.has_bits)
+		result = registry_set_demand(id, policy_demand_at_rest(&info));
+	if (result != BUILD_RESULT_OK)
+		return result;
+
+	registry_set_growth_threshold(id, policy_growth_threshold(&info));
+	info = registry_describe(id);
+	if (policy_build_cause(&info, options) != BUILD_NOT_DUE)
+		registry_request_inspection(id);
+	return BUILD_RESULT_OK;
+}
+
+/* Logs that the filter has become bypassed, or is back in use. */
+static void
+log_change_of_state(const Build *build, FilterId id, BuildResult result)
+{
+	const Eligibility *eligibility = build->eligibility;
+	const char *reason = eligibility->unusable_reason != NULL
+							 ? eligibility->unusable_reason
+							 : policy_shortage_reason(result);
+	const char *index = eligibility->def != NULL
+							? eligibility->def->name
+							: eligibility->registration->index_name;
+
+	if (reason != NULL && registry_set_bypassed(id, true))
+		ereport(
+			LOG,
+			errmsg(
+				"username_bloom bypasses the filter of index \"%s\" in database \"%s\": %s",
+				index, build->database_name, reason),
+			errhidestmt(true));
+	else if (reason == NULL && registry_describe(id).has_bits &&
+			 registry_set_bypassed(id, false))
+		ereport(
+			LOG,
+			errmsg(
+				"username_bloom uses the filter of index \"%s\" in database \"%s\" again",
+				index, build->database_name),
+			errhidestmt(true));
+}
+
+/*
+ * Invalidates the filter if it is unusable, or else builds it if that is due.
+ * For the database's worker, outside any transaction, after
+ * registry_begin_inspection().  Call filter_build_end() afterwards.
+ */
+BuildResult
+inspect_filter(const Registration *listed, const char *database_name)
+{
+	FilterId id = filter_id_of(listed);
+	Build build = {.database_name = database_name};
+	BuildResult result = BUILD_RESULT_OK;
+	const Eligibility *eligibility;
+
+	Assert(worker_queue_is_worker_of(MyDatabaseId));
+	Assert(!IsTransactionState());
+
+	filter_build_begin(&build.attempt, id);
+	eligibility = build.eligibility = check_under_lock(listed);
+	if (eligibility == NULL)
+		return BUILD_RESULT_LOCKED;
+
+	registry_watch(id, eligibility->tree != NULL
+						   ? eligibility->tree->relations
+						   : list_make1_oid(listed->table));
+	if (eligibility->tree == NULL || eligibility->unusable_reason != NULL)
+		registry_withdraw_demand(id);
+	else
+	{
+		result = build_if_due(&build, id);
+		if (result == BUILD_RESULT_OK)
+			result = schedule_next_run(id, eligibility->registration->options);
+	}
+	log_change_of_state(&build, id, result);
+	return result;
+}
