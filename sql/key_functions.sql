@@ -92,6 +92,22 @@ CALL insert_changing_path('(replanned(username))', 'regress');
 CALL insert_changing_path('(replanned(username))', 'regress, regress_other');
 CALL insert_changing_path($$(lower(username)) WHERE replanned(username) ~ '^[a-z]'$$, 'regress, regress_other');
 
+-- The path changes for one row and back.  The executor keeps the plan that it
+-- made for the predicate under the first row's path.
+CREATE FUNCTION live(text) RETURNS boolean IMMUTABLE RETURN true;
+CALL fresh('CREATE TABLE users (username text); CREATE INDEX users_key ON users (username) WHERE live(username)');
+CREATE OR REPLACE FUNCTION live(text) RETURNS boolean LANGUAGE sql IMMUTABLE
+AS 'SELECT helper($1) = $1 FROM (SELECT) not_inlined';
+REINDEX INDEX users_key;
+CALL settle('users_key');
+SET search_path = regress, public, regress_other;
+INSERT INTO users
+SELECT name FROM (VALUES ('new1', 'regress, public, regress_one'),
+                         ('new2', 'regress, public, regress_other')) AS v (name, path)
+WHERE set_config('search_path', path, false) IS NOT NULL;
+SET search_path = regress, public, regress_one;
+CALL check_settled('users_key');
+
 -- A cancellation is the one error that is passed on.
 CREATE SEQUENCE calls;
 CREATE FUNCTION cancels(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$

@@ -1,7 +1,6 @@
 /*
  * pause_point.c
- *		Stopping a process where a test asks for it.  Only test builds link
- *this.
+ *		Stopping a process where a test asks for it, in test builds only.
  *
  * A test arms a point by creating the file pg_stat_tmp/NAME.armed.  The first
  * process to reach the point renames that file to NAME.paused.N.PID, and waits

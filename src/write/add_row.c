@@ -60,9 +60,10 @@ struct AddRowState
 {
 	MemoryContext parent;
 
-	/* As of the first call, when the executor had just indexed its first row */
+	/* As of the state's creation, and whether any row since has seen others */
 	Oid first_role;
 	char *first_search_path;
+	bool settings_changed;
 
 	Oid table;
 	Oid role;
@@ -76,7 +77,7 @@ struct AddRowState
 /* A row that is being added to one filter */
 typedef struct NewRow
 {
-	const AddRowState *state;
+	AddRowState *state;
 	FilterWriter *writer;
 	HeapTuple tuple;
 	TupleDesc description;
@@ -242,21 +243,26 @@ compute_built_in(const NewRow *row, KeyBytes *bytes, bool *complete)
 /*
  * Computes the key of any other index.  The index can confirm a key, but not
  * that the row has no entry.  So a user-defined predicate's "no" is believed
- * only under the role and search_path that the executor prepared it with.
+ * only while the role and search_path have never changed: the executor keeps
+ * the plans that it made for an earlier row.
  */
 static KeyOutcome
 compute_checked(const NewRow *row, KeyBytes *bytes, bool *complete)
 {
 	const RowReader *reader = row->writer->reader;
+	AddRowState *state = row->state;
 	KeyOutcome outcome;
 
 	if (reader->def->unsupported != NULL)
 		return KEY_UNKNOWN;
+	if (reader->has_user_predicate &&
+		(state->first_role != GetUserId() ||
+		 strcmp(state->first_search_path, namespace_search_path) != 0))
+		state->settings_changed = true;
 	outcome =
 		checked_key_compute(row->writer->checked, row->tuple, bytes, complete);
 	if (outcome == KEY_NOT_INDEXED && reader->has_user_predicate &&
-		(row->state->first_role != GetUserId() ||
-		 strcmp(row->state->first_search_path, namespace_search_path) != 0))
+		state->settings_changed)
 		return KEY_UNKNOWN;
 	return outcome;
 }
@@ -347,7 +353,7 @@ is_same_row(AddedRow *a, AddedRow *b)
  * call counts only once it has finished: its caller may catch an error.
  */
 static void
-add_to_filters(const AddRowState *state, HeapTuple row, TupleDesc description)
+add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description)
 {
 	static AddedRow last;
 	AddedRow this = {
