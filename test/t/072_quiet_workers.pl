@@ -1,0 +1,121 @@
+# Background work grows with what changed, not with what exists.
+# DATABASES=68 FILTERS=1000 runs the full size.
+use strict;
+use warnings;
+
+use Test::More;
+use UsernameBloom::Node;
+
+my $DATABASES = $ENV{DATABASES} // 4;
+my $FILTERS = $ENV{FILTERS} // 50;
+
+my $node = UsernameBloom::Node->launch(
+	'main', conf => 'username_bloom.max_filters = 3
+	autovacuum = off
+	log_statement = none
+	log_min_messages = debug1
+	max_locks_per_transaction = 256');
+my @marker = (dbname => 'marker');
+$node->sql('CREATE DATABASE marker; CREATE DATABASE plain');
+$node->sql('CREATE EXTENSION username_bloom', @marker);
+$node->create_users('marker', 10, @marker);
+$node->sql('CREATE DATABASE waiting' . $_ . ' TEMPLATE marker')
+  for 1 .. $DATABASES;
+$node->add_users('marker', 11, 100, @marker);
+$node->attach('marker', @marker);
+$node->sql("SELECT username_bloom.attach('marker')", dbname => "waiting$_")
+  for 1 .. $DATABASES;
+
+$node->create_users('users', 100);
+$node->sql(
+	"CREATE TABLE parted (username text UNIQUE) PARTITION BY HASH (username);
+	 SELECT format('CREATE TABLE part%s PARTITION OF parted
+		FOR VALUES WITH (MODULUS 100, REMAINDER %1\$s)', i)
+	 FROM generate_series(0, 99) i \\gexec
+	 INSERT INTO parted TABLE users;
+	 SELECT format('CREATE TABLE small%s (username text UNIQUE);
+		SELECT username_bloom.attach(''small%1\$s'')', i)
+	 FROM generate_series(1, $FILTERS) i \\gexec");
+$node->attach($_) for qw(users parted);
+
+# Counts the workers that an action starts, and names the filters that they
+# inspect.  The launcher has heard of the action by the time that it has had
+# another filter built twice; that work is left out.
+sub work_after
+{
+	my ($action) = @_;
+	my $start = $node->log_end;
+
+	$action->();
+	for (1 .. 2)
+	{
+		my $offset = $node->log_end;
+
+		$node->sql("SELECT username_bloom.rebuild('marker')", @marker);
+		$node->wait_for_build('marker', $offset, @marker);
+		$node->wait_until(
+			"SELECT count(*) = 0 FROM pg_stat_activity
+			 WHERE backend_type = 'username_bloom worker'");
+	}
+
+	my $log = $node->log_since($start);
+	my $workers = () =
+	  $log =~ /starting background worker process "username_bloom worker"/g;
+	my %inspected =
+	  map { $_ => 1 }
+	  $log =~
+	  /inspects the filter of trigger "username_bloom_(?:default_)?([^_]+)/g;
+
+	delete $inspected{marker};
+	return ($workers - 2, join ' ', sort keys %inspected);
+}
+
+sub work_after_sql
+{
+	my @arguments = @_;
+	return work_after(sub { $node->sql(@arguments) });
+}
+
+$node->wait_until(
+	"SELECT count(*) = $DATABASES + $FILTERS FROM username_bloom.server_filters
+	 WHERE state = 'bypassed'");
+my $rounds = 0;
+$rounds++ while $rounds < 20 && (work_after_sql('SELECT'))[0] > 0;
+cmp_ok($rounds, '<', 20, 'filters that wait for a slot start no workers');
+
+my $tables =
+  "SELECT format('CREATE %s TABLE t%s (a text PRIMARY KEY)', :'kind', i)
+	FROM generate_series(1, 100) i \\gexec
+	SELECT 'DROP TABLE t' || i FROM generate_series(1, 100) i \\gexec\n";
+is_deeply(
+	[ work_after_sql("\\set kind ''\n$tables", dbname => 'plain') ],
+	[ 0, '' ],
+	'DDL in a database without the extension starts no worker');
+
+# One transaction that sends more messages than the invalidation queue holds
+my $flood = "\\set kind ''\nBEGIN;\n" . $tables x 2;
+is_deeply(
+	[ work_after_sql("$flood COMMIT", dbname => 'plain') ],
+	[ 0, '' ],
+	'nor does DDL that overflows the invalidation queue');
+is((work_after_sql("$flood REINDEX TABLE users; COMMIT"))[1],
+	'users', 'a change that is lost in such an overflow is still noticed');
+
+is_deeply(
+	[ work_after_sql("\\set kind TEMP\n$tables") ],
+	[ 0, '' ],
+	'temporary tables beside a partitioned filter start no worker');
+
+is_deeply(
+	[ work_after_sql("SELECT username_bloom.rebuild('users')") ],
+	[ 1, 'users' ],
+	"one rebuild starts one worker, while $DATABASES databases wait for a slot"
+);
+
+$node->add_users('users', 101, 200);
+is((work_after_sql('ANALYZE users'))[1],
+	'users', "ANALYZE has its own filter inspected, and not $FILTERS others");
+is((work_after_sql('ANALYZE part7'))[1],
+	'parted', 'that of a partition is noticed too');
+
+done_testing();
