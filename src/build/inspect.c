@@ -83,8 +83,7 @@ correct_count(const Build *build, FilterId id, const FilterInfo *info)
 	return true;
 }
 
-/* Builds a filter whose sample has been taken, if it has a share of the pool.
- */
+/* Builds a filter that has been sampled, if it has a share of the pool. */
 static BuildResult
 build_within_share(Build *build, FilterId id, const FilterInfo *info)
 {
@@ -230,7 +229,16 @@ inspect_filter(const Registration *listed, const char *database_name)
 						   ? eligibility->tree->relations
 						   : list_make1_oid(listed->table));
 	if (eligibility->tree == NULL || eligibility->unusable_reason != NULL)
+	{
 		registry_withdraw_demand(id);
+
+		/*
+		 * A lookup checks only the partitions that it reads, so it would keep
+		 * asking for a build.  The repair will make the filter due.
+		 */
+		if (eligibility->tree != NULL && eligibility->tree->partitioned)
+			result = BUILD_RESULT_UNUSABLE;
+	}
 	else
 	{
 		result = build_if_due(&build, id);

@@ -60,8 +60,7 @@ describe_ready(Status *status, const Registration *registration)
 			"this session's lookups use the index alone; set username_bloom.enabled = on";
 }
 
-/* Fills in the status of a filter that is in use, but not for all partitions.
- */
+/* Fills in the status of a filter that is in use for only some partitions. */
 static void
 describe_new_partitions(Status *status)
 {
@@ -129,6 +128,11 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 
 	if (status.build_pending)
 		filter_request_build(&status.info.filter);
+
+	/* Unlike a lookup, we know that no partition is at fault any more. */
+	if (eligibility != NULL && !status.info.due &&
+		status.info.build_result == BUILD_RESULT_UNUSABLE)
+		registry_request_inspection(filter_id_of(registration));
 	return status;
 }
 

@@ -6,7 +6,7 @@
  * 2. Reserve memory.  No other process knows of it yet.
  * 3. Zero it, and publish it.  From then on writers add their keys to it.
  * 4. Scan the index.  A writer that missed the new bits had already inserted
- * its index entry, which the scan finds.  So there is no writer to wait for.
+ *    its index entry, which the scan finds.  So there is no writer to wait for.
  * 5. Put the new bits in use, unless the invalidation counter has changed.
  *
  * Only the one worker of the filter's database may do this.

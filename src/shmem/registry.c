@@ -6,12 +6,12 @@
  * also have a slot, which is a set of counters and a journal, and only those
  * can have bits.
  *
- * One LWLock protects all entries.  The exported
- * functions take that lock themselves.  Lookups and writers do not take it:
- * they work from a handle, a private copy of part of an entry, and each change
- *to which bits are in use first advances a counter, the generation.  So a
- *process that accesses bits and then finds the generation unchanged has
- *accessed the right ones (see filter_access.c).
+ * One LWLock protects all entries.  The exported functions take that lock
+ * themselves.  Lookups and writers do not take it: they work from a handle, a
+ * private copy of part of an entry, and each change to which bits are in use
+ * first advances a counter, the generation.  So a process that accesses bits
+ * and then finds the generation unchanged has accessed the right ones (see
+ * filter_access.c).
  */
 #include "postgres.h"
 

@@ -69,6 +69,7 @@ typedef enum BuildResult
 	BUILD_RESULT_OUT_OF_MEMORY,
 	BUILD_RESULT_MEMORY_IN_USE, /* until another filter's build ends */
 	BUILD_RESULT_PAUSED,		/* see BuildPace */
+	BUILD_RESULT_UNUSABLE,		/* for a reason that lookups may not see */
 	BUILD_RESULT_ERROR
 } BuildResult;
 

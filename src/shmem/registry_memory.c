@@ -13,7 +13,6 @@
 
 #include "utils/timestamp.h"
 
-#include "base/pause_point.h"
 #include "shmem/pool_share.h"
 #include "shmem/registry_entry.h"
 
@@ -255,7 +254,6 @@ close_first_gap(void)
 	}
 
 	advance_generation();
-	PAUSE_POINT("pool-moves-filter");
 	memmove(pool_address(end), pool_address(next->current.start),
 			next->current.blocks * BLOOM_BLOCK_BYTES);
 	next->current.start = end;

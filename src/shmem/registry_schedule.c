@@ -4,7 +4,7 @@
  *
  * Whatever may change a filter's state marks its entry as due, and a worker
  * inspects no others.  It clears the mark before it reads the filter's table,
- *so a later change is not lost.
+ * so a later change is not lost.
  */
 #include "postgres.h"
 

@@ -4,8 +4,8 @@
  *
  * A request only names a database that needs a worker run.  The worker finds
  * out from the catalog and the registry what there is to do, so a redundant
- *request is harmless, and a lost one is made again by the next lookup that
- *finds its filter missing.
+ * request is harmless, and a lost one is made again by the next lookup that
+ * finds its filter missing.
  *
  * Every function takes the queue's spinlock itself, if it needs it.
  */

@@ -105,6 +105,12 @@ my $large = bytes_for(330_000);
 is($node->pool("largest_free_bytes < $large, free_bytes > $large"),
 	't|t', 'the pool is fragmented');
 
+my $reload =
+	"SELECT reload FROM username_bloom.changes('e', '"
+  . $node->sql("SELECT substr(username_bloom.export('e'), 41, 16) LIMIT 1")
+  . "')";
+is($node->sql($reload), 'f', 'a client follows one of the filters');
+
 # A writer and a reader hold the address of a filter while it is moved.
 my %stopped;
 for my $case (
@@ -122,18 +128,25 @@ for my $case (
 	$pause->wait_for_arrival;
 	$stopped{$point} = [ $pause, $session ];
 }
-$node->attach('large', arguments => 'capacity => 330000');
-is($node->status('large', 'size_bytes, reason IS NULL'),
-	"$large|t", 'a filter gets its memory from several gaps');
+
+# They go on once that address has been zeroed for the new filter.
+my $zeroed = UsernameBloom::PausePoint->arm($node, 'build-publishes');
+$node->sql("SELECT username_bloom.attach('large', capacity => 330000)");
+$zeroed->wait_for_arrival;
 $_->[0]->release for values %stopped;
 my %answers = map { $_ => $stopped{$_}[1]->query_safe('') } keys %stopped;
 $_->[1]->quit for values %stopped;
+$zeroed->release;
+$node->wait_ready('large');
+is($node->status('large', 'size_bytes, reason IS NULL'),
+	"$large|t", 'a filter gets its memory from several gaps');
 is($answers{'lookup-reads-bits'}, 't', 'a lookup during the move is right');
 is( $node->sql(
 		"SELECT username_bloom.might_contain('e'::regclass, 'during_the_move')"
 	),
 	't',
 	'a name that is written during the move is kept');
+is($node->sql($reload), 't', 'the client is told to export it again');
 is($node->sql('SELECT max(builds) FROM username_bloom.filters'),
 	1, 'the filters that were moved are not rebuilt');
 $node->answers_exactly($_, "filter $_ is exact") for qw(a c e large);

@@ -14,6 +14,7 @@ my $node = UsernameBloom::Node->launch(
 	autovacuum = off
 	log_statement = none
 	log_min_messages = debug1
+	max_prepared_transactions = 1
 	max_locks_per_transaction = 256');
 my @marker = (dbname => 'marker');
 $node->sql('CREATE DATABASE marker; CREATE DATABASE plain');
@@ -76,12 +77,20 @@ sub work_after_sql
 	return work_after(sub { $node->sql(@arguments) });
 }
 
+# Returns false if workers keep starting without a cause.
+sub wait_until_quiet
+{
+	for (1 .. 20)
+	{
+		return 1 if (work_after(sub { }))[0] == 0;
+	}
+	return 0;
+}
+
 $node->wait_until(
 	"SELECT count(*) = $DATABASES + $FILTERS FROM username_bloom.server_filters
 	 WHERE state = 'bypassed'");
-my $rounds = 0;
-$rounds++ while $rounds < 20 && (work_after_sql('SELECT'))[0] > 0;
-cmp_ok($rounds, '<', 20, 'filters that wait for a slot start no workers');
+ok(wait_until_quiet(), 'filters that wait for a slot start no workers');
 
 my $tables =
   "SELECT format('CREATE %s TABLE t%s (a text PRIMARY KEY)', :'kind', i)
@@ -117,5 +126,58 @@ is((work_after_sql('ANALYZE users'))[1],
 	'users', "ANALYZE has its own filter inspected, and not $FILTERS others");
 is((work_after_sql('ANALYZE part7'))[1],
 	'parted', 'that of a partition is noticed too');
+
+# A lookup checks only the partitions that it reads, so it sees nothing amiss.
+$node->sql(
+	"CREATE FOREIGN DATA WRAPPER nothing;
+	 CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+	 CREATE TABLE mixed (username text) PARTITION BY RANGE (username);
+	 CREATE TABLE mixed_local PARTITION OF mixed FOR VALUES FROM ('a') TO ('x');
+	 CREATE INDEX mixed_username ON mixed (username)");
+$node->add_users('mixed', 1, 300);
+$node->sql('DROP TABLE parted');
+$node->attach('mixed_username');
+my $add_foreign = "CREATE FOREIGN TABLE mixed_foreign PARTITION OF mixed
+	FOR VALUES FROM ('x') TO ('y') SERVER nowhere";
+for my $case (
+	[ 'is foreign', $add_foreign, 'DROP FOREIGN TABLE mixed_foreign' ],
+	[
+		'has its trigger disabled',
+		'ALTER TABLE mixed_local DISABLE TRIGGER ALL',
+		"SELECT username_bloom.attach('mixed_username')"
+	])
+{
+	my ($fault, $cause, $repair) = @{$case};
+	my $offset = $node->log_end;
+
+	$node->sql($cause);
+	$node->wait_for_log(qr/bypasses the filter of index "mixed_/, $offset);
+	wait_until_quiet();
+	is_deeply(
+		[
+			work_after_sql(
+				"SELECT username_maybe_taken('mixed_username'::regclass, 'user1')"
+			)
+		],
+		[ 0, '' ],
+		"lookups start no worker while a partition $fault");
+
+	$node->sql($repair);
+	$node->wait_for_log(qr/uses the filter of index "mixed_/, $offset);
+	$node->answers_exactly(
+		'mixed',
+		'the filter comes back, unasked',
+		target => 'mixed_username');
+}
+
+# A prepared transaction marks no filter, and here its messages are lost too.
+my $offset = $node->log_end;
+$node->sql($add_foreign);
+$node->wait_for_log(qr/bypasses the filter of index "mixed_/, $offset);
+$node->sql("$flood DROP FOREIGN TABLE mixed_foreign; PREPARE TRANSACTION 'p'");
+wait_until_quiet();
+$node->sql("COMMIT PREPARED 'p'");
+is($node->sql("SELECT username_bloom.wait_ready('mixed_username')"),
+	't', 'wait_ready makes up for a repair that went unnoticed');
 
 done_testing();
