@@ -9,10 +9,26 @@ setup
     CREATE TABLE late (username text UNIQUE);
     INSERT INTO early VALUES ('ada');
     INSERT INTO late VALUES ('zoe');
+
+    -- Polls until the build has ended or has met a lock, and says which.
+    CREATE FUNCTION build_outcome() RETURNS text LANGUAGE plpgsql AS $$
+    DECLARE
+        outcome text;
+    BEGIN
+        WHILE NOT username_bloom.wait_ready('users', '10 ms') LOOP
+            SELECT reason INTO outcome FROM username_bloom.filters
+            WHERE table_name = 'users'::regclass AND reason ~ 'lock on the table';
+            IF FOUND THEN
+                RETURN outcome;
+            END IF;
+        END LOOP;
+        RETURN 'ready';
+    END $$;
+
     SELECT username_bloom.attach('users');
 }
 setup { SELECT username_bloom.wait_ready('users'); }
-teardown { DROP TABLE late, users; }
+teardown { DROP TABLE late, users; DROP FUNCTION build_outcome; }
 
 session changer
 setup { BEGIN; }
@@ -37,7 +53,7 @@ session other
 setup { SET client_min_messages = warning; }
 step rebuild { SELECT username_bloom.rebuild('users'); }
 step ready { SELECT username_bloom.wait_ready('users'); }
-step not_ready { SELECT username_bloom.wait_ready('users', '300 ms'); }
+step waits { SELECT build_outcome(); }
 step ask
 {
     SELECT name, username_maybe_taken(name),
@@ -53,8 +69,7 @@ step ask_filter
 permutation insert rebuild ready ask commit ask ask_filter
 permutation delete rebuild ready rollback ask ask_filter
 permutation truncate rollback ask ready ask_filter
-permutation disable rebuild not_ready insert enable commit ask ready ask_filter
-permutation disable_partition rebuild not_ready insert enable commit ask ready
-    ask_filter
-permutation disable rebuild not_ready rollback ask ready ask_filter
+permutation disable rebuild waits insert enable commit ask ready ask_filter
+permutation disable_partition rebuild waits insert enable commit ask ready ask_filter
+permutation disable rebuild waits rollback ask ready ask_filter
 permutation attach_partition rebuild ready ask commit ask ready ask_filter
