@@ -51,19 +51,15 @@ RETURN pg_sequence_last_value((tab || '_epoch')::regclass);
 CREATE TYPE difference AS (name text, answer boolean, taken boolean, maybe boolean);
 
 -- Returns "<verdict>:<difference>" for each one.  The verdict is "wrong" unless
--- a migration overlapped the transaction, and PostgreSQL's own queries
--- disagree on that name under this snapshot:
+-- a migration overlapped the transaction, an index scan disagrees with the heap
+-- scan under this snapshot, and the lookup and the filter agree with the index
+-- scan.  Then it is "excused_free" or "excused_taken", after the lookup's answer.
 --
--- partition  A heap scan planned before the lookups, which found names_before,
---            disagrees with one planned now: a partition has come or gone.
--- detach     The lookup says "taken", and the name is in a partition that is being
---            detached concurrently.  Like any prepared query, it keeps a plan that
---            was made under an older snapshot.  This excuses no "free".
--- index      An index scan disagrees with the heap scan, and the lookup and the
---            filter agree with the index.  A new index lacks deleted rows that a
---            standby's snapshot may still see.
+-- The scans can disagree because a new index lacks deleted rows that a standby's
+-- snapshot still sees, or because a partition has been attached or detached
+-- since the heap scan was planned.
 CREATE FUNCTION verdicts(differences difference[], tab text, matches text,
-    first_epoch bigint, names_before text[])
+    first_epoch bigint)
 RETURNS SETOF text LANGUAGE plpgsql STABLE STRICT AS $$
 DECLARE
     migrated boolean :=
@@ -72,14 +68,9 @@ BEGIN
     RETURN QUERY
     SELECT CASE
         WHEN NOT migrated OR answer IS NULL THEN 'wrong'
-        WHEN tab = 'partitioned'
-            AND (name IN (SELECT unnest(names_before)))
-                <> (name IN (SELECT names_in_heap(tab, 'true'))) THEN 'partition'
-        WHEN tab = 'partitioned' AND answer AND NOT taken
-            AND EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending)
-            AND name IN (SELECT names_in_heap('realm_3', 'true')) THEN 'detach'
         WHEN answer <> taken AND (maybe OR NOT answer)
-            AND answer = index_has(tab, matches, name) THEN 'index'
+            AND answer = index_has(tab, matches, name)
+            THEN CASE WHEN answer THEN 'excused_taken' ELSE 'excused_free' END
         ELSE 'wrong' END || ':' || (name, answer, taken, maybe)::text
     FROM unnest(differences);
 END $$;

@@ -47,9 +47,6 @@ my $OUTAGE_ERROR = join '|',
 	'" failed: No such file or directory',
 	'" failed: Connection refused');
 
-# The differences that verdicts() in test/torture/schema.sql excuses
-my @EXCUSES = qw(index partition detach);
-
 # primary and standby are running nodes; seed is an integer; only_migrations is
 # a pattern for their names; reader_pause is in seconds.
 sub new
@@ -369,19 +366,20 @@ sub summary
 	my @shares = map {
 		100 * $self->total('ruled_out', $_) / ($self->total('free', $_) || 1)
 	} qw(primary standby);
-	my $excused = join ', ', map { $self->total($_) . " for the $_" } @EXCUSES;
 
 	return
 		sprintf 'seed %d: %d answers compared '
 	  . '(%d a second, %d on the standby, %d taken), '
-	  . '%d bare lookups, %d wrong; excused: %s; '
+	  . '%d bare lookups, %d wrong; excused: %d called free, %d called taken; '
 	  . 'the filter answered %.1f%% of the free ones on '
 	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages',
 	  $self->{seed}, $self->total('compared'),
 	  $self->total('compared') / (time - $self->{started}),
 	  $self->total('compared', 'standby'),
 	  $self->total('compared') - $self->total('free'), $self->total('bare'),
-	  $self->total('wrong'), $excused, @shares, $self->{migrations}->finished,
+	  $self->total('wrong'), $self->total('excused_free'),
+	  $self->total('excused_taken'), @shares,
+	  $self->{migrations}->finished,
 	  $self->{outages};
 }
 

@@ -52,7 +52,9 @@ sub _single_lookups
 		FROM (SELECT name, $asked AS asked FROM $NAMES OFFSET 0) names";
 }
 
-# The lookup is the first to lock the table.
+# The lookup is the first to lock the table, unless partitions come and go under
+# that lock.  The heap scan must then be planned before the lookup, as the index
+# scan of verdicts() is planned after it, so that one of them sees its partitions.
 sub _batch_lookup
 {
 	my ($table) = @_;
@@ -60,9 +62,12 @@ sub _batch_lookup
 	  @{ $TABLES{$table} }{qw(target spelling key where)};
 	my $asked = sprintf $spelling, 'name';
 	my ($asked_key, $row_key) = map { sprintf $key, $_ } 'asked', 'username';
+	my $heap_scan =
+	  $table eq 'partitioned'
+	  ? _heap_scan($table, $row_key, $where)
+	  : "SELECT $row_key FROM names_in_heap('$table', '$where') username";
 
-	return "SELECT name, answer, $asked_key IN (SELECT $row_key
-				FROM names_in_heap('$table', '$where') username) AS taken,
+	return "SELECT name, answer, $asked_key IN ($heap_scan) AS taken,
 			username_bloom.might_contain($target asked) AS maybe
 		FROM (SELECT array_agg(name) AS names, array_agg($asked) AS spellings
 			FROM $NAMES) batch,
@@ -77,15 +82,10 @@ sub _comparison
 	my ($table, $reader) = @_;
 	my ($key, $where) = @{ $TABLES{$table} }{qw(key where)};
 	my $matches = sprintf "$key = $key AND $where", 'username', '$1';
-	my $names_before =
-	  $table eq 'partitioned'
-	  ? 'ARRAY(' . _heap_scan($table, 'username::text', 'true') . ')'
-	  : "'{}'";
 
 	return "SELECT 'tally', '$reader', '$table', compared, free, ruled_out,
 			CASE WHEN differences IS NOT NULL THEN array_to_string(ARRAY(
-				SELECT verdicts(differences, '$table', '$matches', \$2, $names_before)),
-				' ') END
+				SELECT verdicts(differences, '$table', '$matches', \$2)), ' ') END
 		FROM (SELECT count(*) AS compared, count(*) FILTER (WHERE NOT taken) AS free,
 				count(*) FILTER (WHERE NOT maybe) AS ruled_out,
 				array_agg((name, answer, taken, maybe)::difference) FILTER (
