@@ -16,3 +16,9 @@ COMMENT ON VIEW username_bloom.server_filters IS
 GRANT SELECT ON username_bloom.server_filters TO pg_monitor;
 REVOKE EXECUTE ON FUNCTION username_bloom.server_filter_status FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION username_bloom.server_filter_status TO pg_monitor;
+
+CREATE FUNCTION username_bloom.gate(VARIADIC "any") RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_gate' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION username_bloom.gate IS
+'internal: keeps keys that a filter lacks from an index scan; only a plan can call it';
+GRANT EXECUTE ON FUNCTION username_bloom.gate TO PUBLIC;

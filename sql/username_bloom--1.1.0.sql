@@ -126,6 +126,13 @@ AS 'MODULE_PATHNAME', 'username_bloom_registration' LANGUAGE C;
 COMMENT ON FUNCTION username_bloom.registration IS
 'internal: does nothing; its trigger''s arguments are a filter''s options';
 
+-- What username_bloom.gate_queries puts in a plan.
+
+CREATE FUNCTION username_bloom.gate(VARIADIC "any") RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_gate' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION username_bloom.gate IS
+'internal: keeps keys that a filter lacks from an index scan; only a plan can call it';
+
 -- Monitoring.
 
 CREATE FUNCTION username_bloom.filter_status(

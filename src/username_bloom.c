@@ -3,8 +3,8 @@
  *		Loading the library.
  *
  * When preloaded, the library sets up shared memory, its hooks and the
- * launcher.  When loaded later it has only the planner hook, and every
- * lookup goes to the index.
+ * launcher.  When loaded later it only locks the tables of lookups, and
+ * every lookup goes to the index.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "base/backend_cache.h"
 #include "base/settings.h"
 #include "build/launcher.h"
+#include "gate/gate_plan.h"
 #include "lookup/plan_locks.h"
 #include "shmem/setup.h"
 #include "write/ddl_hook.h"
@@ -36,6 +37,7 @@ _PG_init(void)
 		return;
 
 	shmem_setup_init();
+	gate_plan_init();
 	when_clause_init();
 	ddl_hook_init();
 	rename_hook_init();

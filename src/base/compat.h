@@ -42,9 +42,12 @@ typedef RelFileNode RelFileLocator;
 	object_ownercheck(RelationRelationId, relid, role)
 #define schema_aclcheck(schema, role, mode) \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define function_aclcheck(function, role, mode) \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #else
 #define owns_relation pg_class_ownercheck
 #define schema_aclcheck pg_namespace_aclcheck
+#define function_aclcheck pg_proc_aclcheck
 #endif
 
 #if PG_VERSION_NUM < 160000

@@ -421,6 +421,20 @@ index_def_is_built_in(const IndexDef *def)
 	return expr_is_built_in((Node *) def->predicate);
 }
 
+/* True if any of the hash functions may run a query, and so may fail. */
+bool
+index_def_hashing_may_run_query(const IndexDef *def)
+{
+	for (int i = 0; i < def->layout.column_count; i++)
+	{
+		Oid function = def->layout.columns[i].hash_function;
+
+		if (OidIsValid(function) && function_may_run_query(function))
+			return true;
+	}
+	return false;
+}
+
 /*
  * A relation's schema-qualified name, quoted for SQL and palloc'd.  The caller
  * holds a lock that keeps the relation from being dropped.

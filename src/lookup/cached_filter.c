@@ -98,3 +98,13 @@ cached_filter_index_is_too_new(const CachedFilter *cached)
 
 	return !tree->partitioned && leaf_index_is_too_new(linitial(tree->leaves));
 }
+
+/*
+ * True if this was set up on a standby that has been promoted since.  Promotion
+ * sends no invalidation message, so the caller must discard it.
+ */
+bool
+cached_filter_predates_promotion(const CachedFilter *cached)
+{
+	return cached->eligibility->source.from_replay && !RecoveryInProgress();
+}

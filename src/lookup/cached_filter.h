@@ -24,5 +24,6 @@ extern bool cached_filter_is_built(CachedFilter *cached);
 extern bool cached_filter_is_ready(CachedFilter *cached);
 extern bool cached_filter_needs_xmin_check(const CachedFilter *cached);
 extern bool cached_filter_index_is_too_new(const CachedFilter *cached);
+extern bool cached_filter_predates_promotion(const CachedFilter *cached);
 
 #endif /* CACHED_FILTER_H */

@@ -25,6 +25,8 @@
 #include "lookup/parallel_safety.h"
 #include "lookup/planned_lookup.h"
 
+#define SOURCE_PREFIX "/* username_bloom lookup */ "
+
 /* A plan for one pattern of NULLs in the key, as "IS NULL" replaces "= $n" */
 typedef struct Variant
 {
@@ -171,10 +173,10 @@ plan_for(PlannedLookup *query, const Key *key)
 	variant->def = def;
 	variant->in_referential_action = InNoForceRLSOperation();
 	memcpy(variant->isnull, key->isnull, flags_size);
-	variant->plan =
-		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
-									qualified_relation_name(def->table)),
-						   set_up_parser, variant, options);
+	variant->plan = SPI_prepare_params(
+		psprintf(SOURCE_PREFIX "SELECT FROM %s WHERE $1 LIMIT 1",
+				 qualified_relation_name(def->table)),
+		set_up_parser, variant, options);
 	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
 		elog(ERROR, "could not prepare a lookup in index \"%s\"", def->name);
 
@@ -219,4 +221,12 @@ planned_lookup_finds(PlannedLookup *query, const Key *key)
 	found = SPI_processed > 0;
 	SPI_finish();
 	return found;
+}
+
+/* True if a statement's text, which may be NULL, is that of such a query. */
+bool
+planned_lookup_is_source(const char *source)
+{
+	return source != NULL &&
+		   strncmp(source, SOURCE_PREFIX, strlen(SOURCE_PREFIX)) == 0;
 }

@@ -12,5 +12,6 @@ typedef struct PlannedLookup PlannedLookup;
 extern PlannedLookup *planned_lookup_create(const IndexDef *def);
 
 extern bool planned_lookup_finds(PlannedLookup *query, const Key *key);
+extern bool planned_lookup_is_source(const char *source);
 
 #endif /* PLANNED_LOOKUP_H */

@@ -157,9 +157,7 @@ target_open(Oid relid)
 		cache_counter = cache_invalidation_counter;
 		lock_target(target);
 
-		/* Promotion sends no invalidation message, so check for it here. */
-		if (target->cached.eligibility->source.from_replay &&
-			!RecoveryInProgress())
+		if (cached_filter_predates_promotion(&target->cached))
 			cache_discard_all();
 
 		if (cache_counter == cache_invalidation_counter)

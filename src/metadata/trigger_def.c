@@ -30,8 +30,8 @@ extension_oid(void)
 }
 
 /* Looks up a function in the username_bloom schema; InvalidOid if missing. */
-static Oid
-own_function(const char *name, const Oid *argument_types, int count)
+Oid
+extension_function(const char *name, const Oid *argument_types, int count)
 {
 	if (!OidIsValid(extension_oid()))
 		return InvalidOid;
@@ -45,7 +45,7 @@ own_function(const char *name, const Oid *argument_types, int count)
 Oid
 trigger_def_function(void)
 {
-	return own_function("registration", NULL, 0);
+	return extension_function("registration", NULL, 0);
 }
 
 /* True if the node is a reference to this column of NEW. */
@@ -65,7 +65,8 @@ trigger_def_is_intact(const Trigger *trigger)
 
 	return trigger_def_fires_after_every_row(trigger) && call != NULL &&
 		   IsA(call, FuncExpr) &&
-		   call->funcid == own_function("feed", (Oid[]){OIDOID, TIDOID}, 2) &&
+		   call->funcid ==
+			   extension_function("feed", (Oid[]){OIDOID, TIDOID}, 2) &&
 		   is_new_column(linitial(call->args), TableOidAttributeNumber) &&
 		   is_new_column(lsecond(call->args), SelfItemPointerAttributeNumber);
 }

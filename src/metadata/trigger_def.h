@@ -10,6 +10,8 @@
 #include "utils/snapshot.h"
 
 extern Oid extension_oid(void);
+extern Oid extension_function(const char *name, const Oid *argument_types,
+							  int count);
 extern Oid trigger_def_function(void);
 
 /* True for an AFTER INSERT OR UPDATE row trigger without a column list. */

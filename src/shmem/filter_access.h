@@ -198,6 +198,23 @@ filter_count_lookups(const Filter *filter, int count, Verdict verdict,
 	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
 }
 
+/*
+ * Counts keys that the gate tested.  It does not learn what the scan finds, so
+ * it counts no false positives.
+ */
+static inline void
+filter_count_gated(const Filter *filter, int count, int lacking)
+{
+	LookupCounts *counts;
+
+	Assert(lacking >= 0 && lacking <= count);
+	if (filter->slot == NO_SLOT)
+		return;
+	counts = counters_of_lookups(filter->slot);
+	counts->lookups += count;
+	counts->definitely_free += lacking;
+}
+
 /* Returns what filter_prefetch() needs.  It may outlive the handle. */
 static inline FilterHint
 filter_hint(const Filter *filter)

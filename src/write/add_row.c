@@ -136,19 +136,6 @@ new_evaluator(const IndexDef *def, MemoryContext context)
 	return evaluator;
 }
 
-/* True if any of the hash functions may run a query, and so may fail. */
-static bool
-hashing_may_run_query(const KeyLayout *layout)
-{
-	for (int i = 0; i < layout->column_count; i++)
-	{
-		if (OidIsValid(layout->columns[i].hash_function) &&
-			function_may_run_query(layout->columns[i].hash_function))
-			return true;
-	}
-	return false;
-}
-
 /*
  * A CacheLoader for a RowReader; NULL if the index is gone or not indisready.
  */
@@ -167,7 +154,7 @@ load_reader(Oid table, Oid index, List **relations)
 	reader->has_user_predicate = !expr_is_built_in((Node *) def->predicate);
 	reader->needs_check = def->unsupported != NULL ||
 						  !index_def_is_built_in(def) ||
-						  hashing_may_run_query(&def->layout);
+						  index_def_hashing_may_run_query(def);
 	if (reader->needs_check)
 		return reader;
 

@@ -5,7 +5,8 @@
 use strict;
 use warnings;
 
-my @FOLDERS = qw(bloom base key shmem metadata write build lookup functions);
+my @FOLDERS =
+  qw(bloom base key shmem metadata write build lookup gate functions);
 my %RANKS = map { $FOLDERS[$_] => $_ } 0 .. $#FOLDERS;
 
 my $PRIVATE_HEADER = qr{shmem/(?:journal|persist|pool|registry_\w+)\.h};
