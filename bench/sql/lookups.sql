@@ -80,6 +80,12 @@ DECLARE
 BEGIN
     seconds := 0;
     pages := 0;
+
+    -- Changing the setting discards plans, so a call with no names makes them anew.
+    IF contender LIKE 'gate %' THEN
+        PERFORM set_config('username_bloom.gate_queries', substring(contender FROM 'on|off'), true);
+        EXECUTE format('SELECT bench.%I($1)', contender) USING '{}'::text[];
+    END IF;
     FOR nth IN 1..calls LOOP
         asked := bench.draw(population, seed * calls + nth, per_call, free_percent, capitalised);
         EXECUTE format('SELECT * FROM bench.%I($1)', contender) INTO result USING asked.names;

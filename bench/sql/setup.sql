@@ -11,5 +11,6 @@ CREATE SCHEMA bench;
 \ir support.sql
 \ir filter.sql
 \ir lookups.sql
+\ir gate.sql
 \ir writes.sql
 \ir partitions.sql

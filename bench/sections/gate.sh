@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Plain SQL with the query gate on, against the same with it off
+
+readonly ROUND_TRIPS=8000
+
+# gate_race RACE QUERY CALLS NAMES_PER_CALL FREE_PERCENT [MORE_ARGUMENTS]
+gate_race() {
+	local asked=$(((ROUNDS + 1) * $3 * $4))
+
+	sql "SELECT username_bloom.reset_counters('users')" \
+		"SELECT * FROM bench.race('$1', '{gate on: $2, gate off: $2}', $SIZE, $ROUNDS, $3, $4, $5 ${6+, $6})" \
+		"CALL bench.require_gated('users', $asked, $((asked * $5 / 100)))"
+}
+
+import_turn() {
+	local nested_loop=false
+
+	[[ $1 != 'nested loop' ]] || nested_loop=true
+	sample "gate import $import" "$1" "$(sql "SELECT bench.time_import($nested_loop)")"
+}
+
+# A change of the setting would have statements planned again, so each turn has
+# a session of its own.
+round_trip_turn() {
+	local rate asked=0
+
+	[[ $1 == off ]] || asked=$ROUND_TRIPS
+	sql "SELECT username_bloom.reset_counters('users')"
+	rate=$(PGOPTIONS="-c username_bloom.gate_queries=$1" WARM_UP=bench.map_memory_ungated \
+		pgbench_by_turns "$ROUND_TRIPS" 100 users "random(0, $SIZE - 1)" \
+		'SELECT true FROM users WHERE username = bench.name(:n, false)')
+	sample 'gate round trip' "gate $1" "$rate"
+	sql "CALL bench.require_gated('users', $asked, $asked)"
+}
+
+no_filter_turn() {
+	sample 'gate no filter' "gate $1" \
+		"$(PGOPTIONS="-c username_bloom.gate_queries=$1" pgbench_rate 4000 -M simple -b select-only)"
+}
+
+start_shared_server
+use_table users "$SIZE"
+sql "CALL bench.define_gate_contenders('users')"
+ROUNDS=$((3 * ROUNDS)) gate_race 'gate batch' '= ANY' 40 1000 100
+ROUNDS=$((3 * ROUNDS)) gate_race 'gate free' 'anti join' 1 40000 100
+ROUNDS=$((5 * ROUNDS)) gate_race 'gate taken' 'anti join' 1 5000 0
+for import in 1000 10; do
+	sql "CALL bench.load_import($SIZE, $((SIZE / import)))"
+	interleave $(((ROUNDS + 2) / 3)) import_turn 'default plan' 'nested loop'
+done
+ROUNDS=$(((ROUNDS + 1) / 2)) gate_race 'gate cold' 'anti join' 1 20000 100 "evict => 'users_key'"
+
+# The processes of the server's next start share the client's core.
+cluster_ctl stop
+share_one_core
+cluster_ctl start
+use_table users "$SIZE"
+pgbench --initialize --quiet --scale=2 2>/dev/null
+interleave $((3 * ROUNDS)) round_trip_turn off on
+interleave $((3 * ROUNDS)) no_filter_turn off on
