@@ -10,27 +10,34 @@
 
 #include "access/xlog.h"
 #include "storage/lmgr.h"
+#include "utils/syscache.h"
 
 #include "base/backend_cache.h"
 #include "lookup/partition_list.h"
 
-/*
- * Locks a table and its index.  Returns NULL if the cache has changed since
- * "cache_counter": then the table may no longer be a partition, or even exist.
- */
+static void
+lock_relation(PartitionList *list, Oid relation)
+{
+	if (!list->has_new_locks)
+		list->has_new_locks = !relation_is_locked(relation, AccessShareLock);
+	LockRelationOid(relation, AccessShareLock);
+}
+
+/* Locks a table and its index.  Returns NULL if the table has been dropped. */
 static Partition *
-lock_partition(Oid table, Oid root_index, uint64 cache_counter)
+lock_partition(PartitionList *list, Oid table, Oid root_index)
 {
 	Partition *partition = partition_peek(table, root_index);
+	uint64 cache_counter = cache_invalidation_counter;
 
 	if (partition != NULL && partition->locked_at == cache_counter)
 		return partition;
-	LockRelationOid(table, AccessShareLock);
-	if (cache_counter != cache_invalidation_counter)
+	lock_relation(list, table);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
 		return NULL;
 	partition = partition_fetch(table, root_index);
 	if (partition->leaf != NULL)
-		LockRelationOid(partition->leaf->index, AccessShareLock);
+		lock_relation(list, partition->leaf->index);
 	partition->locked_at = cache_counter;
 	return partition;
 }
@@ -50,21 +57,17 @@ append_member(PartitionList *list, Partition *partition)
 	list->members[list->count++] = partition;
 }
 
-/*
- * Locks and adds a table, and those below it that can hold the key.  Stops once
- * the cache has changed since "cache_counter".
- */
+/* Locks and adds a table, and those below it that can hold the key. */
 static void
-add_table(PartitionList *list, Oid table, Oid root_index, const Key *key,
-		  uint64 cache_counter)
+add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 {
 	Partition *partition;
 	const LeafIndex *leaf;
 	Bitmapset *matches;
 
 	CHECK_FOR_INTERRUPTS();
-	if (cache_counter != cache_invalidation_counter ||
-		(partition = lock_partition(table, root_index, cache_counter)) == NULL)
+	partition = lock_partition(list, table, root_index);
+	if (partition == NULL)
 		return;
 	append_member(list, partition);
 	if (!partition->partitioned)
@@ -85,12 +88,10 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key,
 	for (int i = -1; (i = bms_next_member(matches, i)) >= 0;)
 	{
 		if (OidIsValid(partition->children[i]))
-			add_table(list, partition->children[i], root_index, key,
-					  cache_counter);
+			add_table(list, partition->children[i], root_index, key);
 		else
 		{
-			/* A query reads it only if its snapshot is older than the DETACH.
-			 */
+			/* A query reads it only if its snapshot precedes the DETACH. */
 			list->reusable = false;
 			list->needs_planner |=
 				XidInMVCCSnapshot(partition->detached_by, GetActiveSnapshot());
@@ -114,21 +115,28 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 	if (list->reusable && list->cache_counter == cache_invalidation_counter)
 		return;
 
-	/* Waiting for a lock may have outdated the tables that we passed before. */
-	do
+	/*
+	 * Waiting for a lock may have outdated the tables that we passed before.  A
+	 * pass that held all its locks from the start is final whatever was
+	 * invalidated, or frequent DDL elsewhere could keep us here for ever.  To
+	 * save time, the first pass does not check which locks it held.
+	 */
+	for (bool first = true;; first = false)
 	{
 		cache_counter = cache_invalidation_counter;
 		*list = (PartitionList){.context = list->context,
 								.capacity = list->capacity,
 								.members = list->members,
-								.reusable = true};
-		add_table(list, def->table, def->index, key, cache_counter);
-	} while (cache_counter != cache_invalidation_counter);
+								.reusable = true,
+								.has_new_locks = first};
+		add_table(list, def->table, def->index, key);
+		if (cache_counter == cache_invalidation_counter || !list->has_new_locks)
+			break;
+	}
 	list->cache_counter = cache_counter;
 }
 
-/* True if partition_filter_is_built() is, for all the partitions in the list.
- */
+/* True if partition_filter_is_built() is, for every partition in the list. */
 bool
 partition_list_is_built(const PartitionList *list, CachedFilter *cached)
 {
@@ -141,8 +149,7 @@ partition_list_is_built(const PartitionList *list, CachedFilter *cached)
 	return true;
 }
 
-/* True if the filter holds the key of every visible row that the list is for.
- */
+/* True if the filter holds the key of every visible row of these tables. */
 bool
 partition_list_is_ready(PartitionList *list, CachedFilter *cached)
 {

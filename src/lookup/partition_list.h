@@ -13,6 +13,7 @@ typedef struct PartitionList
 	MemoryContext context;
 	uint64 cache_counter; /* cache_invalidation_counter when it was filled */
 	bool reusable;		  /* it is the same for every key and snapshot */
+	bool has_new_locks;	  /* filling it may have waited for a lock */
 
 	int count;
 	int capacity;
@@ -20,8 +21,7 @@ typedef struct PartitionList
 
 	bool needs_planner; /* probing the members' indexes is not enough */
 
-	/* The bits that were found to hold all the members, with nothing to recheck
-	 */
+	/* The bits that hold all the members, with nothing to recheck */
 	bool ready;
 	BitsId ready_bits;
 } PartitionList;

@@ -269,4 +269,30 @@ cmp_ok(
 }
 $migration->quit;
 
+# Any new definition of a function empties a session's cache.  Here one comes
+# each time that a lookup prunes, as with frequent DDL and many partitions.
+$node->sql(
+	q{CREATE SEQUENCE prunings MAXVALUE 100;
+	CREATE FUNCTION hash_and_redefine(text, bigint) RETURNS bigint
+	LANGUAGE plpgsql AS $$ BEGIN
+		IF current_setting('application_name') = 'redefining' THEN
+			PERFORM nextval('prunings');
+			CREATE OR REPLACE FUNCTION redefined() RETURNS int RETURN 1;
+			PERFORM redefined();
+		END IF;
+		RETURN hashtextextended($1, $2);
+	END $$;
+	CREATE OPERATOR CLASS redefining_ops FOR TYPE text USING hash
+		AS OPERATOR 1 =, FUNCTION 2 hash_and_redefine(text, bigint)});
+create_table(
+	'busy', 'HASH (username redefining_ops)',
+	'username', partitions('busy', hash_bounds(4)));
+is( $node->sql(
+		q{SET application_name = redefining;
+		SELECT username_maybe_taken('busy', 'user51'),
+			username_bloom.might_contain('busy', 'nobody');
+		SELECT currval('prunings')}),
+	"t|f\n4",
+	'a lookup goes down twice at most while the cache keeps being emptied');
+
 done_testing();
