@@ -27,9 +27,10 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "base/pause_point.h"
+#include "base/settings.h"
 #include "build/launcher.h"
 #include "shmem/registry.h"
-#include "base/settings.h"
 #include "shmem/worker_queue.h"
 
 #define NAPTIME_MS 1000
@@ -427,6 +428,7 @@ username_bloom_launcher_main(Datum arg)
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
+		PAUSE_POINT("launcher-wakes");
 		reap_workers();
 		gather_requests(first_iteration || promoted);
 		was_in_recovery &= !promoted;

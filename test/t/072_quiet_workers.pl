@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 use UsernameBloom::Node;
+use UsernameBloom::PausePoint;
 
 my $DATABASES = $ENV{DATABASES} // 4;
 my $FILTERS = $ENV{FILTERS} // 50;
@@ -77,6 +78,18 @@ sub work_after_sql
 	return work_after(sub { $node->sql(@arguments) });
 }
 
+# Runs SQL while the launcher reads no invalidation messages.
+sub unheard_sql
+{
+	my @arguments = @_;
+	my $pause = UsernameBloom::PausePoint->arm($node, 'launcher-wakes');
+
+	$pause->wait_for_arrival;
+	$node->sql(@arguments);
+	$pause->release;
+	return;
+}
+
 # Returns false if workers keep starting without a cause.
 sub wait_until_quiet
 {
@@ -104,11 +117,12 @@ is_deeply(
 # One transaction that sends more messages than the invalidation queue holds
 my $flood = "\\set kind ''\nBEGIN;\n" . $tables x 2;
 is_deeply(
-	[ work_after_sql("$flood COMMIT", dbname => 'plain') ],
+	[ work_after(sub { unheard_sql("$flood COMMIT", dbname => 'plain') }) ],
 	[ 0, '' ],
 	'nor does DDL that overflows the invalidation queue');
-is((work_after_sql("$flood REINDEX TABLE users; COMMIT"))[1],
-	'users', 'a change that is lost in such an overflow is still noticed');
+is( (work_after(sub { unheard_sql("$flood REINDEX TABLE users; COMMIT") }))[1],
+	'users',
+	'a change that is lost in such an overflow is still noticed');
 
 is_deeply(
 	[ work_after_sql("\\set kind TEMP\n$tables") ],
@@ -176,8 +190,11 @@ $node->sql($add_foreign);
 $node->wait_for_log(qr/bypasses the filter of index "mixed_/, $offset);
 $node->sql("$flood DROP FOREIGN TABLE mixed_foreign; PREPARE TRANSACTION 'p'");
 wait_until_quiet();
-$node->sql("COMMIT PREPARED 'p'");
-is($node->sql("SELECT username_bloom.wait_ready('mixed_username')"),
-	't', 'wait_ready makes up for a repair that went unnoticed');
+unheard_sql("COMMIT PREPARED 'p'");
+ok( $node->poll_query_until(
+		'postgres',
+		"SELECT state = 'ready' FROM username_bloom.filters
+		 WHERE table_name = 'mixed'::regclass"),
+	'reading the view makes up for a repair that went unnoticed');
 
 done_testing();
