@@ -92,21 +92,25 @@ CALL insert_changing_path('(replanned(username))', 'regress');
 CALL insert_changing_path('(replanned(username))', 'regress, regress_other');
 CALL insert_changing_path($$(lower(username)) WHERE replanned(username) ~ '^[a-z]'$$, 'regress, regress_other');
 
--- The path changes for one row and back.  The executor keeps the plan that it
--- made for the predicate under the first row's path.
+-- The path changes for one row and back.  Before PostgreSQL 18, the executor
+-- keeps the plan that it made for the predicate under the first row's path.
 CREATE FUNCTION live(text) RETURNS boolean IMMUTABLE RETURN true;
 CALL fresh('CREATE TABLE users (username text); CREATE INDEX users_key ON users (username) WHERE live(username)');
 CREATE OR REPLACE FUNCTION live(text) RETURNS boolean LANGUAGE sql IMMUTABLE
 AS 'SELECT helper($1) = $1 FROM (SELECT) not_inlined';
-REINDEX INDEX users_key;
-CALL settle('users_key');
+ALTER INDEX users_key SET (fillfactor = 80);
 SET search_path = regress, public, regress_other;
 INSERT INTO users
 SELECT name FROM (VALUES ('new1', 'regress, public, regress_one'),
                          ('new2', 'regress, public, regress_other')) AS v (name, path)
 WHERE set_config('search_path', path, false) IS NOT NULL;
 SET search_path = regress, public, regress_one;
-CALL check_settled('users_key');
+CALL settle('users_key');
+SET enable_seqscan = off;
+SELECT username_maybe_taken('users_key', 'new2')
+       = EXISTS (SELECT FROM users WHERE username = 'new2' AND live(username)) AS equals_index,
+       (status_of('users_key')).state;
+RESET enable_seqscan;
 
 -- A cancellation is the one error that is passed on.
 CREATE SEQUENCE calls;

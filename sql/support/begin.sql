@@ -89,7 +89,8 @@ BEGIN
 END $$;
 
 -- Waits until the filter is ready or bypassed.
-CREATE PROCEDURE settle(target regclass) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE settle(target regclass) LANGUAGE plpgsql
+SET client_min_messages = warning AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + '1 min';
 BEGIN
