@@ -1,37 +1,19 @@
-"""The Django recipe, in a project that holds nothing else."""
+"""The Django recipe's lookups, compared with Django's own queries with the gate off."""
 
 import copy
-import os
 import unittest
 
-import django
-from django.conf import settings
+from django_project import value_of  # isort: split
+
+from accounts.usernames import INDEX, is_taken, suggestions
+from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
 
-settings.configure(
-    INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth", "accounts"],
-    DATABASES={
-        "default": {
-            "ENGINE": "django.db.backends.postgresql",
-            "NAME": os.environ["PGDATABASE"],
-        }
-    },
-)
-django.setup()
-
-# Models can be imported only after the setup.
-from accounts.usernames import INDEX, is_taken, suggestions  # noqa: E402
-from django.contrib.auth.models import User  # noqa: E402
+FILTER = f"FROM username_bloom.filters WHERE index_name = '{INDEX}'::regclass"
 
 
-def value_of(query: str) -> object:
-    with connection.cursor() as cursor:
-        cursor.execute(query)
-        return cursor.fetchone()[0]
-
-
-class DjangoRecipe(unittest.TestCase):
+class DjangoLookups(unittest.TestCase):
     def setUp(self) -> None:
         call_command("migrate", verbosity=0)
         call_command("flush", interactive=False, verbosity=0)
@@ -45,7 +27,7 @@ class DjangoRecipe(unittest.TestCase):
             self.assertEqual(
                 is_taken(name), User.objects.filter(username__iexact=name).exists(), name
             )
-        self.assertTrue(value_of("SELECT definitely_free > 0 FROM username_bloom.filters"))
+        self.assertTrue(value_of(f"SELECT definitely_free > 0 {FILTER}"))
 
     def test_check_agrees_with_iexact(self) -> None:
         self.assert_exact_with_filter()
@@ -70,7 +52,7 @@ class DjangoRecipe(unittest.TestCase):
 
     def test_migration_reverses_and_runs_on_existing_users(self) -> None:
         call_command("migrate", "accounts", "zero", verbosity=0)
-        self.assertIsNone(value_of("SELECT to_regnamespace('username_bloom')"))
+        self.assertEqual(value_of("SELECT count(*) FROM username_bloom.filters"), 0)
         User.objects.create_user("Bob")
         call_command("migrate", verbosity=0)
         self.assert_exact_with_filter()

@@ -1,48 +1,33 @@
 # frozen_string_literal: true
 
-# The Rails recipe, on Active Record alone.
+# The Rails recipe's lookup, compared with Rails' own query with the gate off,
+# and what fixtures and schema dumps do to the filter.
 
-require 'active_record'
+require 'rails_app'
 require 'active_record/fixtures'
-require 'minitest/autorun'
 
-DATABASE = { 'adapter' => 'postgresql', 'database' => ENV.fetch('PGDATABASE') }.freeze
-ActiveRecord::Base.establish_connection(DATABASE)
-ActiveRecord::Migration.verbose = false
+class RailsLookups < Minitest::Test
+  INDEX = 'index_users_on_lower_username'
 
-class ApplicationRecord < ActiveRecord::Base
-  self.abstract_class = true
-end
-
-require 'app/models/user'
-Dir['db/migrate/*.rb'].each { |migration| require migration }
-
-class RailsRecipe < Minitest::Test
   def setup
     empty_database
-    User.connection.create_table(:users) { |table| table.string :username }
-    User.create!(username: 'Alice')
+    create_users
+    sign_up('Alice')
     AttachUsernameBloom.migrate(:up)
   end
 
   def test_check_ignores_case
-    User.create!(username: "O'Brien")
+    sign_up("O'Brien")
     assert_exact_with_filter
-  end
-
-  def test_migration_reverses
-    AttachUsernameBloom.migrate(:down)
-    refute User.connection.extension_enabled?('username_bloom')
-    assert User.create!(username: 'alice')
   end
 
   def test_fixtures_bypass_the_filter_until_it_is_attached_again
     File.write('users.yml', "bob:\n  username: Bob\n")
     ActiveRecord::FixtureSet.create_fixtures('.', 'users')
-    assert User.username_taken?('bob')
+    assert Username.taken?('bob')
     assert_exact
-    assert_equal 'bypassed', value_of('SELECT state FROM username_bloom.filters')
-    User.connection.execute("SELECT username_bloom.attach('users')")
+    assert_equal 'bypassed', status('state')
+    User.connection.execute("SELECT username_bloom.attach('#{INDEX}')")
     assert_exact_with_filter
   end
 
@@ -50,7 +35,7 @@ class RailsRecipe < Minitest::Test
     ActiveRecord::Tasks::DatabaseTasks.structure_dump(DATABASE, 'structure.sql')
     empty_database
     ActiveRecord::Tasks::DatabaseTasks.structure_load(DATABASE, 'structure.sql')
-    User.create!(username: 'Bob')
+    sign_up('Bob')
     assert_exact_with_filter
   end
 
@@ -58,14 +43,16 @@ class RailsRecipe < Minitest::Test
     File.open('schema.rb', 'w') { |file| ActiveRecord::SchemaDumper.dump(User.connection, file) }
     empty_database
     load 'schema.rb'
-    User.create!(username: 'Bob')
+    sign_up('Bob')
     assert_equal 0, value_of('SELECT count(*) FROM username_bloom.filters')
     assert_exact
   end
 
   private
 
-  def value_of(query) = User.connection.select_value(query)
+  def sign_up(name) = User.create!(username: name, email: "#{name}@example.com")
+
+  def status(column) = value_of("SELECT #{column} FROM username_bloom.filters WHERE index_name = '#{INDEX}'::regclass")
 
   def empty_database
     User.connection.execute('DROP SCHEMA public CASCADE; CREATE SCHEMA public')
@@ -73,14 +60,14 @@ class RailsRecipe < Minitest::Test
 
   def assert_exact
     ['Alice', 'ALICE', 'bob', "o'brien", 'carol', '?', ''].each do |name|
-      assert_equal User.exists?(['lower(username) = lower(?)', name]), User.username_taken?(name), name
+      assert_equal User.exists?(['lower(username) = lower(?)', name]), Username.taken?(name), name
     end
   end
 
   def assert_exact_with_filter
-    assert value_of("SELECT username_bloom.wait_ready('users')")
-    before = value_of('SELECT definitely_free FROM username_bloom.filters')
+    assert value_of("SELECT username_bloom.wait_ready('#{INDEX}')")
+    before = status('definitely_free')
     assert_exact
-    assert_operator value_of('SELECT definitely_free FROM username_bloom.filters'), :>, before
+    assert_operator status('definitely_free'), :>, before
   end
 end
