@@ -19,12 +19,14 @@ CREATE TEMP TABLE batches AS
 SELECT array_agg(name) AS names FROM free_names GROUP BY n % 100;
 
 -- The best of three runs
-CREATE FUNCTION pg_temp.cost(query text, OUT microseconds numeric, OUT pages numeric)
+CREATE FUNCTION pg_temp.cost(query text, gated boolean,
+                             OUT microseconds numeric, OUT pages numeric)
 LANGUAGE plpgsql AS $$
 DECLARE
     lookups CONSTANT bigint := count(*) FROM free_names;
     report json;
 BEGIN
+    PERFORM set_config('username_bloom.gate_queries', gated::text, true);
     FOR run IN 1..3 LOOP
         EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) ' || query
             INTO report;
@@ -35,14 +37,16 @@ BEGIN
               (report #>> '{0,Plan,Shared Read Blocks}')::numeric) / lookups;
 END $$;
 
+-- OFFSET 0 keeps the planner from turning the lookups into a join.
+\set plain 'SELECT EXISTS (SELECT FROM users WHERE username = name OFFSET 0) FROM free_names'
+
 \echo '== The cost of one free name, inside the server (no round trip)\n'
 SELECT lookup, round(microseconds, 2) AS microseconds, round(pages, 3) AS pages
 FROM (VALUES
-    -- OFFSET 0 keeps the planner from turning the lookups into a join.
-    ('plain SELECT on the index',
-     'SELECT EXISTS (SELECT FROM users WHERE username = name OFFSET 0) FROM free_names'),
-    ('username_maybe_taken',
+    ('plain SELECT on the index', false, :'plain'),
+    ('the same SELECT, gated', true, :'plain'),
+    ('username_maybe_taken', false,
      'SELECT username_maybe_taken(name) FROM free_names'),
-    ('username_maybe_taken_each, 1,000 a call',
+    ('username_maybe_taken_each, 1,000 a call', false,
      'SELECT username_maybe_taken_each(names) FROM batches')
-) ways (lookup, query), pg_temp.cost(query);
+) ways (lookup, gated, query), pg_temp.cost(query, gated);

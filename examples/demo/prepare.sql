@@ -18,4 +18,3 @@ WHERE NOT EXISTS (SELECT FROM users WHERE username = name)
 ORDER BY n;
 
 SELECT username AS taken FROM users WHERE id = 1 \gset
-SELECT name AS free FROM free_names LIMIT 1 \gset

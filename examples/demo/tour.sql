@@ -5,7 +5,31 @@ CREATE EXTENSION username_bloom;
 SELECT username_bloom.attach('users');
 SELECT username_bloom.wait_ready('users', '10 min');
 
-\echo '== A taken name, and a free one\n'
+-- A typical free name: not one of the false positives, which are counted below.
+\set ECHO none
+SELECT name AS free FROM free_names WHERE username_bloom.might_contain(name) IS FALSE LIMIT 1 \gset
+\set explain 'EXPLAIN (ANALYZE, BUFFERS, COSTS OFF, TIMING OFF, SUMMARY OFF)'
+\set ECHO queries
+
+\echo '== Before: a plain query for a free name reads pages ("Buffers")\n'
+SELECT count(*) FROM users WHERE username = :'free';
+:explain
+SELECT count(*) FROM users WHERE username = :'free';
+
+\echo '== After: with the gate on, the same index scan reads none\n'
+SET username_bloom.gate_queries = on;
+SELECT count(*) FROM users WHERE username = :'free';
+:explain
+SELECT count(*) FROM users WHERE username = :'free';
+
+\set ECHO none
+SELECT lookups = 0 AS not_gated FROM username_bloom.filters \gset
+\if :not_gated
+\echo 'With so few names the planner uses no index, so there is nothing to gate.\n'
+\endif
+\set ECHO queries
+
+\echo '== The lookup function, for a taken name and a free one\n'
 SELECT username_maybe_taken(:'taken');
 SELECT username_maybe_taken(:'free');
 
