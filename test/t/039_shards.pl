@@ -2,18 +2,9 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils;
 use Test::More;
+use UsernameBloom::Manual qw(titled_block);
 use UsernameBloom::Node;
-
-sub recipe
-{
-	my ($title) = @_;
-	my ($sql) =
-		 slurp_file('docs/scaling.md') =~ /^```sql\n(-- $title\n.*?)^```/ms
-	  or BAIL_OUT("docs/scaling.md has no block \"$title\"");
-	return $sql;
-}
 
 my $router = UsernameBloom::Node->new('router');
 plan skip_all => 'PL/Proxy is not installed'
@@ -22,13 +13,13 @@ plan skip_all => 'PL/Proxy is not installed'
 my @shards = map { UsernameBloom::Node->launch("shard$_") } 0, 1;
 for my $shard (@shards)
 {
-	$shard->sql(recipe('On each shard'));
+	$shard->sql(titled_block('docs/scaling.md', 'On each shard'));
 	$shard->wait_ready('users');
 }
 
 $router->init;
 $router->start;
-$router->sql(recipe('On the router') =~
+$router->sql(titled_block('docs/scaling.md', 'On the router') =~
 	  s/host=shard(\d) dbname=app/$shards[$1]->connstr . ' dbname=postgres'/ger
 );
 

@@ -43,6 +43,8 @@ sub _start_node
 		'postgresql.conf', "
 		shared_preload_libraries = 'citus, username_bloom'
 		max_connections = 50
+		wal_level = logical
+		max_wal_senders = 10
 		client_min_messages = warning
 		citus.enable_statistics_collection = off
 		citus.local_hostname = '${\ $node->host}'

@@ -8,7 +8,7 @@ use Carp qw(croak);
 use Exporter qw(import);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(section code_blocks);
+our @EXPORT_OK = qw(section code_blocks titled_block);
 
 # The text under a second-level heading
 sub section
@@ -28,6 +28,16 @@ sub code_blocks
 	  or croak "found no $language block";
 
 	return join '', @blocks;
+}
+
+# The SQL block whose first line is a comment with this title
+sub titled_block
+{
+	my ($page, $title) = @_;
+	my ($sql) = slurp_file($page) =~ /^```sql\n(-- \Q$title\E\n.*?)^```/ms
+	  or croak "$page has no block \"$title\"";
+
+	return $sql;
 }
 
 1;
