@@ -50,7 +50,7 @@ step commit { COMMIT; }
 step rollback { ROLLBACK; }
 
 session other
-setup { SET client_min_messages = warning; }
+setup { SET client_min_messages = warning; SET statement_timeout = '1 min'; }
 step rebuild { SELECT username_bloom.rebuild('users'); }
 step ready { SELECT username_bloom.wait_ready('users'); }
 step waits { SELECT build_outcome(); }
