@@ -56,6 +56,28 @@ BEGIN
     CALL settle(target);
 END $$;
 
+-- Makes the table "users" anew, with a ready filter on its index "users_key".
+-- "stored" lists the values of row n, for n from 1 to 1000.
+CREATE PROCEDURE gated_users(columns text, index text, stored text, is_unique boolean DEFAULT true)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SET LOCAL client_min_messages = warning;
+    DROP TABLE IF EXISTS users CASCADE;
+    EXECUTE format('CREATE TABLE users (%s) WITH (autovacuum_enabled = off)', columns);
+    EXECUTE format('INSERT INTO users SELECT %s FROM generate_series(1, 1000) n', stored);
+    EXECUTE format('CREATE %s INDEX users_key ON users %s', CASE WHEN is_unique THEN 'UNIQUE' END, index);
+    ANALYZE users;
+    CALL attach_exact('users_key');
+END $$;
+
+-- Runs the query with the gate on, and shows what is said at DEBUG1.
+CREATE PROCEDURE why(query text) LANGUAGE plpgsql AS $$
+BEGIN
+    SET LOCAL username_bloom.gate_queries = on;
+    SET LOCAL client_min_messages = debug1;
+    EXECUTE query;
+END $$;
+
 -- The tables are small, so the planner must be kept from reading them whole.
 SET enable_seqscan = off;
 SET enable_hashjoin = off;

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/index.h"
@@ -22,6 +23,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "base/backend_cache.h"
 #include "base/settings.h"
@@ -49,18 +52,45 @@ typedef struct GateCall
 
 /*
  * A standby makes a transaction's rows visible before it tells of the REINDEX
- * in that transaction, and only the index's lock covers the gap.  The query has
- * locked the index that it scans.  For another we only test the lock.
+ * in that transaction, and only the index's lock covers the gap.  The query
+ * would not take this index's lock, so we only test it.
  */
 static bool
-is_locked_by_replay(Oid index, Oid scanned_index)
+is_locked_by_replay(Oid index)
 {
-	if (index == scanned_index || !RecoveryInProgress())
+	if (!RecoveryInProgress())
 		return false;
 	if (!ConditionalLockRelationOid(index, AccessShareLock))
 		return true;
 	UnlockRelationOid(index, AccessShareLock);
 	return false;
+}
+
+/* True if the active snapshot sees the index's current row in this syscache. */
+static bool
+snapshot_sees_row(int cache, Oid index)
+{
+	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(index));
+	TransactionId writer;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	writer = HeapTupleHeaderGetXmin(row->t_data);
+	ReleaseSysCache(row);
+	return !XidInMVCCSnapshot(writer, GetActiveSnapshot());
+}
+
+/*
+ * An index that was built after our snapshot can lack rows that the snapshot
+ * sees: older versions in a HOT chain, and rows that were dead on the primary
+ * while a standby still read them.  A build ends by writing the index's row in
+ * pg_class or, if it is concurrent, in pg_index.
+ */
+static bool
+is_newer_than_snapshot(Oid index)
+{
+	return !snapshot_sees_row(RELOID, index) ||
+		   !snapshot_sees_row(INDEXRELID, index);
 }
 
 /*
@@ -90,22 +120,29 @@ find_filter(GateCall *call, Oid filter_index, Oid scanned_index)
 	if (call->filter->has_row_security &&
 		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
 		return "Row-level security applies to this role.";
-	if (match != NULL && match->covers_more &&
+
+	/* The filter holds every key of its own index, whatever that may lack. */
+	call->partition = NULL;
+	if (match == NULL)
+		return NULL;
+
+	if ((match->covers_more || match->table != table) &&
 		pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		return "The filter covers other rows than the scan, and this role has no SELECT on the table.";
-	if (cached_filter_index_is_too_new(&call->filter->cached))
-		return "The filter's index is newer than this transaction.";
-
-	call->partition = NULL;
-	if (match != NULL && match->table != table)
+	if (match->table != table)
 	{
 		call->partition = partition_fetch(match->table, filter_index);
 		if (call->partition->leaf == NULL)
 			return "The filter does not cover this partition.";
 		physical_index = call->partition->leaf->index;
 	}
-	if (is_locked_by_replay(physical_index, scanned_index))
+
+	if (physical_index == scanned_index)
+		return NULL;
+	if (is_locked_by_replay(physical_index))
 		return "The filter's index is locked.";
+	if (is_newer_than_snapshot(physical_index))
+		return "The filter's index is newer than the query's snapshot.";
 	return NULL;
 }
 

@@ -97,12 +97,8 @@ compare_indexes(GateMatch *match, const IndexDef *scanned,
 		in_terms_of(scanned->table, scanned, scanned->predicate);
 	same_predicate = equal(predicate, match->scanned_predicate);
 	match->filter_predicate = same_predicate ? NULL : predicate;
-
-	/* A unique index has the partition key, so each key has one partition. */
-	match->covers_more =
-		!same_predicate ||
-		scanned->layout.column_count != filter->layout.column_count ||
-		(scanned->table != filter->table && !filter->unique);
+	match->covers_more = !same_predicate || scanned->layout.column_count !=
+												filter->layout.column_count;
 }
 
 /* The CacheLoader that builds a GateMatch */

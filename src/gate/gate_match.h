@@ -13,8 +13,7 @@ typedef struct GateMatch
 {
 	Oid table; /* the one that is scanned */
 
-	/* Why the filter says nothing of this index, or NULL.  If set, stop here.
-	 */
+	/* Why the filter says nothing of this index; then the rest is not set. */
 	const char *mismatch;
 
 	/*
@@ -30,7 +29,7 @@ typedef struct GateMatch
 	Expr *filter_predicate;
 	Expr *scanned_predicate;
 
-	/* The filter may tell of rows that the scan would not have come to. */
+	/* The filter may tell of rows in "table" that the scan would not visit. */
 	bool covers_more;
 } GateMatch;
 

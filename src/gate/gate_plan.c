@@ -3,8 +3,8 @@
  *		The planner hook that gates a query's index scans.
  *
  * It runs on the finished plan and changes only index conditions, so the plan
- * keeps its shape, its locks and its privilege checks.  A scan is gated
- *whatever state the filter is in, since a cached plan outlasts any state.
+ * keeps its shape, its locks and its privilege checks.  A scan is gated in any
+ * state of its filter, since a cached plan outlasts that state.
  */
 #include "postgres.h"
 
@@ -14,7 +14,9 @@
 #include "catalog/pg_type.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -31,13 +33,28 @@ typedef struct Walk
 	PlannedStmt *statement;
 	Oid function; /* username_bloom.gate(), once a scan is gated */
 
-	/* The filters of the statement's partitioned tables, once they are needed
-	 */
+	/* The filters of the statement's partitioned tables, once needed */
 	bool has_root_filters;
 	List *root_filters;
 } Walk;
 
 static planner_hook_type next_planner;
+
+/* A scan was left ungated only because username_bloom.gate() was unavailable.
+ */
+static bool function_was_missed;
+
+/*
+ * A plan cannot depend on a function that does not exist.  So after a miss, any
+ * change to a function has the cached plans made again.
+ */
+static void
+function_changed(Datum arg, int cache, uint32 hash)
+{
+	if (function_was_missed)
+		ResetPlanCache();
+	function_was_missed = false;
+}
 
 /*
  * The CacheLoader for the OID of username_bloom.gate().  It is InvalidOid
@@ -132,8 +149,11 @@ visit_scan(Walk *walk, const Scan *node, const GateScan *index_scan)
 	else if (node->plan.parallel_aware)
 		reason = "The processes of a parallel scan must agree on its keys.";
 	else if (!OidIsValid(function))
+	{
 		reason =
 			"The extension is older than version 1.1.0, or PUBLIC may not execute username_bloom.gate().";
+		function_was_missed = true;
+	}
 	else if (gate_scan(index_scan, filters, function))
 		walk->function = function;
 
@@ -269,4 +289,5 @@ gate_plan_init(void)
 {
 	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
 	planner_hook = plan_and_gate;
+	CacheRegisterSyscacheCallback(PROCOID, function_changed, 0);
 }

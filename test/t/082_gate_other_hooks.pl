@@ -1,0 +1,43 @@
+# The gate works beside pg_stat_statements and auto_explain, whichever is loaded
+# first.
+use strict;
+use warnings;
+
+use Test::More;
+use UsernameBloom::Gate qw(gate_agrees);
+use UsernameBloom::Node;
+
+my $OTHERS = 'pg_stat_statements, auto_explain';
+
+my $node = UsernameBloom::Node->launch(
+	'main',
+	conf => 'pg_stat_statements.track_planning = on
+		pg_stat_statements.save = off
+		auto_explain.log_min_duration = 0
+		auto_explain.log_analyze = on
+		auto_explain.log_verbose = on');
+$node->sql('CREATE EXTENSION pg_stat_statements');
+$node->create_users('users', 1000);
+$node->attach('users');
+
+for my $libraries ("username_bloom, $OTHERS", "$OTHERS, username_bloom")
+{
+	$node->append_conf('postgresql.conf',
+		"shared_preload_libraries = '$libraries'");
+	$node->restart;
+	$node->wait_ready('users');
+
+	my $offset = $node->log_end;
+	gate_agrees($node, "$libraries: the gate is in use");
+	like(
+		$node->log_since($offset),
+		qr/Index Cond: .*username_bloom\.gate\(/,
+		"$libraries: auto_explain shows it");
+	is( $node->sql(
+			"SELECT plans, calls FROM pg_stat_statements
+			 WHERE query LIKE 'SELECT count(*) FROM users%'"),
+		'2|2',
+		"$libraries: gated or not, it is one statement");
+}
+
+done_testing();
