@@ -3,10 +3,11 @@
 use strict;
 use warnings;
 
+use List::Util qw(min);
 use Test::More;
 use UsernameBloom::Replication qw(launch_primary launch_standby);
 use UsernameBloom::Torture;
-use UsernameBloom::Torture::Comparison qw(%READERS);
+use UsernameBloom::Torture::Comparison qw(%READERS compare_by);
 use UsernameBloom::Torture::Tables qw(%TABLES);
 
 # The two change roles during the run.
@@ -14,6 +15,7 @@ my $first = launch_primary(
 	'first', conf => 'restart_after_crash = on
 		log_statement = none
 		jit = off
+		username_bloom.gate_queries = on
 		plan_cache_mode = force_generic_plan
 		wal_keep_size = 1GB
 		hot_standby_feedback = on
@@ -43,6 +45,21 @@ cmp_ok(
 ok($torture->{compared_by}{$_}, "the reader \"$_\" was compared")
   for sort keys %READERS;
 
+# The keys that a filter rules out for each gated reader's statements.  Amid the
+# other sessions, the counter would not tell them from lookups.
+sub ruled_out_by_gate
+{
+	my ($node, $table) = @_;
+	my $count = "SELECT 'count', definitely_free FROM username_bloom.filters
+		WHERE table_name = '$table'::regclass;\n";
+	my @statements = map { compare_by($table, $_) }
+	  grep { $READERS{$_}{gated} } sort keys %READERS;
+	my @counts = $node->sql(join '', $count,
+		map { "$_ DEALLOCATE ALL; $count" } @statements) =~ /^count\|(\d+)$/mg;
+
+	return map { $counts[ $_ + 1 ] - $counts[$_] } keys @statements;
+}
+
 $torture->{primary}->wait_for_catchup($torture->{standby});
 for my $table (sort keys %TABLES)
 {
@@ -55,6 +72,9 @@ for my $table (sort keys %TABLES)
 		$node->wait_ready($table);
 		is($node->sql("SELECT username_bloom.verify('$table')"),
 			0, "$table on the $server ends with every name in its filter");
+		cmp_ok(min(ruled_out_by_gate($node, $table)),
+			'>', 0,
+			"$table on the $server has each gated reader use its filter");
 	}
 }
 

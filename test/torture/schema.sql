@@ -21,8 +21,9 @@ RETURN ARRAY(
     FROM numbers);
 
 -- These two read under the caller's snapshot, but lock the table only once called.
--- No index can serve a CASE on a column that none of them holds.  An old snapshot
--- sees NULLs in a column that was added and filled since, which IN must not meet.
+-- No index can serve a CASE on a column that none of them holds, so the gate
+-- cannot either.  An old snapshot sees NULLs in a column that was added and
+-- filled since, which IN must not meet.
 CREATE FUNCTION names_in_heap(tab text, condition text) RETURNS SETOF text
 LANGUAGE plpgsql STABLE ROWS 5000 AS $$
 BEGIN
@@ -34,7 +35,8 @@ END $$;
 
 -- "matches" says when a row holds the name $1.
 CREATE FUNCTION index_has(tab text, matches text, name text) RETURNS boolean
-LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET username_bloom.gate_queries = off AS $$
 DECLARE
     has boolean;
 BEGIN

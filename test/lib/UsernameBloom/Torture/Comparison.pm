@@ -8,13 +8,20 @@ use Exporter qw(import);
 
 use UsernameBloom::Torture::Tables qw(%TABLES $WINDOW pick);
 
-our @EXPORT_OK = qw(%READERS prepare_comparisons compare compare_without_lock);
+our @EXPORT_OK = qw(%READERS prepare_comparisons compare compare_without_lock
+  compare_by);
+
+# A change of username_bloom.gate_queries would discard the prepared plans, so
+# that is on throughout.
+my %INDEX_SCANS =
+  map { ("enable_$_" => 'off') } qw(seqscan hashjoin mergejoin material);
 
 # The ways to ask.  An entry here is all that a new one needs.
 #
 # answers      makes a table's query for (name, answer, taken, maybe) on $NAMES
 # settings     what is set while that query runs
 # locks_table  true if the query locks the table before it takes its snapshot
+# gated        true if it is plain SQL, for which only the gate asks the filter
 our %READERS = (
 	single => { answers => \&_single_lookups, locks_table => 1 },
 	batch => { answers => \&_batch_lookup },
@@ -24,12 +31,16 @@ our %READERS = (
 		answers => \&_single_lookups,
 		settings => { plan_cache_mode => 'force_custom_plan' },
 		locks_table => 1,
-	},);
+	},
+	gated_values => _gated_reader(\&_found_by_value),
+	gated_array => _gated_reader(\&_found_in_array),
+	gated_join => _gated_reader(\&_found_by_join),);
 
 # The latest $1 names, after a pause of $3 seconds
 my $NAMES = 'unnest((SELECT latest_names($1) FROM pg_sleep($3))) name';
 
 # As names_in_heap(), but the table is locked when the statement is parsed.
+# It has no index condition, so it cannot be gated.
 sub _heap_scan
 {
 	my ($table, $column, $where) = @_;
@@ -73,6 +84,55 @@ sub _batch_lookup
 			FROM $NAMES) batch,
 		unnest(names, spellings, username_maybe_taken_each($target spellings))
 			answers(name, asked, answer)";
+}
+
+# These three make a condition that a row of "names" is in the table.  "names"
+# has the column "key", which is to equal $row_key.
+sub _found_by_value
+{
+	my ($table, $row_key, $where) = @_;
+	return
+	  "EXISTS (SELECT FROM $table WHERE $row_key = key AND $where OFFSET 0)";
+}
+
+sub _found_in_array
+{
+	my ($table, $row_key, $where) = @_;
+	return "key IN (SELECT $row_key FROM $table
+		WHERE $row_key = ANY (ARRAY(SELECT key FROM names)) AND $where)";
+}
+
+sub _found_by_join
+{
+	my ($table, $row_key, $where) = @_;
+	return "name NOT IN (SELECT name FROM names
+		WHERE NOT EXISTS (SELECT FROM $table WHERE $row_key = key AND $where))";
+}
+
+sub _gated_reader
+{
+	my ($found) = @_;
+	my $answers = sub {
+		my ($table) = @_;
+		my ($target, $spelling, $key, $where) =
+		  @{ $TABLES{$table} }{qw(target spelling key where)};
+		my $asked = sprintf $spelling, 'name';
+		my ($asked_key, $row_key) = map { sprintf $key, $_ } $asked, 'username';
+
+		return
+		  "WITH names AS MATERIALIZED (SELECT name, $asked_key AS key FROM $NAMES)
+			SELECT name, @{[ $found->($table, $row_key, $where) ]} AS answer,
+				key IN (@{[ _heap_scan($table, $row_key, $where) ]}) AS taken,
+				username_bloom.might_contain($target $asked) AS maybe
+			FROM names";
+	};
+
+	return {
+		answers => $answers,
+		settings => \%INDEX_SCANS,
+		locks_table => 1,
+		gated => 1
+	};
 }
 
 # One row for the driver to add up.  $2 is the table's epoch from before the
@@ -149,6 +209,19 @@ sub compare_without_lock
 
 	return _with_settings($reader,
 		_unprepared_comparison($table, $reader, 2000, $epoch, $pause));
+}
+
+# One reader's comparison of the latest names, unprepared and then prepared as
+# "comparison".  It excuses nothing.
+sub compare_by
+{
+	my ($table, $reader) = @_;
+	my $comparison = _comparison($table, $reader);
+
+	return map { _with_settings($reader, $_) }
+	  _unprepared_comparison($table, $reader, 300, -1, 0),
+	  "PREPARE comparison(int, bigint, float8) AS $comparison;
+		EXECUTE comparison(300, -1, 0);\n";
 }
 
 1;
