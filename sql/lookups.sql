@@ -3,6 +3,7 @@
 
 CALL fresh_users();
 CALL check_settled();
+SELECT compare_gated('users', 'username = asked', 'TABLE probes') AS comparisons_have_a_gate;
 
 -- The default filter, and the same by table and by index
 SELECT asked, username_maybe_taken(asked) AS by_default,

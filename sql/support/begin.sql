@@ -29,27 +29,60 @@ CREATE FUNCTION status_of(target regclass) RETURNS username_bloom.filters
 LANGUAGE sql
 RETURN (SELECT f FROM username_bloom.filters f WHERE target IN (index_name, table_name));
 
+-- A query for whether a row satisfies "matches", for each of "names"
+CREATE FUNCTION exists_query(target text, matches text, names text) RETURNS text
+LANGUAGE sql STABLE
+RETURN format('SELECT array_agg(EXISTS (SELECT FROM %s WHERE %s)) FROM (%s) q (asked)',
+              table_of(target::regclass), matches, names);
+
 -- The oracle: plain SQL that reads the heap, so that not even a damaged index
 -- can agree with a wrong answer.
 CREATE FUNCTION expected_answers(target text, matches text, names text)
 RETURNS boolean[] LANGUAGE plpgsql
 SET enable_indexscan = off SET enable_indexonlyscan = off
-SET enable_bitmapscan = off SET jit = off
+SET enable_bitmapscan = off SET jit = off SET username_bloom.gate_queries = off
 AS $$
 DECLARE
     answers boolean[];
 BEGIN
-    EXECUTE format('SELECT array_agg(EXISTS (SELECT FROM %s WHERE %s)) FROM (%s) q (asked)',
-                   table_of(target::regclass), matches, names)
-    INTO answers;
+    EXECUTE exists_query(target, matches, names) INTO answers;
     RETURN answers;
+END $$;
+
+-- The same SQL with the gate on.  OFFSET makes it scan an index for each name.
+CREATE FUNCTION gated_answers(target text, matches text, names text,
+                              OUT answers boolean[], OUT has_gate boolean)
+LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off SET username_bloom.gate_queries = on
+AS $$
+DECLARE
+    query text := exists_query(target, matches || ' OFFSET 0', names);
+    plan text;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    has_gate := strpos(plan, 'gate(') > 0;
+    EXECUTE query INTO answers;
+END $$;
+
+-- Raises an error unless the two agree.  Returns whether the plan has a gate,
+-- which it has not if "matches" does not follow the index's definition.
+CREATE FUNCTION compare_gated(target text, matches text, names text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    expected boolean[] := expected_answers(target, matches, names);
+    gated record := gated_answers(target, matches, names);
+BEGIN
+    IF gated.answers IS DISTINCT FROM expected THEN
+        RAISE 'the gate changed % to %', expected, gated.answers;
+    END IF;
+    RETURN gated.has_gate;
 END $$;
 
 -- Asks about each of "names" singly, in a batch, and of the filter alone, and
 -- raises an error unless all three agree with the rows that satisfy "matches".
 -- "matches" and the argument list "key" call the name "asked".
-CREATE FUNCTION compare(target text, matches text, key text, names text,
-                        OUT taken int, OUT free int)
+CREATE FUNCTION compare_lookups(target text, matches text, key text, names text,
+                                OUT taken int, OUT free int)
 LANGUAGE plpgsql AS $$
 DECLARE
     expected boolean[] := expected_answers(target, matches, names);
@@ -79,6 +112,16 @@ BEGIN
     END IF;
 END $$;
 
+-- Both comparisons.  Turning the gate on discards cached plans, so the lookups
+-- come first, while theirs may be stale.
+CREATE FUNCTION compare(target text, matches text, key text, names text,
+                        OUT taken int, OUT free int)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT * INTO taken, free FROM compare_lookups(target, matches, key, names);
+    PERFORM compare_gated(target, matches, names);
+END $$;
+
 -- Compares at once, whatever the filter's state.  Fit for a transaction block.
 CREATE PROCEDURE check_now(
     target text DEFAULT 'users', matches text DEFAULT 'username = asked',
@@ -104,6 +147,7 @@ END $$;
 
 -- Compares at once, and again when the filter is ready or bypassed.  The
 -- counter, which moves at commit, then tells who answered for the free names.
+-- A further notice tells if a gated plan and the lookups differ in that.
 CREATE PROCEDURE check_settled(
     target text DEFAULT 'users', matches text DEFAULT 'username = asked',
     key text DEFAULT 'asked', names text DEFAULT 'TABLE probes')
@@ -111,12 +155,21 @@ LANGUAGE plpgsql AS $$
 DECLARE
     counts record := compare(target, matches, key, names);
     before username_bloom.filters;
+    has_gate boolean;
+    gated bigint;
     answered bigint;
 BEGIN
     COMMIT;
     CALL settle(target::regclass);
+
+    -- The gate may use a partition's own filter.
+    SELECT sum(definitely_free) INTO gated FROM username_bloom.filters;
+    has_gate := compare_gated(target, matches, names);
+    COMMIT;
+    SELECT sum(definitely_free) - gated INTO gated FROM username_bloom.filters;
+
     before := status_of(target::regclass);
-    counts := compare(target, matches, key, names);
+    counts := compare_lookups(target, matches, key, names);
     COMMIT;
     answered := (status_of(target::regclass)).definitely_free - before.definitely_free;
 
@@ -125,6 +178,9 @@ BEGIN
         CASE WHEN answered > 1.2 * counts.free THEN 'filter in use'
              WHEN coalesce(answered, 0) = 0 THEN 'filter not in use'
              ELSE 'filter partly in use' END;
+    IF has_gate AND (gated > 0) <> (answered > 0) THEN
+        RAISE NOTICE 'but the gate is %', CASE WHEN gated > 0 THEN 'in use' ELSE 'not in use' END;
+    END IF;
     IF before.reason IS NOT NULL THEN
         RAISE NOTICE 'reason: %', before.reason;
     END IF;
@@ -198,7 +254,7 @@ DECLARE
     taken_inside int;
 BEGIN
     -- So that this backend has something cached to be wrong about
-    PERFORM compare('users', matched_before, 'asked', 'TABLE probes');
+    PERFORM compare_lookups('users', matched_before, 'asked', 'TABLE probes');
     EXECUTE change;
     taken_inside := (compare(target, matches, 'asked', 'TABLE probes')).taken;
     ROLLBACK;

@@ -1,5 +1,6 @@
 # A lookup that waits behind a rewrite already has its snapshot, to which the
-# new rows are invisible.  It must still answer as a waiting SELECT does.
+# new rows are invisible.  It must still answer as a waiting SELECT does, and so
+# must a gated one.
 
 setup
 {
@@ -39,14 +40,20 @@ step each_member
     SELECT username_maybe_taken_each('members', ARRAY['ada', 'eve']);
 }
 
+session gated
+setup { SET username_bloom.gate_queries = on; SET enable_seqscan = off; }
+step gated_user { SELECT EXISTS (SELECT FROM users WHERE username = 'ada'); }
+step gated_member { SELECT EXISTS (SELECT FROM members WHERE username = 'ada'); }
+
 session oracle
+setup { SET username_bloom.gate_queries = off; }
 step user_exists { SELECT EXISTS (SELECT FROM users WHERE username = 'ada'); }
 step member_exists { SELECT EXISTS (SELECT FROM members WHERE username = 'ada'); }
 
-permutation retype_users one_user each_user user_exists commit
-permutation reload_users one_user each_user user_exists commit
-permutation retype_members one_member each_member member_exists commit
-permutation reload_members one_member each_member member_exists commit
+permutation retype_users one_user each_user gated_user user_exists commit
+permutation reload_users one_user each_user gated_user user_exists commit
+permutation retype_members one_member each_member gated_member member_exists commit
+permutation reload_members one_member each_member gated_member member_exists commit
 
 # A SELECT locks the partition while it is planned, also before its snapshot.
-permutation reload_partition one_member each_member member_exists commit
+permutation reload_partition one_member each_member gated_member member_exists commit

@@ -9,15 +9,20 @@ setup
     INSERT INTO users VALUES ('ada'), ('zoe');
     SELECT username_bloom.attach('users');
 
+    CREATE FUNCTION gated_exists(name text) RETURNS boolean LANGUAGE sql STABLE
+    SET username_bloom.gate_queries = on SET enable_seqscan = off
+    AS 'SELECT EXISTS (SELECT FROM users WHERE username = name)';
+
     CREATE VIEW answers AS
     SELECT name, username_maybe_taken(name),
-        EXISTS (SELECT FROM users WHERE username = name)
+        EXISTS (SELECT FROM users WHERE username = name), gated_exists(name)
     FROM unnest(ARRAY['ada', 'zoe', 'nobody']) name;
 }
 setup { SELECT username_bloom.wait_ready('users'); }
-teardown { DROP VIEW answers; DROP TABLE late, users; }
+teardown { DROP VIEW answers; DROP TABLE late, users; DROP FUNCTION gated_exists; }
 
 session earlier
+setup { SET username_bloom.gate_queries = off; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM users; }
 step earlier_asks { SELECT * FROM answers; }
 step end { COMMIT; }
@@ -28,6 +33,7 @@ step cancelled { }
 step finalize { ALTER TABLE users DETACH PARTITION late FINALIZE; }
 
 session later
+setup { SET username_bloom.gate_queries = off; }
 step later_asks { SELECT * FROM answers; }
 step cancel
 {

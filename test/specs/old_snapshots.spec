@@ -1,21 +1,29 @@
 # A lookup answers for its own snapshot, however old, whatever has been built
-# since.  Each answer stands beside that of EXISTS.
+# since.  Each answer stands beside that of EXISTS, ungated and gated.
 
 setup
 {
     CREATE TABLE users (username text UNIQUE, nickname text);
     INSERT INTO users VALUES ('ada', 'countess'), ('bob', 'builder');
     SELECT username_bloom.attach('users');
+
+    CREATE FUNCTION gated_exists(name text) RETURNS boolean LANGUAGE sql STABLE
+    SET username_bloom.gate_queries = on SET enable_seqscan = off
+    AS 'SELECT EXISTS (SELECT FROM users WHERE username = name)';
+    CREATE FUNCTION gated_nickname(name text) RETURNS boolean LANGUAGE sql STABLE
+    SET username_bloom.gate_queries = on SET enable_seqscan = off
+    AS 'SELECT EXISTS (SELECT FROM users WHERE nickname = name)';
 }
 setup { SELECT username_bloom.wait_ready('users'); }
-teardown { DROP TABLE users; }
+teardown { DROP TABLE users; DROP FUNCTION gated_exists, gated_nickname; }
 
 session reader
+setup { SET username_bloom.gate_queries = off; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; }
 step ask
 {
     SELECT name, username_maybe_taken(name),
-        EXISTS (SELECT FROM users WHERE username = name),
+        EXISTS (SELECT FROM users WHERE username = name), gated_exists(name),
         username_bloom.might_contain(name)
     FROM unnest(ARRAY['ada', 'eve', 'nobody']) name;
 }
@@ -23,7 +31,7 @@ step ask_nickname
 {
     SELECT name, username_maybe_taken('nicknames', name),
         (username_maybe_taken_each('nicknames', ARRAY[name]))[1] AS each,
-        EXISTS (SELECT FROM users WHERE nickname = name)
+        EXISTS (SELECT FROM users WHERE nickname = name), gated_nickname(name)
     FROM unnest(ARRAY['countess', 'enchantress']) name;
 }
 step end { COMMIT; }

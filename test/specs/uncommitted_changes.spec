@@ -25,10 +25,14 @@ setup
         RETURN 'ready';
     END $$;
 
+    CREATE FUNCTION gated_exists(name text) RETURNS boolean LANGUAGE sql STABLE
+    SET username_bloom.gate_queries = on SET enable_seqscan = off
+    AS 'SELECT EXISTS (SELECT FROM users WHERE username = name)';
+
     SELECT username_bloom.attach('users');
 }
 setup { SELECT username_bloom.wait_ready('users'); }
-teardown { DROP TABLE late, users; DROP FUNCTION build_outcome; }
+teardown { DROP TABLE late, users; DROP FUNCTION build_outcome, gated_exists; }
 
 session changer
 setup { BEGIN; }
@@ -50,14 +54,19 @@ step commit { COMMIT; }
 step rollback { ROLLBACK; }
 
 session other
-setup { SET client_min_messages = warning; SET statement_timeout = '1 min'; }
+setup
+{
+    SET client_min_messages = warning;
+    SET statement_timeout = '1 min';
+    SET username_bloom.gate_queries = off;
+}
 step rebuild { SELECT username_bloom.rebuild('users'); }
 step ready { SELECT username_bloom.wait_ready('users'); }
 step waits { SELECT build_outcome(); }
 step ask
 {
     SELECT name, username_maybe_taken(name),
-        EXISTS (SELECT FROM users WHERE username = name)
+        EXISTS (SELECT FROM users WHERE username = name), gated_exists(name)
     FROM unnest(ARRAY['ada', 'eve', 'zoe']) name;
 }
 step ask_filter

@@ -144,7 +144,7 @@ my @USES = (
 
 sub everything_works
 {
-	my ($occasion) = @_;
+	my ($occasion, %options) = @_;
 
 	for my $use (@USES)
 	{
@@ -152,7 +152,7 @@ sub everything_works
 
 		is($node->sql($sql), $expected, "$occasion: $object works");
 	}
-	$node->answers_exactly('users', "$occasion: lookups are exact");
+	$node->answers_exactly('users', "$occasion: lookups are exact", %options);
 	return;
 }
 
@@ -166,7 +166,7 @@ is_deeply(
 	[ sort map { $_->[0] } @USES ],
 	[ sort split /\n/, $members ],
 	'every function and view of 1.0.0 is tested');
-everything_works('at 1.0.0');
+everything_works('at 1.0.0', gated => 0);
 
 my $build = 'state, is_default, builds, last_build_at';
 my $before = $node->status('users', $build);

@@ -80,7 +80,7 @@ SKIP:
 	install_saved_copy();
 	my $offset = $node->log_end;
 	$node->start;
-	filters_work('the saved copy');
+	filters_work('the saved copy', gated => 0);
 
 	my ($refusal) =
 	  $node->log_since($offset) =~ /username_bloom\.filters": (.*)/;

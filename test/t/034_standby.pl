@@ -79,20 +79,27 @@ sub insert_rows
 }
 
 # Wrong answers, whether some names are taken, and whether the filter rules out
-# most free ones
+# most free ones.  Dies unless gated SQL agrees.
 sub answers
 {
 	my ($node, $kind) = @_;
 	my ($value, $asked, $before, $matches) =
 	  @{ $INDEXES{$kind} }{qw(value asked before matches)};
 	my $arguments = "'${kind}_key', $before n";
+	my $names =
+	  "(SELECT @{[ $asked // $value ]} FROM generate_series(1, 3000) i) names(n)";
+	my ($gate_agrees) = $node->gated_agrees(
+		"SELECT n FROM $names
+		 WHERE EXISTS (SELECT FROM ${kind}_names WHERE $matches OFFSET 0)");
 
+	die "the gate changed an answer for the $kind index" if !$gate_agrees;
 	return $node->sql(
-		"SELECT count(*) FILTER (WHERE username_maybe_taken($arguments) <> taken),
+		"SET username_bloom.gate_queries = off;
+		 SELECT count(*) FILTER (WHERE username_maybe_taken($arguments) <> taken),
 			bool_or(taken),
 			avg(username_bloom.might_contain($arguments)::int)
 				FILTER (WHERE NOT taken) < 0.1
-		 FROM (SELECT @{[ $asked // $value ]} FROM generate_series(1, 3000) i) names(n),
+		 FROM $names,
 			LATERAL (SELECT EXISTS (SELECT FROM ${kind}_names WHERE $matches)) t(taken)"
 	);
 }

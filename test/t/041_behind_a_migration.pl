@@ -16,6 +16,8 @@ my $DONE = '(SELECT count(*) FROM done)';
 my %FORMS = (
 	'a query' =>
 	  [ "SELECT EXISTS (SELECT FROM t WHERE username = 'ada'), $DONE", 't|1' ],
+	'a gated query' =>
+	  [ "SELECT EXISTS (SELECT FROM t WHERE username = 'ada'), $DONE", 't|1' ],
 	'a literal' => [ "SELECT username_maybe_taken('t', 'ada'), $DONE", 't|1' ],
 	'two literals' => [
 		"SELECT username_maybe_taken_each(E'public.t', ARRAY['ada', 'eve']),
@@ -39,6 +41,9 @@ my %FORMS = (
 );
 my %sessions = map { $_ => $node->session } keys %FORMS;
 
+$sessions{'a query'}->query_safe('SET username_bloom.gate_queries = off');
+$sessions{'a gated query'}->query_safe(
+	'SET username_bloom.gate_queries = on; SET enable_seqscan = off');
 $node->sql(<<~"SQL");
 	CREATE TABLE done ();
 	CREATE FUNCTION ask(name text, mode text, OUT taken boolean, OUT seen bigint)

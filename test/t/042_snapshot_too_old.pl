@@ -29,6 +29,10 @@ $session->query_safe(<<~'SQL');
 	EXCEPTION WHEN SQLSTATE '72000' THEN
 		RETURN 'snapshot too old';
 	END $$;
+	CREATE FUNCTION pg_temp.gated_exists() RETURNS boolean LANGUAGE sql STABLE
+	SET username_bloom.gate_queries = on SET enable_seqscan = off
+	RETURN EXISTS (SELECT FROM users WHERE username = 'user5');
+	SET username_bloom.gate_queries = off;
 	BEGIN ISOLATION LEVEL REPEATABLE READ;
 	SELECT count(*) FROM users
 	SQL
@@ -40,12 +44,16 @@ sub check_lookups
 	  map { $session->query_safe("SELECT pg_temp.outcome(\$q\$ $_ \$q\$)") }
 	  "EXISTS (SELECT FROM users WHERE username = 'user5')",
 	  "username_maybe_taken('user5')",
-	  "(username_maybe_taken_each(ARRAY['user5']))[1]";
+	  "(username_maybe_taken_each(ARRAY['user5']))[1]",
+	  'pg_temp.gated_exists()';
 
 	is( $query,
 		$has_threshold ? 'snapshot too old' : 'true',
 		"$when: a query's outcome");
-	is_deeply(\@lookups, [ $query, $query ], "$when: lookups have the same");
+	is_deeply(
+		\@lookups,
+		[ ($query) x 3 ],
+		"$when: lookups and a gated query have the same");
 	is($session->query_safe("SELECT username_bloom.might_contain('user5')"),
 		't', "$when: the filter alone does not rule the name out");
 	return;

@@ -206,13 +206,40 @@ sub session
 	return $session;
 }
 
-# One test: lookups equal EXISTS, both answers occur, and the filter itself
-# ruled out most of the free names.  Options:
+# Runs a query under one snapshot with the gate off, and then with it on and
+# index scans forced.  Returns whether the outputs agree, and how many keys the
+# gate ruled out meanwhile.
+sub gated_agrees
+{
+	my ($self, $query, %options) = @_;
+	my $count =
+	  'SELECT coalesce(sum(definitely_free), 0) FROM username_bloom.filters';
+	my ($before, $plain, $gated, $after) = split /^----\n/m, $self->sql(
+		"$count;
+		 \\echo ----
+		 BEGIN ISOLATION LEVEL REPEATABLE READ;
+		 SET LOCAL jit = off;
+		 SET LOCAL username_bloom.gate_queries = off;
+		 $query;
+		 \\echo ----
+		 SET LOCAL username_bloom.gate_queries = on;
+		 SET LOCAL enable_seqscan = off;
+		 $query;
+		 COMMIT;
+		 \\echo ----
+		 $count", %options);
+
+	return ($plain eq $gated, $after - $before);
+}
+
+# One test: lookups and a gated EXISTS equal an ungated one, both answers occur,
+# and the filter ruled out most of the free names for each.  Options:
 #   column     the table's column; username
 #   target     what to look up in; the table
 #   names      a query for the names to ask about; all taken ones, 1000 others
 #   matches    when row t holds the name n; t.<column> = n
 #   in_use     0 to expect that the filter rules out nothing; undef for either
+#   gated      0 if the gate cannot use the filter even so
 sub answers_exactly
 {
 	my ($self, $table, $test_name, %options) = @_;
@@ -224,7 +251,8 @@ sub answers_exactly
 		SELECT 'nobody_' || i FROM generate_series(1, 1000) i";
 
 	my ($wrong, $taken, $free, $ruled_out) = split /\|/, $self->sql(
-		"SELECT count(*) FILTER (WHERE answer IS DISTINCT FROM taken),
+		"SET username_bloom.gate_queries = off;
+		 SELECT count(*) FILTER (WHERE answer IS DISTINCT FROM taken),
 			count(*) FILTER (WHERE taken), count(*) FILTER (WHERE NOT taken),
 			count(*) FILTER (WHERE NOT maybe)
 		 FROM ($names) names(n), LATERAL (
@@ -233,13 +261,28 @@ sub answers_exactly
 				username_bloom.might_contain(${target}::regclass, n) AS maybe
 			OFFSET 0) answers
 		 WHERE n IS NOT NULL", %options);
-	my $used_as_expected =
-	  !defined $in_use || ($in_use ? $ruled_out > $free / 2 : $ruled_out == 0);
+
+	# OFFSET keeps the planner from reading the table only once.
+	my ($gate_agrees, $gated_out) = $self->gated_agrees(
+		"SELECT count(*), sum(hashtext(n::text)) FROM ($names) names(n)
+		 WHERE EXISTS (SELECT FROM $table t WHERE $matches OFFSET 0)", %options);
+	my $used_as_expected = !defined $in_use
+	  || (
+		  $in_use
+		? $ruled_out > $free / 2
+		&& ($gated_out > $free / 2) == ($options{gated} // 1)
+		: $ruled_out + $gated_out == 0);
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return ok($wrong == 0 && $taken > 0 && $free > 0 && $used_as_expected,
-		$test_name)
-	  || diag "$wrong wrong, $taken taken, $free free, $ruled_out ruled out";
+	return ok(
+			 $wrong == 0
+		  && $gate_agrees
+		  && $taken > 0
+		  && $free > 0
+		  && $used_as_expected, $test_name)
+	  || diag "$wrong wrong, $taken taken, $free free, $ruled_out ruled out; "
+	  . "the gate ruled out $gated_out, and "
+	  . ($gate_agrees ? 'agrees' : 'differs');
 }
 
 1;

@@ -82,7 +82,8 @@ sub start_slow_build
 		 WHERE datname = '$dbname' AND backend_type = 'username_bloom worker'");
 }
 
-# One test; the options are those of answers_exactly.
+# One test; the options are those of answers_exactly.  The gate calls no hash
+# function that is written in PL/pgSQL.
 sub paced_table_is_exact
 {
 	my ($node, $test_name, %options) = @_;
@@ -91,6 +92,7 @@ sub paced_table_is_exact
 	return $node->answers_exactly(
 		'paced', $test_name,
 		matches => 't.username === n',
+		gated => 0,
 		%options);
 }
 

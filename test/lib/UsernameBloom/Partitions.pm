@@ -121,9 +121,9 @@ sub fresh_users
 	return;
 }
 
-# One test: single lookups and a batch equal EXISTS, and the filter alone calls
-# no taken name free.  Names numbered from 20 are never written, and it must rule
-# out most of those that satisfy $in_use, if that is given.
+# One test: single lookups, a batch and gated SQL equal plain SQL, and the filter
+# alone calls no taken name free.  Names numbered from 20 are never written, and
+# it must rule out most of those that satisfy $in_use, if that is given.
 sub is_exact
 {
 	my ($session, $test_name, $in_use) = @_;
@@ -138,6 +138,14 @@ sub is_exact
 		 LATERAL (SELECT name IN (SELECT username FROM users) AS taken,
 				username_maybe_taken('users', name) AS answer,
 				username_bloom.might_contain('users', name) AS maybe) answers");
+
+	# The subquery of IN has no index condition, so it is not gated.
+	$wrong += $session->query_safe(
+		'SET username_bloom.gate_queries = on; SET enable_seqscan = off; SET jit = off;
+		 SELECT count(*) FROM probes
+		 WHERE EXISTS (SELECT FROM users WHERE username = name OFFSET 0)
+			<> (name IN (SELECT username FROM users));
+		 RESET username_bloom.gate_queries; RESET enable_seqscan; RESET jit');
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return ok($wrong == 0 && $taken > 0 && (!$in_use || $ruled_out > 0.9),
