@@ -17,6 +17,9 @@ END $$;
 CREATE PROCEDURE write_and_check(name text) LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO regress_a.m VALUES (name);
+    COMMIT;
+    -- A gated scan of a partition uses that partition's own filter.
+    CALL settle('regress_c.m');
     CALL check_settled('regress_a.m');
     CALL check_settled('regress_b.m');
     CALL check_settled('regress_c.m');

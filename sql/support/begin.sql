@@ -155,6 +155,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     counts record := compare(target, matches, key, names);
     before username_bloom.filters;
+    any_building boolean;
     has_gate boolean;
     gated bigint;
     answered bigint;
@@ -162,8 +163,9 @@ BEGIN
     COMMIT;
     CALL settle(target::regclass);
 
-    -- The gate may use a partition's own filter.
-    SELECT sum(definitely_free) INTO gated FROM username_bloom.filters;
+    -- The gate may use a partition's own filter, which may not have settled.
+    SELECT sum(definitely_free), bool_or(state = 'building') INTO gated, any_building
+    FROM username_bloom.filters;
     has_gate := compare_gated(target, matches, names);
     COMMIT;
     SELECT sum(definitely_free) - gated INTO gated FROM username_bloom.filters;
@@ -178,7 +180,7 @@ BEGIN
         CASE WHEN answered > 1.2 * counts.free THEN 'filter in use'
              WHEN coalesce(answered, 0) = 0 THEN 'filter not in use'
              ELSE 'filter partly in use' END;
-    IF has_gate AND (gated > 0) <> (answered > 0) THEN
+    IF has_gate AND NOT any_building AND (gated > 0) <> (answered > 0) THEN
         RAISE NOTICE 'but the gate is %', CASE WHEN gated > 0 THEN 'in use' ELSE 'not in use' END;
     END IF;
     IF before.reason IS NOT NULL THEN

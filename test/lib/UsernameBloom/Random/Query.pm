@@ -161,8 +161,7 @@ sub _operand
 {
 	my ($self, $key) = @_;
 	my $collations = $self->{table}->type_of($key->{column})->{collations};
-	my $collation =
-	  $collations
+	my $collation = $collations
 	  && chance(0.1) ? pick(undef, @$collations) : $key->{collation};
 	my $operand = sprintf chance(0.95) ? $key->{expression} : '%s',
 	  "t.$key->{column}";
