@@ -60,6 +60,8 @@ END $$;
 CALL try_everywhere($$username_maybe_taken(%s, 'a')$$);
 CALL try_everywhere($$username_maybe_taken_each(%s, ARRAY['a'])$$);
 CALL try_everywhere($$username_suggest('a', 1, %s)$$);
+CALL try_everywhere($$username_taken_in('a', ARRAY[%s])$$);
+CALL try_everywhere($$username_suggest_in('a', ARRAY[%s])$$);
 CALL try_everywhere($$username_bloom.might_contain(%s, 'a')$$);
 CALL try_everywhere('username_bloom.attach(%s)');
 CALL try_everywhere('username_bloom.detach(%s)');

@@ -15,6 +15,21 @@ SELECT array_agg(s) FROM username_suggest('eve', separators => '.-') s;
 SELECT array_agg(length(s)) FROM username_suggest('eve', separators => '') s;
 SELECT definitely_free > 0 AS filter_in_use FROM username_bloom.filters;
 
+-- White space at the ends is dropped, also where the name is cut.
+CREATE TABLE short (username varchar(5) UNIQUE);
+SELECT quote_literal(name) AS name, ARRAY(SELECT username_suggest(name, 2, target)) AS suggested
+FROM (VALUES ('quill ', 'users'::regclass), (' quill', 'users'), ('   ', 'users'),
+             ('a quill', 'users'), ('abc de', 'short')) q (name, target);
+SELECT username_suggest(U&'\3000quill\00A0\0009\000A', 1);
+
+-- A separator is never doubled.
+INSERT INTO users (username) SELECT numbered('fern' || separator, 99) FROM unnest('{_,+}'::text[]) separator;
+SELECT name, separators, (SELECT bool_and(s ~ '^fern.\d{3}$') FROM username_suggest(name, separators => separators) s)
+FROM (VALUES ('fern_', '_'), ('fern_', '-.'), ('fern+', '_+')) q (name, separators);
+
+-- A flag is not cut in half.
+SELECT username_suggest(U&'abc\+01F1EB\+01F1F7', 1, 'short');
+
 -- What must hold for any list, with names compared by "folded"
 CREATE FUNCTION judge(suggestions text[], folded text DEFAULT '%s',
                       OUT count bigint, OUT repeated bigint, OUT taken bigint,

@@ -41,6 +41,26 @@ LANGUAGE C STABLE PARALLEL SAFE COST 100 ROWS 5;
 COMMENT ON FUNCTION username_suggest(text, integer, regclass, text[], text) IS
 'free variations of a name, shortest first';
 
+CREATE FUNCTION username_taken_in(name text, targets regclass[])
+RETURNS regclass
+AS 'MODULE_PATHNAME', 'username_taken_in'
+LANGUAGE C STABLE PARALLEL SAFE COST 30;
+COMMENT ON FUNCTION username_taken_in(text, regclass[]) IS
+'the first of the targets that holds this name, or NULL';
+
+CREATE FUNCTION username_suggest_in(
+    name text,
+    targets regclass[],
+    count integer DEFAULT 5,
+    pattern text DEFAULT NULL,
+    max_length integer DEFAULT NULL,
+    separators text DEFAULT '_')
+RETURNS SETOF text
+AS 'MODULE_PATHNAME', 'username_suggest_in'
+LANGUAGE C STABLE PARALLEL SAFE COST 300 ROWS 5;
+COMMENT ON FUNCTION username_suggest_in(text, regclass[], integer, text, integer, text) IS
+'variations of a name that are free in all of the targets';
+
 -- Everything else has a schema of its own.
 
 CREATE SCHEMA username_bloom;

@@ -15,11 +15,13 @@
 
 #include "key/arg_cast.h"
 #include "lookup/lookup.h"
+#include "lookup/name_lookup.h"
 
 PG_FUNCTION_INFO_V1(username_maybe_taken);
 PG_FUNCTION_INFO_V1(username_maybe_taken_in);
 PG_FUNCTION_INFO_V1(username_maybe_taken_each);
 PG_FUNCTION_INFO_V1(username_maybe_taken_each_in);
+PG_FUNCTION_INFO_V1(username_taken_in);
 PG_FUNCTION_INFO_V1(username_bloom_might_contain);
 PG_FUNCTION_INFO_V1(username_bloom_might_contain_in);
 
@@ -321,6 +323,32 @@ Datum
 username_maybe_taken_each_in(PG_FUNCTION_ARGS)
 {
 	return answer_each(fcinfo, TARGET_FORM);
+}
+
+/* username_taken_in(name, targets): the first target with the name, or NULL */
+Datum
+username_taken_in(PG_FUNCTION_ARGS)
+{
+	int hold = cache_hold();
+	List *targets = name_lookups_open(fcinfo->flinfo, fcinfo->args[1]);
+	Oid holder = InvalidOid;
+	ListCell *cell;
+
+	foreach (cell, PG_ARGISNULL(0) ? NIL : targets)
+	{
+		NameLookup *target = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (name_lookup_is_taken(target, PG_GETARG_DATUM(0)))
+		{
+			holder = target->lookup.resolved_relid;
+			break;
+		}
+	}
+	cache_release(hold);
+	if (!OidIsValid(holder))
+		PG_RETURN_NULL();
+	PG_RETURN_OID(holder);
 }
 
 /*

@@ -5,10 +5,10 @@
  * A query resolves its tables' names and locks them before it takes its
  * snapshot, so it sees all of a migration that it had to wait for.  A function
  * is called after the snapshot.  So we find the lookups whose target is a
- * constant or the default, and do for their tables what the parser does for a
- * FROM clause.  The tables also go into the plan's range table, where the plan
- * cache finds them: it locks them before each execution, and plans again if one
- * has changed.
+ * constant, an array of constants or the default, and do for their tables what
+ * the parser does for a FROM clause.  The tables also go into the plan's range
+ * table, where the plan cache finds them: it locks them before each execution,
+ * and plans again if one has changed.
  *
  * Errors about the target are left to the lookup itself, which may never run.
  */
@@ -22,22 +22,21 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "common/keywords.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
-#include "parser/scanner.h"
 #include "storage/lmgr.h"
 #include "tcop/pquery.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "utils/varlena.h"
 
 #include "lookup/parallel_safety.h"
 #include "lookup/plan_locks.h"
 #include "lookup/target.h"
+#include "lookup/target_literal.h"
 
 #define NOT_A_LOOKUP (-2)
 #define NO_TARGET_ARGUMENT (-1)
@@ -45,7 +44,8 @@
 /* What the lookups in one statement need of its plan */
 typedef struct PlanLocks
 {
-	List *tables; /* OIDs */
+	List *tables;  /* OIDs */
+	List *targets; /* OIDs of the tables and indexes that were passed */
 	bool parallel_safe;
 } PlanLocks;
 
@@ -62,9 +62,9 @@ static planner_hook_type next_planner;
 static bool
 is_lookup_symbol(const char *symbol)
 {
-	static const char *const prefixes[] = {"username_maybe_taken",
-										   "username_suggest",
-										   "username_bloom_might_contain"};
+	static const char *const prefixes[] = {
+		"username_maybe_taken", "username_taken_in", "username_suggest",
+		"username_bloom_might_contain"};
 
 	for (size_t i = 0; i < lengthof(prefixes); i++)
 	{
@@ -74,7 +74,8 @@ is_lookup_symbol(const char *symbol)
 	return false;
 }
 
-/* The position of a function's "target" parameter, or one of the two above */
+/* The position of a function's "target" or "targets", or one of the two above
+ */
 static int
 target_position(Oid function)
 {
@@ -96,7 +97,8 @@ target_position(Oid function)
 	{
 		position = proc->pronargs - 1;
 		while (position > NO_TARGET_ARGUMENT &&
-			   proc->proargtypes.values[position] != REGCLASSOID)
+			   proc->proargtypes.values[position] != REGCLASSOID &&
+			   proc->proargtypes.values[position] != REGCLASSARRAYOID)
 			position--;
 	}
 	ReleaseSysCache(row);
@@ -124,49 +126,6 @@ argument_at(const FuncExpr *call, int position)
 	return NULL;
 }
 
-/* True at the start of '...', E'...' or $$...$$ */
-static bool
-starts_string(const char *text)
-{
-	return text[0] == '\'' ||
-		   (pg_ascii_toupper(text[0]) == 'E' && text[1] == '\'') ||
-		   (text[0] == '$' && text[1] == '$');
-}
-
-/*
- * The name that a regclass constant was written as.  NULL if it was written as
- * a number, or comes from a view or the like, which refers to an OID for good.
- */
-static RangeVar *
-literal_name(const Const *constant, const char *source)
-{
-	core_yy_extra_type extra;
-	core_yyscan_t scanner;
-	core_YYSTYPE token;
-	YYLTYPE location;
-	List *names;
-
-	if (source == NULL || constant->location < 0 ||
-		strnlen(source, constant->location + 1) <=
-			(size_t) constant->location ||
-		!starts_string(source + constant->location))
-		return NULL;
-
-	scanner = scanner_init(source + constant->location, &extra, &ScanKeywords,
-						   ScanKeywordTokens);
-	extra.escape_string_warning = false;
-
-	(void) core_yylex(&token, &location, scanner);
-	scanner_finish(scanner);
-
-	if (strspn(token.str, "0123456789-") == strlen(token.str) ||
-		!SplitIdentifierString(token.str, '.', &names))
-		return NULL;
-	for (int i = 0; i < list_length(names); i++)
-		lfirst(list_nth_cell(names, i)) = makeString(list_nth(names, i));
-	return makeRangeVarFromNameList(names);
-}
-
 /* The table that a target stands for; InvalidOid if lookups refuse it */
 static Oid
 table_of(Oid relid)
@@ -185,14 +144,13 @@ table_of(Oid relid)
 
 /*
  * Locks and returns the table of a constant target, or the default's for NULL.
- * The parser resolved the constant without a lock, so its name is resolved
- * again until it holds still, as in RangeVarGetRelidExtended.
+ * The parser resolved the constant without a lock.  So its name, if known, is
+ * resolved again into *relid until it holds still, as in
+ * RangeVarGetRelidExtended.
  */
 static Oid
-lock_table(Const *constant, const char *source)
+lock_table(Oid *relid, const RangeVar *name, bool missing_ok)
 {
-	const RangeVar *name =
-		constant != NULL ? literal_name(constant, source) : NULL;
 	Oid locked = InvalidOid;
 
 	for (;;)
@@ -201,11 +159,8 @@ lock_table(Const *constant, const char *source)
 
 		CHECK_FOR_INTERRUPTS();
 		if (name != NULL)
-			constant->constvalue =
-				ObjectIdGetDatum(RangeVarGetRelid(name, NoLock, false));
-		table = constant != NULL
-					? table_of(DatumGetObjectId(constant->constvalue))
-					: target_default_table();
+			*relid = RangeVarGetRelid(name, NoLock, missing_ok);
+		table = relid != NULL ? table_of(*relid) : target_default_table();
 		if (table == locked)
 			return table;
 
@@ -217,19 +172,12 @@ lock_table(Const *constant, const char *source)
 	}
 }
 
+/* Notes a locked table for the plan.  InvalidOid is a table that is unknown. */
 static void
-lock_for_call(Search *search, Node *target)
+note_table(PlanLocks *locks, Oid table, bool record)
 {
-	PlanLocks *locks = &search->locks;
-	bool is_default = target == NULL ||
-					  (IsA(target, Const) && ((Const *) target)->constisnull);
-	Oid table = is_default ? lock_table(NULL, NULL)
-				: IsA(target, Const)
-					? lock_table((Const *) target, search->source)
-					: InvalidOid;
-
 	locks->parallel_safe &= OidIsValid(table) && parallel_is_safe_for(table);
-	if (!OidIsValid(table) || (is_default && !search->record_default))
+	if (!OidIsValid(table) || !record)
 		return;
 
 	/* A lookup reads every inheritance child, but only some partitions. */
@@ -238,6 +186,96 @@ lock_for_call(Search *search, Node *target)
 		get_rel_relkind(table) == RELKIND_RELATION && has_subclass(table)
 			? find_all_inheritors(table, AccessShareLock, NULL)
 			: list_make1_oid(table));
+}
+
+/*
+ * Locks one target's table, and returns the relation that now has its name.  A
+ * name that the parser did not resolve, so that relid is invalid, may be
+ * missing.
+ */
+static Oid
+lock_target(PlanLocks *locks, Oid relid, const RangeVar *name)
+{
+	note_table(locks, lock_table(&relid, name, !OidIsValid(relid)), true);
+	if (OidIsValid(relid))
+		locks->targets = list_append_unique_oid(locks->targets, relid);
+	return relid;
+}
+
+/* Locks the tables of a regclass[] constant, and updates its OIDs. */
+static void
+lock_array_constant(Search *search, Const *constant)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(constant->constvalue);
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	Oid *relids = (Oid *) ARR_DATA_PTR(array);
+	List *names = literal_names(constant, search->source);
+
+	/* The lookup refuses such an array. */
+	if (array_contains_nulls(array))
+		return;
+	for (int i = 0; i < count; i++)
+		relids[i] = lock_target(&search->locks, relids[i],
+								list_length(names) == count ? list_nth(names, i)
+															: NULL);
+	constant->constvalue = PointerGetDatum(array);
+}
+
+/* Locks the tables of a constant's targets. */
+static void
+lock_constant(Search *search, Const *constant)
+{
+	Oid type = constant->constisnull ? InvalidOid : constant->consttype;
+	ListCell *cell;
+
+	if (type == REGCLASSOID)
+		constant->constvalue = ObjectIdGetDatum(
+			lock_target(&search->locks, DatumGetObjectId(constant->constvalue),
+						literal_name(constant, search->source)));
+	else if (type == REGCLASSARRAYOID)
+		lock_array_constant(search, constant);
+	else if (type == TEXTOID || type == TEXTARRAYOID)
+	{
+		foreach (cell, text_constant_names(constant))
+			lock_target(&search->locks, InvalidOid, lfirst(cell));
+	}
+	else
+		note_table(&search->locks, InvalidOid, false);
+}
+
+/*
+ * Locks the tables of the constants in a target or an array of targets.  An
+ * ARRAY[...] of bare strings is a text[] that is cast when the lookup runs.
+ */
+static void
+lock_argument(Search *search, Node *argument)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(argument, Const))
+		lock_constant(search, (Const *) argument);
+	else if (IsA(argument, ArrayExpr))
+	{
+		foreach (cell, ((ArrayExpr *) argument)->elements)
+			lock_argument(search, lfirst(cell));
+	}
+	else if (IsA(argument, ArrayCoerceExpr))
+		lock_argument(search, (Node *) ((ArrayCoerceExpr *) argument)->arg);
+	else
+		note_table(&search->locks, InvalidOid, false);
+}
+
+static void
+lock_for_call(Search *search, Node *target)
+{
+	if (target == NULL ||
+		(IsA(target, Const) && ((Const *) target)->constisnull &&
+		 exprType(target) == REGCLASSOID))
+		note_table(&search->locks, lock_table(NULL, NULL, false),
+				   search->record_default);
+	else
+		lock_argument(search, target);
 }
 
 static bool
@@ -271,7 +309,7 @@ lock_lookup_tables(Query *query, const char *source)
 	 */
 	bool may_be_simple_expression =
 		ActivePortal != NULL && query->rtable == NIL && !query->hasSubLinks;
-	Search search = {source, !may_be_simple_expression, {NIL, true}};
+	Search search = {source, !may_be_simple_expression, {NIL, NIL, true}};
 
 	find_lookups((Node *) query, &search);
 	return search.locks;
@@ -296,6 +334,9 @@ add_to_plan(const PlanLocks *locks, PlannedStmt *plan)
 		plan->rtable = lappend(plan->rtable, entry);
 		plan->relationOids = lappend_oid(plan->relationOids, entry->relid);
 	}
+
+	/* The planner does this for a regclass constant, but not for an array. */
+	plan->relationOids = list_concat(plan->relationOids, locks->targets);
 }
 
 static PlannedStmt *

@@ -29,6 +29,21 @@ my %FORMS = (
 	],
 	'a named argument' =>
 	  [ "SELECT username_suggest('ada', target => 't', count => 1)", 'ada2' ],
+	'an array literal' =>
+	  [ "SELECT username_taken_in('ada', '{words, t}'), $DONE", 't|1' ],
+	'an array of literals' => [
+		"SELECT username_taken_in('ada', ARRAY['words', 't']::regclass[]), $DONE",
+		't|1'
+	],
+	'an array of strings' => [
+		"SELECT username_suggest_in('ada', ARRAY['words', 't'], 1), $DONE",
+		'ada2|1'
+	],
+	'an array in a generic plan' => [ "SELECT * FROM ask_in('ada')", 't|1' ],
+	'a computed array' => [
+		"SELECT username_taken_in('ada', (SELECT '{words, t}'::regclass[]))",
+		't'
+	],
 	'a generic plan' =>
 	  [ "SELECT * FROM ask('ada', 'force_generic_plan')", 't|1' ],
 	'a custom plan' =>
@@ -46,6 +61,11 @@ $sessions{'a gated query'}->query_safe(
 	'SET username_bloom.gate_queries = on; SET enable_seqscan = off');
 $node->sql(<<~"SQL");
 	CREATE TABLE done ();
+	CREATE TABLE words (word text UNIQUE);
+	CREATE FUNCTION ask_in(name text, OUT holder regclass, OUT seen bigint)
+	SET plan_cache_mode = force_generic_plan LANGUAGE plpgsql AS \$\$ BEGIN
+		SELECT username_taken_in(name, '{words, t}'), $DONE INTO holder, seen;
+	END \$\$;
 	CREATE FUNCTION ask(name text, mode text, OUT taken boolean, OUT seen bigint)
 	LANGUAGE plpgsql AS \$\$ BEGIN
 		PERFORM set_config('plan_cache_mode', mode, true);

@@ -60,6 +60,11 @@ for my $table (sort keys %conversions)
 		"f\nt",
 		"$table: an open session follows the rows");
 	is_exact($_, $table, $table) for $coordinator, $worker;
+	is( $coordinator->sql(
+			"SELECT username_taken_in('user7', '{$table}'),
+				username_suggest_in('user', '{$table}', 1)"),
+		"$table|user8",
+		"$table: exact in an array of targets");
 	like(error_of($coordinator, "SELECT username_bloom.attach('$table')"),
 		$REASON, "$table: attach is refused");
 
