@@ -69,7 +69,7 @@ DECLARE
 BEGIN
     EXECUTE format('CREATE TABLE typed (built %1$s CONSTRAINT built UNIQUE, fed %1$s CONSTRAINT fed UNIQUE);
                     INSERT INTO typed (built) VALUES (%2$L)', type, stored);
-    PERFORM username_bloom.attach('built'), username_bloom.attach('fed');
+    PERFORM attach_quietly('built'), attach_quietly('fed');
     COMMIT;
     ASSERT username_bloom.wait_ready('built') AND username_bloom.wait_ready('fed');
     EXECUTE 'UPDATE typed SET fed = built, built = NULL';

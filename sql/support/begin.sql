@@ -195,12 +195,17 @@ BEGIN
     CALL check_settled();
 END $$;
 
+-- Without the notice and warnings, which attach_messages.sql tests
+CREATE FUNCTION attach_quietly(target regclass) RETURNS regclass
+LANGUAGE sql SET client_min_messages = error
+RETURN username_bloom.attach(target);
+
 CREATE PROCEDURE attach_and_check(
     target text DEFAULT 'users', matches text DEFAULT 'username = asked',
     key text DEFAULT 'asked', names text DEFAULT 'TABLE probes')
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM username_bloom.attach(target::regclass);
+    PERFORM attach_quietly(target::regclass);
     CALL check_settled(target, matches, key, names);
 END $$;
 
@@ -214,7 +219,7 @@ BEGIN
     DROP TABLE IF EXISTS users CASCADE;
     EXECUTE definition;
     INSERT INTO users (username) SELECT numbered('user', 50);
-    PERFORM username_bloom.attach(target::regclass);
+    PERFORM attach_quietly(target::regclass);
     COMMIT;
     CALL settle(target::regclass);
 END $$;

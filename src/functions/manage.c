@@ -4,15 +4,18 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_trigger.h"
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
+#include "functions/advice.h"
 #include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
 #include "metadata/index_match.h"
+#include "metadata/index_text.h"
 #include "metadata/resolve_target.h"
 #include "metadata/trigger_name.h"
 
@@ -117,7 +120,9 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	const IndexTree *tree;
 	NamedRelation named;
 	ResolvedTarget resolved;
+	const IndexDef *meant_before;
 	bool is_default;
+	bool picked;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(3))
 		ereport(
@@ -136,8 +141,10 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	named = resolve_and_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
 	resolved = resolve_for_attach(&named);
 	tree = check_attachable(resolved.def);
+	meant_before = resolve_table_quietly(named.table);
 
 	registration = resolved.registration;
+	picked = named.relid == named.table && registration->def == NULL;
 	if (is_default)
 		default_unmark_others(registration);
 	registration->options = options;
@@ -156,6 +163,7 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 			registration_create(registration);
 	}
 
+	advise_on_attach(registration, picked, meant_before);
 	if (!registry_exists())
 		ereport(
 			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -168,26 +176,63 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 
 /* Locks the target's table, which the user must own, and returns its filter. */
 static Registration *
-owned_registration(Oid relid, LOCKMODE mode)
+owned_registration(Oid relid)
 {
-	NamedRelation named = resolve_and_lock(relid, mode, true);
+	NamedRelation named = resolve_and_lock(relid, AccessShareLock, true);
 	ResolvedTarget resolved = resolve_target(&named);
 
 	resolve_require_filter(&resolved);
 	return resolved.registration;
 }
 
+/* Returns the filter of a locked target, or raises an error that lists others.
+ */
+static Registration *
+registration_to_detach(const NamedRelation *named)
+{
+	ResolvedTarget resolved;
+	List *attached = NIL;
+	ListCell *cell;
+
+	if (registration_list(named->table) == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("table \"%s\" has no filter", get_rel_name(named->table)));
+
+	resolved = resolve_target(named);
+	if (resolved.registration != NULL)
+		return resolved.registration;
+
+	foreach (cell, resolved.registrations)
+	{
+		Registration *other = lfirst(cell);
+
+		if (other->def != NULL)
+			attached = lappend(attached, other->def);
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("index \"%s\" has no filter", resolved.def->name),
+			attached != NIL ? errhint("Name an index that has one: %s.",
+									  index_text_list(attached))
+							: 0);
+}
+
 /* username_bloom.detach(): the same as DROP TRIGGER, and under the same lock */
 Datum
 username_bloom_detach(PG_FUNCTION_ARGS)
 {
+	const IndexDef *meant_before;
 	ObjectAddress trigger;
+	NamedRelation named;
 
 	PreventCommandIfReadOnly("username_bloom.detach()");
-	ObjectAddressSet(
-		trigger, TriggerRelationId,
-		owned_registration(PG_GETARG_OID(0), AccessExclusiveLock)->trigger);
+	named = resolve_and_lock(PG_GETARG_OID(0), AccessExclusiveLock, true);
+	meant_before = resolve_table_quietly(named.table);
+	ObjectAddressSet(trigger, TriggerRelationId,
+					 registration_to_detach(&named)->trigger);
 	performDeletion(&trigger, DROP_RESTRICT, 0);
+	CommandCounterIncrement();
+	advise_on_detach(named.table, meant_before);
 	PG_RETURN_VOID();
 }
 
@@ -198,8 +243,7 @@ username_bloom_detach(PG_FUNCTION_ARGS)
 Datum
 username_bloom_rebuild(PG_FUNCTION_ARGS)
 {
-	FilterId id =
-		filter_id_of(owned_registration(PG_GETARG_OID(0), AccessShareLock));
+	FilterId id = filter_id_of(owned_registration(PG_GETARG_OID(0)));
 
 	if (registry_exists())
 		registry_request_build(id);
@@ -213,8 +257,7 @@ username_bloom_rebuild(PG_FUNCTION_ARGS)
 Datum
 username_bloom_reset_counters(PG_FUNCTION_ARGS)
 {
-	FilterId id =
-		filter_id_of(owned_registration(PG_GETARG_OID(0), AccessShareLock));
+	FilterId id = filter_id_of(owned_registration(PG_GETARG_OID(0)));
 
 	if (registry_exists())
 		registry_reset_lookup_counts(id);

@@ -126,6 +126,16 @@ default_find(bool quietly)
 	return competitor == NULL ? chosen : NULL;
 }
 
+/* True if this is the default filter.  Needs no lock on any table. */
+bool
+default_is(const Registration *registration)
+{
+	const Registration *found =
+		registration->marked_default ? default_find(true) : NULL;
+
+	return found != NULL && found->trigger == registration->trigger;
+}
+
 /*
  * True if the filter about to be attached is to be marked as the default.  If
  * it might be, this locks the extension until the end of the transaction, so

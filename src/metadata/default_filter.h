@@ -8,6 +8,7 @@
 #include "metadata/registration.h"
 
 extern Registration *default_find(bool quietly);
+extern bool default_is(const Registration *registration);
 
 extern bool default_should_be_marked(bool make_default);
 extern void default_unmark_others(const Registration *new_default);

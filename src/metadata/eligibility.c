@@ -11,12 +11,13 @@
 #include "access/xlog.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
-#include "common/shortest_dec.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "base/settings.h"
+#include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
+#include "metadata/index_text.h"
 #include "metadata/trigger_def.h"
 
 /* A copy of the filter's trigger on a locked table or partition, or NULL */
@@ -85,17 +86,9 @@ eligibility_identify_partition(const Eligibility *eligibility, LeafIndex *leaf)
 static char *
 repair_call(const Registration *registration)
 {
-	FilterOptions options = registration->options;
-
-	return psprintf(
-		"SELECT username_bloom.attach(%s%s%s)",
-		quote_literal_cstr(qualified_relation_name(registration->def->index)),
-		options.rate != DEFAULT_RATE
-			? psprintf(", %s", double_to_shortest_decimal(options.rate))
-			: "",
-		options.capacity != 0
-			? psprintf(", capacity => " INT64_FORMAT, options.capacity)
-			: "");
+	return index_text_attach_call(index_text_literal(registration->def),
+								  registration->options,
+								  default_is(registration));
 }
 
 /*

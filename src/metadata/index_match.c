@@ -143,6 +143,22 @@ index_match_table(Oid table)
 	return registrations;
 }
 
+/* Returns the matched registration that has this index, or NULL. */
+Registration *
+index_match_find(List *registrations, Oid index)
+{
+	ListCell *cell;
+
+	foreach (cell, registrations)
+	{
+		Registration *registration = lfirst(cell);
+
+		if (registration->def != NULL && registration->def->index == index)
+			return registration;
+	}
+	return NULL;
+}
+
 /*
  * Returns a registration that has lost its index and that attach() may reuse
  * for this one, because they share a column or its own columns are gone.  NULL

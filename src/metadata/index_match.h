@@ -8,6 +8,7 @@
 #include "metadata/registration.h"
 
 extern List *index_match_table(Oid table);
+extern Registration *index_match_find(List *registrations, Oid index);
 
 extern Registration *index_match_find_unmatched(List *registrations,
 												const IndexDef *def);

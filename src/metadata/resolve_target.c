@@ -10,12 +10,12 @@
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "metadata/index_match.h"
+#include "metadata/index_text.h"
 #include "metadata/resolve_target.h"
 
 /*
@@ -105,7 +105,8 @@ resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 static bool
 reads_username(const IndexDef *def)
 {
-	return list_member(index_def_input_names(def), makeString("username"));
+	return list_member(index_def_input_names(def),
+					   makeString(USUAL_NAME_COLUMN));
 }
 
 static bool
@@ -134,6 +135,14 @@ only_unique_index(List *defs, bool (*qualifies)(const IndexDef *))
 	return list_length(found) == 1 ? linitial(found) : NULL;
 }
 
+static IndexDef *
+pick_name_index(List *defs)
+{
+	IndexDef *def = only_unique_index(defs, reads_username);
+
+	return def != NULL ? def : only_unique_index(defs, reads_a_string);
+}
+
 /*
  * Picks the index that holds a table's names: the only unique index that reads
  * a column called "username", or else the only one that reads a string.  Raises
@@ -144,25 +153,24 @@ IndexDef *
 resolve_name_index(Oid table)
 {
 	List *defs = index_def_load_valid(table);
-	IndexDef *def = only_unique_index(defs, reads_username);
+	IndexDef *def = pick_name_index(defs);
+	List *choices = NIL;
 	bool any_candidate = false;
-	StringInfoData names;
 	ListCell *cell;
 
 	Assert(relation_is_locked(table, AccessShareLock));
 
-	if (def == NULL)
-		def = only_unique_index(defs, reads_a_string);
 	if (def != NULL)
 		return def;
 
-	initStringInfo(&names);
 	foreach (cell, defs)
 	{
 		def = lfirst(cell);
-		any_candidate |= def->unique && reads_a_string(def);
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-						 quote_identifier(def->name));
+		if (reads_a_string(def))
+		{
+			choices = lappend(choices, def);
+			any_candidate |= def->unique;
+		}
 	}
 	if (any_candidate)
 		ereport(
@@ -170,14 +178,29 @@ resolve_name_index(Oid table)
 			errmsg(
 				"table \"%s\" has more than one index that could hold its names",
 				get_rel_name(table)),
-			errhint("Name one of its indexes instead: %s.", names.data));
+			errhint("Name one of its indexes instead: %s.",
+					index_text_list(choices)));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("table \"%s\" has no unique B-tree index on a string",
 				   get_rel_name(table)),
-			defs != NIL
+			choices != NIL
 				? errhint("Create one, or name one of its indexes instead: %s.",
-						  names.data)
+						  index_text_list(choices))
 				: errhint("Create one on the column that holds the names."));
+}
+
+/*
+ * The index that a table stands for, as in resolve_target(), or NULL if a
+ * lookup would raise an error.  The caller has locked the table.
+ */
+IndexDef *
+resolve_table_quietly(Oid table)
+{
+	List *registrations = index_match_table(table);
+
+	if (list_length(registrations) == 1)
+		return ((Registration *) linitial(registrations))->def;
+	return pick_name_index(index_def_load_valid(table));
 }
 
 /*
@@ -191,7 +214,6 @@ resolve_target(const NamedRelation *named)
 {
 	ResolvedTarget resolved = {.registrations =
 								   index_match_table(named->table)};
-	ListCell *cell;
 
 	Assert(relation_is_locked(named->table, AccessShareLock));
 
@@ -217,14 +239,8 @@ resolve_target(const NamedRelation *named)
 			errhint(
 				"Use a B-tree index on scalar columns, or on expressions of them."));
 
-	foreach (cell, resolved.registrations)
-	{
-		Registration *registration = lfirst(cell);
-
-		if (registration->def != NULL &&
-			registration->def->index == resolved.def->index)
-			resolved.registration = registration;
-	}
+	resolved.registration =
+		index_match_find(resolved.registrations, resolved.def->index);
 	return resolved;
 }
 

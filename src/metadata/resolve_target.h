@@ -9,6 +9,9 @@
 
 #include "metadata/registration.h"
 
+/* An index on a column of this name is preferred to the table's others. */
+#define USUAL_NAME_COLUMN "username"
+
 /* A relation that a statement has named, but has not locked */
 typedef struct NamedRelation
 {
@@ -31,6 +34,7 @@ extern NamedRelation resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own);
 
 extern ResolvedTarget resolve_target(const NamedRelation *named);
 extern IndexDef *resolve_name_index(Oid table);
+extern IndexDef *resolve_table_quietly(Oid table);
 
 extern void resolve_require_index(const ResolvedTarget *resolved);
 extern void resolve_require_filter(const ResolvedTarget *resolved);

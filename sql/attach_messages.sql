@@ -1,0 +1,69 @@
+-- attach names its index, and warns if the application seems to mean another.
+\i sql/support/begin.sql
+\pset tuples_only on
+\pset format unaligned
+
+-- No warning: a plain unique name, citext, and an index that folds case
+CREATE TABLE plain (id int PRIMARY KEY, username varchar(30) UNIQUE, email text UNIQUE);
+CREATE INDEX ON plain (lower(email));
+SELECT username_bloom.attach('plain');
+SELECT username_bloom.detach('plain');
+CREATE EXTENSION citext SCHEMA regress;
+CREATE TABLE caseless (username citext UNIQUE, username_lower text);
+CREATE INDEX ON caseless (lower(username));
+SELECT username_bloom.attach('caseless');
+CREATE TABLE folded (username text, deleted boolean);
+CREATE UNIQUE INDEX folded_key ON folded (lower(username)) WHERE NOT deleted;
+CREATE INDEX ON folded (upper(username));
+SELECT username_bloom.attach('folded');
+DROP TABLE caseless, folded;
+
+-- The index heeds case, and another does not.  The advice keeps the options, and gives no warning.
+CREATE TABLE "it's" (name text UNIQUE);
+CREATE INDEX "it's ""lower""" ON "it's" (lower(name));
+INSERT INTO "it's" VALUES ('Alice');
+SELECT username_bloom.attach('"it''s"', 0.001, 5000);
+SELECT username_maybe_taken('alice');
+SELECT username_bloom.detach('regress."it''s_name_key"'); SELECT username_bloom.attach('regress."it''s ""lower"""', 0.001, capacity => 5000, make_default => true);
+SELECT username_maybe_taken('alice');
+
+-- A column holds the folded name, with an index or without.
+CREATE TABLE forum (username text UNIQUE, username_lower text UNIQUE);
+SELECT username_bloom.attach('forum');
+SELECT username_bloom.detach('regress.forum_username_key'); SELECT username_bloom.attach('regress.forum_username_lower_key');
+CREATE TABLE identities ("UserName" text UNIQUE, "NormalizedUserName" text);
+SELECT username_bloom.attach('identities');
+
+-- The only unique index on a string is not on the name.  Naming it is no mistake.
+CREATE TABLE forge (id int PRIMARY KEY, email text UNIQUE, username text);
+CREATE INDEX forge_username ON forge (username);
+CREATE INDEX forge_lower ON forge (lower(username));
+SELECT username_bloom.attach('forge');
+SELECT username_bloom.attach('forge_email_key');
+SELECT username_bloom.detach('regress.forge_email_key'); SELECT username_bloom.attach('regress.forge_lower');
+
+-- A second filter changes what the table stands for, and so does detaching one.
+CREATE TABLE auth_user (id int PRIMARY KEY, username varchar(150) UNIQUE, email text);
+CREATE INDEX auth_user_upper ON auth_user (upper(username));
+CREATE INDEX auth_user_email ON auth_user (email);
+INSERT INTO auth_user VALUES (1, 'Alice');
+SELECT username_bloom.attach('auth_user_upper');
+SELECT username_maybe_taken('auth_user', 'alice');
+SELECT username_bloom.attach('auth_user_email');
+SELECT username_maybe_taken('auth_user', 'alice'), username_maybe_taken('regress.auth_user_upper', 'alice');
+CALL refused($$SELECT username_bloom.detach('auth_user')$$);
+SELECT username_bloom.detach('auth_user_upper');
+
+-- So does a first filter on another column.
+SELECT username_bloom.attach('plain_email_key');
+
+-- A table that comes to stand for nothing.  Lists of indexes leave out integer keys.
+CREATE TABLE teams (id int PRIMARY KEY, slug text UNIQUE, title text UNIQUE);
+CALL refused($$SELECT username_bloom.detach('teams')$$);
+SELECT username_bloom.attach('teams_slug_key');
+SELECT username_bloom.attach('teams_title_key');
+CALL refused($$SELECT username_maybe_taken('teams', 'a')$$);
+CREATE TABLE numbers (id int PRIMARY KEY);
+CALL refused($$SELECT username_bloom.attach('numbers')$$);
+
+\i sql/support/end.sql

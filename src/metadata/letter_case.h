@@ -1,0 +1,14 @@
+/*
+ * letter_case.h
+ *		Signs that an application compares names without regard to case.
+ */
+#ifndef LETTER_CASE_H
+#define LETTER_CASE_H
+
+#include "key/index_def.h"
+
+extern bool case_is_folded(const IndexDef *def);
+extern IndexDef *case_find_folding_index(const IndexDef *def, List *others);
+extern char *case_find_folded_column(const IndexDef *def);
+
+#endif /* LETTER_CASE_H */
