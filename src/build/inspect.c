@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "base/pause_point.h"
 #include "build/build.h"
 #include "build/inspect.h"
 #include "build/worker_xact.h"
@@ -122,6 +123,13 @@ build_if_due(Build *build, FilterId id)
 	FilterInfo info;
 	List *new_partitions;
 
+	if (filter_build_keep_replayed(&build->attempt, eligibility->source))
+		ereport(
+			LOG,
+			errmsg(
+				"username_bloom kept the filter of index \"%s\" in database \"%s\" after promotion",
+				eligibility->def->name, build->database_name),
+			errhidestmt(true));
 	filter_build_set_source(&build->attempt, eligibility->source);
 	info = registry_describe(id);
 	build->cause =
@@ -221,6 +229,7 @@ inspect_filter(const Registration *listed, const char *database_name)
 	Assert(!IsTransactionState());
 
 	filter_build_begin(&build.attempt, id);
+	PAUSE_POINT("worker-checks-trigger");
 	eligibility = build.eligibility = check_under_lock(listed);
 	if (eligibility == NULL)
 		return BUILD_RESULT_LOCKED;

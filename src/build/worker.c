@@ -21,6 +21,7 @@
 #include "build/build.h"
 #include "build/inspect.h"
 #include "build/worker_xact.h"
+#include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
 /*
@@ -105,6 +106,29 @@ needs_inspection(const Registration *registration)
 	return info.due ||
 		   (info.has_bits && info.build_result == BUILD_RESULT_OK &&
 			policy_build_cause(&info, registration->options) != BUILD_NOT_DUE);
+}
+
+/*
+ * A copy of the list that begins with the filters kept from before a promotion.
+ * They need only a check, which must not wait for the others' builds.
+ */
+static List *
+kept_filters_first(List *registrations)
+{
+	List *kept = NIL;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, registrations)
+	{
+		FilterInfo info = registry_describe(filter_id_of(lfirst(cell)));
+
+		if (filter_awaits_trigger_check(&info.filter))
+			kept = lappend(kept, lfirst(cell));
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	return list_concat(kept, others);
 }
 
 /*
@@ -210,5 +234,5 @@ username_bloom_worker_main(Datum worker_slot)
 		if (registration_find(registrations, id.trigger) == NULL)
 			registry_remove(id);
 	}
-	worker_queue_report(inspect_filters(registrations));
+	worker_queue_report(inspect_filters(kept_filters_first(registrations)));
 }

@@ -86,6 +86,10 @@ describe_missing(Status *status, const Registration *registration)
 			TransactionIdIsCurrentTransactionId(registration->written_by)
 				? "the build starts when this transaction commits"
 				: delay_of_build(info);
+		if (status->reason == NULL &&
+			filter_awaits_trigger_check(&info->filter))
+			status->reason =
+				"the server was promoted, and the index answers until a worker has checked the trigger";
 		if (status->reason == NULL)
 			status->reason =
 				"the filter is being built, and the index answers meanwhile";

@@ -50,15 +50,20 @@ cached_filter_is_built(CachedFilter *cached)
 }
 
 /*
- * True if we may have been called from a WHEN clause that runs between a row's
- * index insertion and the filter's trigger.  Only the writing transaction can
- * see that row, and it has an XID, which its parallel workers also report.
+ * True if the filter may lack a row that this transaction wrote.  Then it has
+ * an XID, which its parallel workers also report.
+ *
+ * We may have been called from a WHEN clause that runs between a row's index
+ * insertion and the filter's trigger.  And a transaction that began in recovery
+ * may have written past the trigger: see write/ddl_hook.c.
  */
 static bool
-may_be_in_earlier_trigger(CachedFilter *cached)
+may_lack_own_row(CachedFilter *cached)
 {
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return false;
+	if (TransactionStartedDuringRecovery())
+		return true;
 	if (!cached->triggers_checked)
 	{
 		cached->has_earlier_query = earlier_triggers_may_run_query(
@@ -76,7 +81,7 @@ may_be_in_earlier_trigger(CachedFilter *cached)
 bool
 cached_filter_is_ready(CachedFilter *cached)
 {
-	return cached_filter_is_built(cached) && !may_be_in_earlier_trigger(cached);
+	return cached_filter_is_built(cached) && !may_lack_own_row(cached);
 }
 
 /* True if the index is not partitioned, and has indcheckxmin set. */

@@ -99,8 +99,8 @@ filter_has_encoding(const Filter *filter, uint64 encoding)
 
 /*
  * True if, as of the last refresh, the filter is in use and holds every key of
- * this index.  Bits that WAL replay maintained stop being complete at
- * promotion.
+ * this index.  Bits that WAL replay maintained are out of use from a promotion
+ * until a worker has checked the trigger.
  */
 static inline bool
 filter_covers(const Filter *filter, FilterSource source)
@@ -108,6 +108,15 @@ filter_covers(const Filter *filter, FilterSource source)
 	return filter->current.words != NULL &&
 		   registry_same_source(filter->source, source) &&
 		   (!source.from_replay || RecoveryInProgress());
+}
+
+/* True if the filter has bits from before a promotion that are not in use yet.
+ */
+static inline bool
+filter_awaits_trigger_check(const Filter *filter)
+{
+	return filter->current.words != NULL && filter->source.from_replay &&
+		   !RecoveryInProgress();
 }
 
 /*

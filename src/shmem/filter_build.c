@@ -59,6 +59,25 @@ filter_build_begin(FilterBuild *build, FilterId id)
 }
 
 /*
+ * After a promotion, puts the bits that WAL replay kept back in use, if they
+ * are for this index.  Returns whether it did.  The caller has found the
+ * trigger sound, under a writer's lock on every table.
+ *
+ * The trigger adds keys to those bits from the first write on, so they lack a
+ * key only if it was unsound at some time since the promotion.  It was not: DDL
+ * on this server would have released the bits, and a prepared transaction from
+ * the old primary that changed the trigger kept writers out until it ended.
+ */
+bool
+filter_build_keep_replayed(const FilterBuild *build, FilterSource source)
+{
+	if (source.from_replay)
+		return false;
+	PAUSE_POINT("worker-keeps-replayed");
+	return registry_switch_to_trigger(build->id, source);
+}
+
+/*
  * Records which index the filter is built from, and releases bits that came
  * from another.  The attempt satisfies the rebuild() calls made until now.
  */

@@ -21,6 +21,8 @@ typedef struct FilterBuild
 
 /* To be called in this order.  An attempt may skip ahead to the last. */
 extern void filter_build_begin(FilterBuild *build, FilterId id);
+extern bool filter_build_keep_replayed(const FilterBuild *build,
+									   FilterSource source);
 extern void filter_build_set_source(FilterBuild *build, FilterSource source);
 extern uint64 filter_build_reserve(FilterBuild *build, uint64 wanted);
 extern Bloom filter_build_publish(FilterBuild *build, uint32 hashes,

@@ -48,6 +48,31 @@ registry_invalidations(FilterId id)
 }
 
 /*
+ * Records that the trigger now keeps the bits that WAL replay kept, if those
+ * are for this index.  Returns false if there are no such bits.
+ */
+bool
+registry_switch_to_trigger(FilterId id, FilterSource source)
+{
+	Entry *entry = entry_lock_existing(id);
+	FilterSource replayed = source;
+	bool switched;
+
+	Assert(!source.from_replay);
+	Assert(entry->filter.next.words == NULL);
+	replayed.from_replay = true;
+	switched = entry->filter.current.words != NULL &&
+			   registry_same_source(entry->filter.source, replayed);
+	if (switched)
+	{
+		advance_generation();
+		entry->filter.source = source;
+	}
+	entry_unlock();
+	return switched;
+}
+
+/*
  * Says which index the filter is for, and releases bits that came from another.
  * Returns the number of rebuilds that have been requested so far.
  */

@@ -15,6 +15,7 @@ extern void registry_start_journal(FilterId id);
 
 /* For filter_build.c, which calls them in this order */
 extern uint64 registry_invalidations(FilterId id);
+extern bool registry_switch_to_trigger(FilterId id, FilterSource source);
 extern int64 registry_set_source(FilterId id, FilterSource source);
 extern Bloom registry_reserve(FilterId id, uint64 wanted);
 extern void registry_publish(FilterId id, Bloom next);

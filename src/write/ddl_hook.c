@@ -148,6 +148,26 @@ note_changed_relations(void)
 }
 
 /*
+ * Invalidates the database's filters if this transaction began in recovery and
+ * wrote after a promotion, which SET TRANSACTION READ WRITE allows.
+ *
+ * Promotion gives prepared transactions their locks without looking for
+ * conflicts.  So a writer's lock from before it does not wait for one that
+ * enables the trigger, and a worker could not tell that rows had bypassed it.
+ */
+static void
+invalidate_if_begun_in_recovery(void)
+{
+	ListCell *cell;
+
+	if (!TransactionStartedDuringRecovery() ||
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
+	foreach (cell, registry_list(MyDatabaseId))
+		needs_worker |= registry_invalidate(*(FilterId *) lfirst(cell));
+}
+
+/*
  * At transaction end, flushes the counters and acts on the DDL that was seen.
  */
 static void
@@ -160,6 +180,8 @@ transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT)
 		message_count =
 			xactGetCommittedInvalidationMessages(&messages, &init_file);
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		invalidate_if_begun_in_recovery();
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
 		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;

@@ -6,6 +6,7 @@
  * the registry's lock is one step; any other access to shared memory is a step
  * of its own.  docs/design.md says what is left out.
  *
+ * With PROMOTION it starts as recovery ends, with bits that WAL replay kept.
  * Defining a WITHOUT_ macro takes a check out, and Spin must then find a fault.
  */
 
@@ -23,7 +24,8 @@ typedef Handle
 	byte copied_at; /* the generation */
 	byte current_bits;
 	byte next_bits;
-	bool journals
+	bool journals;
+	bool replayed
 };
 
 /* The table */
@@ -31,12 +33,14 @@ byte indexed = OLD_KEY;
 byte committed = OLD_KEY;
 bool writer_has_lock;
 bool ddl_has_lock;
+bool trigger_fires = true; /* as committed */
 
 /* The registry and the pool */
 byte generation = 1;
 byte invalidations;
 byte current = 1;
 byte next = NONE;
+bool from_replay; /* lookups do not use such bits */
 bool journaling;
 byte journal[LAST_BUILD + 1]; /* keys past the export's cursor, by their seed */
 byte keys_in[LAST_BUILD + 1]; /* what a probe with the build's seed finds */
@@ -67,7 +71,8 @@ inline registry_read(handle)
 		handle.copied_at = generation;
 		handle.current_bits = current;
 		handle.next_bits = next;
-		handle.journals = journaling
+		handle.journals = journaling;
+		handle.replayed = from_replay
 	}
 }
 
@@ -102,7 +107,22 @@ proctype worker()
 		noted = invalidations;
 
 		/* The trigger is checked under a lock that conflicts with DDL's. */
-		!ddl_has_lock;
+#if defined(WITHOUT_TRIGGER_CHECK)
+end:	!ddl_has_lock;
+#elif defined(WITHOUT_TRIGGER_LOCK)
+end:	trigger_fires && (!ddl_has_lock || from_replay);
+#else
+end:	trigger_fires && !ddl_has_lock;
+#endif
+
+		/* registry_switch_to_trigger, or registry_set_source if the bits are gone */
+		d_step
+		{
+			if
+			:: from_replay -> generation++; from_replay = false
+			:: else
+			fi
+		}
 
 		/* registry_reserve, which may need the memory of the current bits */
 		if
@@ -156,7 +176,8 @@ proctype writer()
 		indexed = indexed | WRITTEN_KEY
 	}
 	do
-	::
+	::	!trigger_fires -> break
+	::	trigger_fires ->
 #ifndef WITHOUT_WRITER_REFRESH
 		filter_refresh(handle);
 #endif
@@ -188,18 +209,40 @@ proctype writer()
 		handle.copied_at = 0;
 		handle.current_bits = NONE;
 		handle.next_bits = NONE;
-		handle.journals = false
+		handle.journals = false;
+		handle.replayed = false
 	}
 }
 
 /* One transaction disables the trigger, inserts a row and enables it again. */
 proctype trigger_ddl()
 {
-	d_step { !writer_has_lock -> ddl_has_lock = true }
+	d_step { !writer_has_lock && !ddl_has_lock -> ddl_has_lock = true }
 	registry_invalidate();
 	indexed = indexed | DDL_KEY;
 	registry_invalidate();
-	d_step { committed = committed | DDL_KEY; ddl_has_lock = false }
+	d_step
+	{
+		committed = committed | DDL_KEY;
+		trigger_fires = true;
+		ddl_has_lock = false
+	}
+}
+
+/*
+ * A transaction that the old primary prepared holds DDL's lock from the start.
+ * It leaves the trigger in either state, and no hook runs.
+ */
+proctype prepared_ddl()
+{
+	atomic
+	{
+		if
+		:: trigger_fires = true
+		:: trigger_fires = false
+		fi;
+		ddl_has_lock = false
+	}
 }
 
 /* filter_ask, for every key that the snapshot sees */
@@ -214,7 +257,7 @@ proctype reader()
 	do
 	::	filter_refresh(handle);
 		if
-		:: handle.current_bits == NONE -> break /* the index answers */
+		:: handle.current_bits == NONE || handle.replayed -> break /* the index answers */
 		:: else
 		fi;
 		taken_name_is_free = ((snapshot & ~keys_in[handle.current_bits]) != 0);
@@ -242,7 +285,13 @@ proctype exporter()
 
 	/* registry_start_journal */
 end:
-	atomic { current != NONE -> generation++; journaling = true; build = current }
+	atomic
+	{
+		current != NONE && !from_replay ->
+		generation++;
+		journaling = true;
+		build = current
+	}
 	journal[build] = 0;
 	copy = keys_in[build];
 
@@ -260,6 +309,17 @@ init
 	atomic
 	{
 		keys_in[current] = OLD_KEY;
+#ifdef PROMOTION
+		from_replay = true;
+		if
+		:: trigger_fires = true
+		:: trigger_fires = false
+		fi;
+		if
+		:: ddl_has_lock = true; run prepared_ddl()
+		:: skip
+		fi;
+#endif
 		run worker();
 		run writer();
 		run trigger_ddl();

@@ -64,9 +64,16 @@ $new->sql(q{INSERT INTO users VALUES ('ada')});
 is($session->query_safe(q{EXECUTE ask('ada')}),
 	't', 'the first sign-up after a promotion is found');
 $session->quit;
-is((changes($new, $cursor))[0], 't', 'a cursor from before it means reload');
 
 $new->wait_ready('users');
+is($new->status('users', 'builds'), 1, 'the filter is kept');
+($reload, $next, @hashes) = changes($new, $cursor);
+is("$reload " . @hashes,
+	'f 2',
+	'its feed goes on, with a name from replay and one from the trigger');
+is((changes($new, $old_cursor))[0],
+	't', "the old primary's cursor means reload");
+
 $new->sql(q{COMMIT PREPARED 'p'});
 $cursor = export_cursor($new);
 $new->add_users('users', 2001, 2500);
