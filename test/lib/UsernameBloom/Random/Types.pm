@@ -79,7 +79,11 @@ our %TYPES = (
 	'char(12)' =>
 	  { %STRING, cast => 'bpchar', pattern_ops => 'bpchar_pattern_ops' },
 	handle => { %STRING, pattern_ops => 'text_pattern_ops' },
-	name => { %STRING, collations => \@DETERMINISTIC },
+	name => {
+		%STRING,
+		expressions => [ 'lower(%s)', 'upper(%s::text)' ],
+		collations => \@DETERMINISTIC
+	},
 	citext => {
 		%STRING,
 		expressions => [ '(%s::text)', 'lower(%s::text)' ],
