@@ -55,6 +55,9 @@ $plain->query_safe('SET username_bloom.gate_queries = off');
 $gated->query_safe('SET username_bloom.gate_queries = on');
 $_->query_safe('\set ON_ERROR_ROLLBACK on') for $plain, $gated, $writer;
 
+# attach() warns when it gives a table a second filter.
+$writer->query_safe('SET client_min_messages = error');
+
 my ($table, %outcomes, %ruled_out);
 my $differences = 0;
 
