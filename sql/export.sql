@@ -159,15 +159,23 @@ CALL refused(:'changes');
 RESET ROLE;
 
 -- key_form tells a client whether it can make the key itself.
-CREATE FUNCTION key_form(index regclass) RETURNS numeric LANGUAGE sql
-RETURN little_endian((SELECT username_bloom.export(index) LIMIT 1), 12, 4);
-CREATE TABLE forms (id int, username text COLLATE "C", padded char(8));
+-- In hexadecimal, each digit before the last two is the kind of a column, from right to left.
+CREATE FUNCTION key_form(index regclass) RETURNS text LANGUAGE sql
+RETURN to_hex(little_endian((SELECT username_bloom.export(index) LIMIT 1), 12, 4)::bigint);
+CREATE TABLE forms (id int, username text COLLATE "C", padded char(8), small smallint, big bigint,
+                    tenant uuid, amount numeric, born date);
 CREATE INDEX plain ON forms (username);
 CREATE INDEX lowered ON forms (lower(username));
 CREATE INDEX padded ON forms (padded);
 CREATE INDEX reversed ON forms (reverse(username));
 CREATE INDEX number ON forms (id);
 CREATE INDEX compound ON forms (username, id);
+CREATE INDEX raised ON forms (upper(username));
+CREATE INDEX six_columns ON forms (small, id, big, tenant, padded, lower(username));
+CREATE INDEX seven_columns ON forms (small, id, big, tenant, padded, lower(username), born);
+CREATE INDEX repeated ON forms (lower(username), username);
+CREATE INDEX other_types ON forms (amount, born);
+CREATE INDEX covering ON forms (id, username) INCLUDE (born);
 SELECT count(username_bloom.attach(indexrelid)) FROM pg_index WHERE indrelid = 'forms'::regclass;
 SELECT indexrelid::regclass AS index, key_form(indexrelid)
 FROM (SELECT indexrelid FROM pg_index WHERE indrelid = 'forms'::regclass ORDER BY 1 OFFSET 0) q

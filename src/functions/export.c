@@ -6,12 +6,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 
 #include "base/backend_cache.h"
+#include "key/key_form.h"
 #include "lookup/target.h"
 #include "shmem/filter_export.h"
 
@@ -20,12 +19,6 @@ PG_FUNCTION_INFO_V1(username_bloom_changes);
 
 #define EXPORT_VERSION 1
 #define BLOCKS_PER_CHUNK 16384
-
-/* What a client must do to a name to get the bytes that were hashed */
-#define KEY_IS_UTF8 1
-#define KEY_ONLY_IF_ASCII 2
-#define KEY_LOWER_CASE 4
-#define KEY_TRIM_SPACES 8
 
 #ifdef WORDS_BIGENDIAN
 #define little_endian32(x) pg_bswap32(x)
@@ -58,27 +51,6 @@ open_whole_filter(Oid relid, const char *action)
 	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, action);
 	return target;
-}
-
-/* The header's KEY_* flags; 0 if a client cannot compute this index's keys */
-static uint32
-key_form(const IndexDef *def)
-{
-	const KeyColumn *key_column = &def->key_columns[0];
-	Oid type = def->columns[0].base_type;
-	uint32 form = KEY_IS_UTF8;
-
-	if (def->layout.column_count != 1 || !encoding_is_bytewise(&def->layout) ||
-		(key_column->plain_column < 0 && key_column->lower_column < 0) ||
-		(type != TEXTOID && type != VARCHAROID && type != BPCHAROID))
-		return 0;
-	if (key_column->lower_column >= 0)
-		form |= KEY_LOWER_CASE | KEY_ONLY_IF_ASCII;
-	if (GetDatabaseEncoding() != PG_UTF8)
-		form |= KEY_ONLY_IF_ASCII;
-	if (def->layout.columns[0].padded)
-		form |= KEY_TRIM_SPACES;
-	return form;
 }
 
 /* An uninitialized bytea, with room for a checksum after its end */

@@ -1,63 +1,81 @@
 // The two requests that keep a copy: the export, and the changes since a cursor.
 
 import type { Bloom } from "./bloom.js";
-import { type Database, withConnection } from "./connection.js";
+import { NOT_READY, type Query, TARGET } from "./database.js";
 import { readBits, readHeader } from "./export.js";
-import { isOpaque } from "./key-form.js";
+import { type KeyEncoder, keyEncoder } from "./key-form.js";
 
 const HASH_BYTES = 8;
 
 export interface Copy {
   readonly bloom: Bloom;
-  readonly keyForm: number;
+  readonly encode: KeyEncoder;
   cursor: Buffer;
 }
 
 type Changes =
   { reload: true } | { reload: false; next: Buffer; hashes: Buffer };
 
-/** Gives undefined, having read only the header, when a copy would be of no use. */
-export function download(
-  database: Database,
-  target: string,
-): Promise<Copy | undefined> {
-  return withConnection(database, async (query) => {
-    // One transaction keeps PgBouncer on one backend. The server ends it if
-    // this process stalls, so that its lock cannot hold up a migration.
-    await query("BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY");
-    await query(
-      "SELECT set_config('idle_in_transaction_session_timeout', $1, true)",
-      [Math.ceil(database.timeout)],
+/** Calls `onBits` before the costly part. An opaque key is an error before that. */
+export async function download(
+  query: Query,
+  timeout: number,
+  onBits: () => void,
+): Promise<Copy> {
+  // One transaction keeps PgBouncer on one backend. The server ends it if
+  // this process stalls, so that its lock cannot hold up a migration.
+  await query(`BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY;
+    SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(timeout)}`);
+  try {
+    // A connection on which ROLLBACK fails is destroyed.
+    return await readExport(query, onBits).finally(() =>
+      query("ROLLBACK").catch(() => {}),
     );
-    // In FROM, the server would store every chunk before it sent the first.
-    await query(
-      "DECLARE chunks NO SCROLL CURSOR FOR SELECT username_bloom.export($1) AS chunk",
-      [target],
-    );
-    const next = async () =>
-      (await query<{ chunk: Buffer }>("FETCH chunks"))?.chunk;
+  } catch (error) {
+    throw await withReason(query, error as Error);
+  }
+}
 
-    const header = await readHeader(next);
-    const { keyForm, cursor } = header;
-    const copy = isOpaque(keyForm)
-      ? undefined
-      : { bloom: await readBits(header, next), keyForm, cursor };
-    await query("COMMIT");
-    return copy;
-  });
+async function readExport(query: Query, onBits: () => void): Promise<Copy> {
+  // In FROM, the server would store every chunk before it sent the first.
+  await query(
+    `DECLARE chunks NO SCROLL CURSOR FOR SELECT username_bloom.export(${TARGET}) AS chunk`,
+    [],
+  );
+  const next = async () =>
+    (await query<{ chunk: Buffer }>("FETCH chunks"))?.chunk;
+
+  const header = await readHeader(next);
+  const encode = keyEncoder(header.keyForm);
+  onBits();
+  return { bloom: await readBits(header, next), encode, cursor: header.cursor };
+}
+
+/** Adds what the view `filters` says to an error about a filter that is not ready. */
+async function withReason(
+  query: Query,
+  error: Error & { code?: string; reason?: string },
+): Promise<Error> {
+  if (error.code !== NOT_READY) return error;
+  const row = await query<{ reason: string | null }>(
+    `SELECT string_agg(DISTINCT reason, '; ') AS reason FROM username_bloom.filters
+     WHERE state <> 'ready' AND ${TARGET} IN (index_name, table_name)`,
+    [],
+  ).catch(() => undefined);
+  if (row?.reason) {
+    const message = `${error.message}: ${row.reason}`;
+    error.stack = error.stack?.replace(error.message, () => message);
+    error.message = message;
+    error.reason = row.reason;
+  }
+  return error;
 }
 
 /** Adds the keys written since the copy's cursor. False means "load again". */
-export async function catchUp(
-  database: Database,
-  target: string,
-  copy: Copy,
-): Promise<boolean> {
-  const changes = await withConnection(database, (query) =>
-    query<Changes>(
-      "SELECT reload, next, hashes FROM username_bloom.changes($1, $2)",
-      [target, copy.cursor],
-    ),
+export async function catchUp(query: Query, copy: Copy): Promise<boolean> {
+  const changes = await query<Changes>(
+    `SELECT reload, next, hashes FROM username_bloom.changes(${TARGET}, $3)`,
+    [copy.cursor],
   );
   if (changes?.reload !== false) return false;
 

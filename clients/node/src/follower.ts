@@ -2,21 +2,23 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Backoff } from "./backoff.js";
-import type { Database } from "./connection.js";
+import type { Database, Query } from "./database.js";
 import { type Copy, catchUp, download } from "./feed.js";
+import { OpaqueKeyError } from "./key-form.js";
 
 /** Leaves three quarters of maxLag for the replies to come back. */
 const POLLS_PER_MAX_LAG = 4;
 
-/** A migration can turn an opaque key into one that a copy serves. */
-const OPAQUE_RECHECK_DELAY = 60_000;
+/** A failed attempt costs the server little, but an export costs the whole filter. */
+const LONGEST_RETRY_DELAY = 2000;
+const LONGEST_RELOAD_DELAY = 30_000;
 
 export type CopyState = "loading" | "ready" | "behind" | "opaque" | "closed";
 
 export interface CopyStatus {
   /** In every state but "ready" the database answers. */
   state: CopyState;
-  /** What the last attempt to load or poll failed with, until one succeeds */
+  /** What the last attempt to load or poll failed with, until one succeeds; or why the key is opaque */
   error: Error | undefined;
   sizeBytes: number;
   loads: number;
@@ -29,6 +31,14 @@ interface Instant {
   wall: number;
 }
 
+interface Settings {
+  maxLag: number;
+  timeout: number;
+  /** Must not throw */
+  onError: (error: Error) => void;
+  closed: AbortSignal;
+}
+
 export class Follower {
   /** May be stale: good for adding to, never for answering. */
   copy: Copy | undefined;
@@ -36,24 +46,23 @@ export class Follower {
 
   /** Every name committed before this is in the copy. */
   private completeAt: Instant | undefined;
-  private opaque = false;
   private error: Error | undefined;
   private loads = 0;
   private polls = 0;
-  private readonly backoff = new Backoff();
+  private readonly retries = new Backoff(LONGEST_RETRY_DELAY);
+  private readonly reloads = new Backoff(LONGEST_RELOAD_DELAY);
 
   constructor(
     private readonly database: Database,
-    private readonly target: string,
-    private readonly maxLag: number,
-    private readonly onError: (error: Error) => void,
+    private readonly settings: Settings,
   ) {
     this.stopped = this.run();
   }
 
   /** Reads the clocks at every call: a timer would be late after a stall. */
   freshCopy(): Copy | undefined {
-    const { completeAt, maxLag } = this;
+    const { completeAt } = this;
+    const { maxLag } = this.settings;
     const isFresh =
       completeAt !== undefined &&
       performance.now() - completeAt.monotonic < maxLag &&
@@ -74,36 +83,38 @@ export class Follower {
 
   private get state(): CopyState {
     if (this.isClosed) return "closed";
-    if (this.opaque) return "opaque";
+    if (this.error instanceof OpaqueKeyError) return "opaque";
     if (!this.copy) return "loading";
     return this.freshCopy() ? "ready" : "behind";
   }
 
   private get isClosed(): boolean {
-    return this.database.closed.aborted || this.database.pool.ending;
+    return this.settings.closed.aborted || this.database.pool.ending;
   }
 
   private async run(): Promise<void> {
+    // Between steps, nothing here keeps the process running.
+    const options = { signal: this.settings.closed, ref: false };
     while (!this.isClosed) {
-      const delay = await this.step().catch((error: Error) => this.fail(error));
-      await sleep(delay, undefined, { signal: this.database.closed }).catch(
-        () => {},
-      );
+      const delay = await (this.copy ? this.poll(this.copy) : this.load());
+      await sleep(delay, undefined, options).catch(() => {});
     }
     this.discardCopy();
   }
 
-  /** Gives the time to wait before the next step. */
-  private async step(): Promise<number> {
-    const delay = await (this.copy ? this.poll(this.copy) : this.load());
-    this.error = undefined;
-    return delay;
-  }
-
+  /** Like poll, gives the time to wait before the next step. */
   private async load(): Promise<number> {
-    this.copy = await download(this.database, this.target);
-    this.opaque = !this.copy;
-    if (this.opaque) return OPAQUE_RECHECK_DELAY;
+    let backoff = this.retries;
+    try {
+      this.copy = await this.request((query) =>
+        download(query, this.settings.timeout, () => {
+          backoff = this.reloads;
+        }),
+      );
+    } catch (error) {
+      this.fail(error as Error);
+      return backoff.nextDelay();
+    }
     this.loads++;
     return 0;
   }
@@ -112,23 +123,38 @@ export class Follower {
     // A reply vouches for the time its request left, however late it arrives.
     const sentAt = { monotonic: performance.now(), wall: Date.now() };
     this.polls++;
-    if (!(await catchUp(this.database, this.target, copy))) {
-      this.discardCopy();
-      return this.backoff.nextDelay();
+    try {
+      if (!(await this.request((query) => catchUp(query, copy)))) {
+        this.discardCopy();
+        return this.reloads.nextDelay();
+      }
+    } catch (error) {
+      this.fail(error as Error);
+      return this.retries.nextDelay();
     }
     this.completeAt = sentAt;
-    this.backoff.succeeded(sentAt.monotonic);
-    const nextAt = sentAt.monotonic + this.maxLag / POLLS_PER_MAX_LAG;
+    this.retries.succeeded(sentAt.monotonic);
+    this.reloads.succeeded(sentAt.monotonic);
+    const nextAt = sentAt.monotonic + this.settings.maxLag / POLLS_PER_MAX_LAG;
     return Math.max(0, nextAt - performance.now());
   }
 
+  private async request<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    const { timeout, closed } = this.settings;
+    const result = await this.database.inBackground(timeout, closed, work);
+    this.error = undefined;
+    return result;
+  }
+
   /** Keeps the copy: its cursor is usually still good on a new connection. */
-  private fail(error: Error): number {
+  private fail(error: Error): void {
     this.completeAt = undefined;
-    if (this.isClosed) return 0;
+    if (this.isClosed) return;
+    // An opaque key is tried again, as a migration can change it, but reported once.
+    const isKnown =
+      error instanceof OpaqueKeyError && error.message === this.error?.message;
     this.error = error;
-    this.onError(error);
-    return this.backoff.nextDelay();
+    if (!isKnown) this.settings.onError(error);
   }
 
   private discardCopy(): void {

@@ -1,14 +1,25 @@
 // The public interface: answer "free" from the copy, and ask the database otherwise.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
 import type { Pool } from "pg";
+import {
+  checkDuration,
+  checkKey,
+  checkLookupOptions,
+  checkType,
+  checkWholeNumber,
+  type KeyValue,
+  type LookupArguments,
+  type LookupOptions,
+  splitArguments,
+  wrongType,
+} from "./arguments.js";
 import { hashOf } from "./bloom.js";
+import { Database, TARGET } from "./database.js";
 import type { Copy } from "./feed.js";
 import { type CopyStatus, Follower } from "./follower.js";
-import { keyOf } from "./key-form.js";
 
-/** Node's timers hold a signed 32-bit number. */
-const LONGEST_DURATION = 2 ** 31 - 1;
 const READY_CHECK_INTERVAL = 10;
 
 export interface FilterOptions {
@@ -16,14 +27,24 @@ export interface FilterOptions {
   target: string;
   /** A name committed more than this many milliseconds ago is never called free. Default 1,000. */
   maxLag?: number;
-  /** Milliseconds before a silent background connection is replaced. Default 10,000. */
+  /** Milliseconds that a poll, or a step of an export, may take. Default 10,000. */
   timeout?: number;
-  /** Hears of background failures, which are all retried. */
+  /** Milliseconds before a lookup rejects with a TimeoutError. Default 5,000. */
+  lookupTimeout?: number;
+  /** The most connections to hold at once. By default a pool's filters share half of it. */
+  maxConnections?: number;
+  /** Hears of background failures, which are all retried, and of an opaque key. */
   onError?: (error: Error) => void;
 }
 
-/** The value of one column of the key */
-export type KeyValue = string | number | bigint | null;
+export interface SuggestOptions extends LookupOptions {
+  /** Up to 100. Default 5. */
+  count?: number;
+  /** The values of the key's other columns, in order */
+  otherKeys?: readonly KeyValue[];
+  /** Characters to try between the name and the number. Default "_". */
+  separators?: string;
+}
 
 export interface Answer {
   taken: boolean;
@@ -35,62 +56,125 @@ export interface FilterStatus extends CopyStatus {
   databaseAnswers: number;
 }
 
+type Key = readonly KeyValue[];
+
 export class LocalFilter {
-  private readonly target: string;
+  private readonly database: Database;
   private readonly follower: Follower;
+  private readonly lookupTimeout: number;
   private readonly closing = new AbortController();
   private localAnswers = 0;
   private databaseAnswers = 0;
 
   /** Starts loading in the background. The filter can be asked at once. */
-  constructor(
-    private readonly pool: Pool,
-    {
+  constructor(pool: Pool, options: FilterOptions) {
+    if (typeof pool?.totalCount !== "number") {
+      throw wrongType("pool", "a pg.Pool", pool);
+    }
+    checkType("the options", "object", options);
+    const {
       target,
       maxLag = 1000,
       timeout = 10_000,
+      lookupTimeout = 5000,
+      maxConnections,
       onError = () => {},
-    }: FilterOptions,
-  ) {
-    if (typeof target !== "string" || target === "") {
+    } = options;
+    checkType("target", "string", target);
+    if (target === "") {
       throw new TypeError("target must be the name of an index or a table");
     }
     checkDuration("maxLag", maxLag);
     checkDuration("timeout", timeout);
-    this.target = target;
-    const database = { pool, timeout, closed: this.closing.signal };
-    this.follower = new Follower(database, target, maxLag, onError);
+    checkDuration("lookupTimeout", lookupTimeout);
+    if (maxConnections !== undefined) {
+      checkWholeNumber("maxConnections", maxConnections, 1);
+    }
+    checkType("onError", "function", onError);
+
+    const report = neverThrowing(onError);
+    const closed = this.closing.signal;
+    this.lookupTimeout = lookupTimeout;
+    this.database = new Database(pool, target, maxConnections);
+    this.follower = new Follower(this.database, {
+      maxLag,
+      timeout,
+      onError: report,
+      closed,
+    });
 
     // With no listener, the loss of an idle connection would end the process.
-    const listener = (error: Error) => onError(error);
-    pool.on("error", listener);
-    this.closing.signal.addEventListener("abort", () =>
-      pool.off("error", listener),
-    );
+    pool.on("error", report);
+    closed.addEventListener("abort", () => pool.off("error", report));
   }
 
-  /** Takes the name, or one value for each column of a longer key. */
-  async maybeTaken(...key: KeyValue[]): Promise<boolean> {
-    return !this.isFreeLocally(key) && (await this.askDatabase(key));
+  /** Takes the name, or one value for each column of a longer key; then options. */
+  async maybeTaken(...args: LookupArguments): Promise<boolean> {
+    const [key, options] = splitArguments(args);
+    return !this.isFreeLocally(key) && (await this.askAbout(key, options));
   }
 
   /** The same as maybeTaken, and says who answered. */
-  async check(...key: KeyValue[]): Promise<Answer> {
+  async check(...args: LookupArguments): Promise<Answer> {
+    const [key, options] = splitArguments(args);
     return this.isFreeLocally(key)
       ? { taken: false, source: "local" }
-      : { taken: await this.askDatabase(key), source: "database" };
+      : { taken: await this.askAbout(key, options), source: "database" };
   }
 
-  /** Stops this process calling a name free, without waiting for the next poll. */
-  markTaken(name: string): void {
-    checkKey([name]);
+  /** maybeTaken for each name, or each array of a key's values, in one query at most */
+  async maybeTakenEach(
+    names: readonly (KeyValue | Key)[],
+    options: LookupOptions = {},
+  ): Promise<boolean[]> {
+    checkType("names", "array", names);
+    checkLookupOptions(options);
+    const keys: Key[] = Array.from(names, (name) =>
+      Array.isArray(name) ? name : [name],
+    );
+    for (const key of keys) {
+      checkKey(key);
+      if (key.length !== keys[0]?.length) {
+        throw new TypeError("every key must have the same number of values");
+      }
+    }
+
+    const copy = this.follower.freshCopy();
+    const inDoubt = keys.map((key) => !this.isFreeIn(copy, key));
+    const asked = keys.filter((_, n) => inDoubt[n]);
+    const answers = await this.askAboutEach(asked, options);
+    let next = 0;
+    return inDoubt.map((wasAsked) => wasAsked && answers[next++] !== false);
+  }
+
+  /** Free variations of a name, shortest first. The database finds them. */
+  async suggest(name: string, options: SuggestOptions = {}): Promise<string[]> {
+    checkType("name", "string", name);
+    checkLookupOptions(options, ["count", "otherKeys", "separators"]);
+    const { count = 5, otherKeys = [], separators = "_" } = options;
+    checkWholeNumber("count", count, 0);
+    checkType("otherKeys", "array", otherKeys);
+    checkType("separators", "string", separators);
+    checkKey([name, separators, ...otherKeys]);
+    const names = await this.select<string[]>(
+      `ARRAY(SELECT username_suggest($3, $4, ${TARGET}, $5, $6))`,
+      [name, count, otherKeys.length > 0 ? otherKeys : null, separators],
+      options,
+    );
+    return names ?? [];
+  }
+
+  /** Stops this process calling a key free, without waiting for the next poll. */
+  markTaken(...key: KeyValue[]): void {
+    checkKey(key);
     const { copy } = this.follower;
-    const hash = copy && hashIn(copy, name);
+    const hash = copy && hashIn(copy, key);
     if (hash !== undefined) copy?.bloom.add(hash);
   }
 
-  /** True once the copy answers; false at the timeout, or when it never will. */
+  /** True once the copy answers; false at the timeout, or if it is opaque or closed. */
   async waitReady(timeout = 60_000): Promise<boolean> {
+    checkType("timeout", "number", timeout);
     const deadline = performance.now() + timeout;
     const isComing = () => ["loading", "behind"].includes(this.status.state);
     while (isComing() && performance.now() < deadline) {
@@ -110,63 +194,79 @@ export class LocalFilter {
     await this.follower.stopped;
   }
 
-  private isFreeLocally(key: KeyValue[]): boolean {
-    checkKey(key);
-    const [name] = key;
-    const copy = this.follower.freshCopy();
-    if (!copy || key.length > 1 || typeof name !== "string") return false;
+  private isFreeLocally(key: Key): boolean {
+    return this.isFreeIn(this.follower.freshCopy(), key);
+  }
 
-    const hash = hashIn(copy, name);
-    const isFree = hash !== undefined && copy.bloom.lacks(hash);
+  private isFreeIn(copy: Copy | undefined, key: Key): boolean {
+    const hash = copy && hashIn(copy, key);
+    const isFree = hash !== undefined && copy?.bloom.lacks(hash) === true;
     if (isFree) this.localAnswers++;
     return isFree;
   }
 
-  private async askDatabase(key: KeyValue[]): Promise<boolean> {
+  private async askAbout(key: Key, options: LookupOptions): Promise<boolean> {
     // The server reads text as a value of the column's type, whatever that is.
-    const parameters = key.map((_, i) => `$${i + 2}::text`);
-    const { rows } = await this.pool.query<{ taken: boolean }>(
-      `SELECT username_maybe_taken($1::regclass, ${parameters.join(", ")}) AS taken`,
-      [this.target, ...key],
+    const values = key.map((_, n) => `$${n + 3}::text`);
+    const taken = await this.select<boolean>(
+      `username_maybe_taken(${TARGET}, ${values})`,
+      [...key],
+      options,
     );
     this.databaseAnswers++;
-    return rows[0]?.taken !== false;
+    return taken !== false;
   }
-}
 
-function hashIn(copy: Copy, name: string): bigint | undefined {
-  const key = keyOf(name, copy.keyForm);
-  return key === undefined ? undefined : hashOf(key, copy.bloom.layout.seed);
-}
-
-/** A parsed query string can hand over anything, whatever the types say. */
-function checkKey(key: unknown[]): void {
-  if (key.length === 0 || (key.length === 1 && key[0] === null)) {
-    throw new TypeError("a name is required");
-  }
-  for (const value of key) {
-    if (typeof value === "string") {
-      if (value.includes("\0")) {
-        throw new RangeError(
-          "a name cannot contain NUL, which PostgreSQL does not store",
-        );
-      }
-    } else if (
-      value !== null &&
-      typeof value !== "bigint" &&
-      !Number.isSafeInteger(value)
-    ) {
-      throw new TypeError(
-        `a key is made of strings, integers and nulls, not of this ${typeof value}`,
-      );
-    }
-  }
-}
-
-function checkDuration(option: string, value: number): void {
-  if (!(Number.isFinite(value) && value >= 1 && value <= LONGEST_DURATION)) {
-    throw new RangeError(
-      `${option} must be from 1 to ${LONGEST_DURATION} milliseconds, not ${value}`,
+  private async askAboutEach(
+    keys: Key[],
+    options: LookupOptions,
+  ): Promise<boolean[]> {
+    if (!keys[0]) return [];
+    const columns = keys[0].map((_, n) => keys.map((key) => key[n]));
+    const arrays = columns.map((_, n) => `$${n + 3}::text[]`);
+    const values = columns.map((_, n) => `value${n}`);
+    // username_maybe_taken_each is faster, but takes only one array.
+    const answers = await this.select<boolean[]>(
+      columns.length === 1
+        ? `username_maybe_taken_each(${TARGET}, ${arrays})`
+        : `ARRAY(SELECT username_maybe_taken(${TARGET}, ${values})
+                 FROM unnest(${arrays}) WITH ORDINALITY AS keys (${values}, n) ORDER BY n)`,
+      columns,
+      options,
     );
+    this.databaseAnswers += keys.length;
+    return answers ?? [];
   }
+
+  private async select<T>(
+    expression: string,
+    values: unknown[],
+    { timeout = this.lookupTimeout, signal }: LookupOptions,
+  ): Promise<T | undefined> {
+    const row = await this.database.lookUp<{ result: T }>(
+      `SELECT ${expression} AS result`,
+      values,
+      timeout,
+      signal,
+    );
+    return row?.result;
+  }
+}
+
+function hashIn(copy: Copy, key: Key): bigint | undefined {
+  const bytes = copy.encode(key);
+  return bytes === undefined
+    ? undefined
+    : hashOf(bytes, copy.bloom.layout.seed);
+}
+
+/** Nobody awaits onError, so its exception or rejection would end the process. */
+function neverThrowing(
+  onError: (error: Error) => void,
+): (error: Error) => void {
+  return (error) => {
+    new Promise((resolve) => resolve(onError(error))).catch((thrown) =>
+      process.emitWarning(`username-bloom: onError threw ${inspect(thrown)}`),
+    );
+  };
 }

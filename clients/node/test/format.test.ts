@@ -17,12 +17,13 @@ import {
   readBits,
   readHeader,
 } from "../src/export.js";
-import { keyOf } from "../src/key-form.js";
+import { keyEncoder, OpaqueKeyError } from "../src/key-form.js";
 import {
   builtOnServer,
   createUsers,
   exportedChunks,
   inCheckout,
+  insertRows,
   numbered,
   signUp,
   sql,
@@ -57,7 +58,7 @@ function withChecksum(body: Buffer, seed: bigint): Buffer {
 }
 
 /** The chunks that must follow this header in an export of exactly these keys */
-function chunksFor(header: Header, keys: string[]): Buffer[] {
+function chunksFor(header: Header, keys: (string | Buffer)[]): Buffer[] {
   const bits = Buffer.alloc(Number(header.blocks) * BLOCK_BYTES);
   const bloom = new Bloom(
     { ...header, blocksPerChunk: Number(header.blocks) },
@@ -76,7 +77,7 @@ function chunksFor(header: Header, keys: string[]): Buffer[] {
 
 async function assertHoldsExactly(
   chunks: Buffer[],
-  keys: string[],
+  keys: (string | Buffer)[],
 ): Promise<Header> {
   const { header, bloom } = await parse(chunks);
   assert.ok(
@@ -131,9 +132,32 @@ test("the server and the client make the document's keys", async () => {
     const chunks = await exportedChunks();
     assert.equal((await parse(chunks)).header.keyForm, Number(form));
 
-    const made = keyOf(JSON.parse(name), Number(form));
+    if (expected === "opaque") {
+      assert.throws(() => keyEncoder(Number(form)), OpaqueKeyError);
+      continue;
+    }
+    const made = keyEncoder(Number(form))([JSON.parse(name)]);
     assert.equal(made, expected === "none" ? undefined : JSON.parse(expected));
     if (made !== undefined) await assertHoldsExactly(chunks, [made]);
+  }
+});
+
+test("the server and the client make the document's keys of columns", async () => {
+  for (const [columns, key, form, json, hex] of table("Values and keys") as [
+    string,
+    string,
+    string,
+    string,
+    string,
+  ][]) {
+    const values = JSON.parse(json);
+    await createUsers([], { columns, key });
+    await insertRows([values]);
+    const chunks = await exportedChunks();
+    const expected = Buffer.from(hex.replaceAll(" ", ""), "hex");
+    const { keyForm } = await assertHoldsExactly(chunks, [expected]);
+    assert.equal(keyForm, Number(form));
+    assert.deepEqual(keyEncoder(keyForm)(values), expected);
   }
 });
 
@@ -155,7 +179,7 @@ test("an export that release 1.0.0 wrote opens, and holds its names", async () =
   const chunks = lines.map((hex) => Buffer.from(hex, "hex"));
   const keys = numbered("user", 51).slice(1);
   const { keyForm } = await assertHoldsExactly(chunks, keys);
-  assert.equal(keyOf("User1", keyForm), "user1");
+  assert.equal(keyEncoder(keyForm)(["User1"]), "user1");
 });
 
 test("a large export has, bit for bit, what the client would set", async () => {

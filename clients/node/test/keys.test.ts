@@ -3,8 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import pg from "pg";
-import { LocalFilter } from "../src/index.js";
-import { isOpaque, keyOf } from "../src/key-form.js";
+import { keyEncoder, OpaqueKeyError } from "../src/key-form.js";
 import {
   createUsers,
   numbered,
@@ -63,12 +62,16 @@ interface Shape extends Table {
   local: "all names" | "ASCII names" | "nothing";
 }
 
-const lowerUnder = (collation: string, local: Shape["local"]): Shape => ({
-  columns: `username text COLLATE "${collation}"`,
-  key: "lower(username)",
-  matches: `lower(username) = lower($1::text COLLATE "${collation}")`,
-  local,
-});
+const caseUnder =
+  (change: string) =>
+  (collation: string, local: Shape["local"]): Shape => ({
+    columns: `username text COLLATE "${collation}"`,
+    key: `${change}(username)`,
+    matches: `${change}(username) = ${change}($1::text COLLATE "${collation}")`,
+    local,
+  });
+const lowerUnder = caseUnder("lower");
+const upperUnder = caseUnder("upper");
 
 const SHAPES: Record<string, Shape> = {
   text: { matches: "username = $1", local: "all names" },
@@ -91,6 +94,10 @@ const SHAPES: Record<string, Shape> = {
   "lower() under C": lowerUnder("C", "ASCII names"),
   "lower() under English ICU": lowerUnder("en-x-icu", "ASCII names"),
   "lower() under Turkish ICU": lowerUnder("tr-x-icu", "nothing"),
+  "upper()": upperUnder("default", "ASCII names"),
+  "upper() under C": upperUnder("C", "ASCII names"),
+  "upper() under English ICU": upperUnder("en-x-icu", "ASCII names"),
+  "upper() under Turkish ICU": upperUnder("tr-x-icu", "nothing"),
   citext: {
     columns: "username citext",
     matches: "username = $1",
@@ -146,7 +153,7 @@ for (const [title, shape] of Object.entries(SHAPES)) {
   });
 }
 
-test("a key of several columns goes to the database", async (t) => {
+test("an opaque key of several columns goes to the database", async (t) => {
   await createUsers(["ada"], {
     columns: "realm int DEFAULT 7, username text, domain text",
     key: "realm, lower(username), coalesce(domain, '')",
@@ -207,27 +214,8 @@ test("markTaken shows this process its own sign-up before the next poll", async 
   assert.equal(await filter.maybeTaken("ADA"), true);
 });
 
-test("a key form with an unknown bit is opaque", () => {
-  assert.equal(isOpaque(1 | 16), true);
-  assert.equal(keyOf("ada", 1 | 16), undefined);
-});
-
-test("bad options are refused by name", () => {
-  const pool = new pg.Pool();
-  assert.throws(() => new LocalFilter(pool, { target: "" }), /target must be/);
-  for (const option of ["maxLag", "timeout"]) {
-    for (const value of [
-      0,
-      -1,
-      Number.NaN,
-      Number.POSITIVE_INFINITY,
-      2 ** 31,
-      "1s",
-    ]) {
-      assert.throws(
-        () => new LocalFilter(pool, { target: "users", [option]: value }),
-        new RegExp(`${option} must be`),
-      );
-    }
+test("a key form with an unknown bit or kind of column is opaque", () => {
+  for (const form of [0, 1 | 16, 1 | 32, 0x101, 16, 0x114, 0x910, 0x1010]) {
+    assert.throws(() => keyEncoder(form), OpaqueKeyError, String(form));
   }
 });

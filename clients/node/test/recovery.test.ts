@@ -203,7 +203,7 @@ test("ending the pool stops the client", async () => {
 });
 
 test("the delay grows to a limit, and only lasting success resets it", () => {
-  const backoff = new Backoff();
+  const backoff = new Backoff(30_000);
   const delays = Array.from({ length: 20 }, (_, minute) => {
     backoff.succeeded(minute * 60_000);
     return backoff.nextDelay();

@@ -6,7 +6,11 @@ import { after, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import pg from "pg";
-import { type FilterOptions, LocalFilter } from "../../src/index.js";
+import {
+  type FilterOptions,
+  type KeyValue,
+  LocalFilter,
+} from "../../src/index.js";
 
 export const MAX_LAG = 300;
 const PATIENCE = 30_000;
@@ -69,7 +73,7 @@ export async function createUsers(
 ): Promise<void> {
   await sql(`DROP TABLE IF EXISTS users; CREATE TABLE users (${columns});
              CREATE UNIQUE INDEX users_key ON users (${key}) WHERE ${where}`);
-  await signUp(...names);
+  if (names.length > 0) await signUp(...names);
   await sql(
     "SELECT username_bloom.attach('users_key', capacity => $1)",
     capacity,
@@ -95,6 +99,25 @@ export async function signUp(...names: string[]): Promise<void> {
   );
 }
 
+/** Each row has a value for every column of "users". */
+export async function insertRows(rows: KeyValue[][]): Promise<void> {
+  let count = 0;
+  const tuples = rows.map((row) => `(${row.map(() => `$${++count}`)})`);
+  await sql(
+    `INSERT INTO users VALUES ${tuples} ON CONFLICT DO NOTHING`,
+    ...rows.flat(),
+  );
+}
+
+/** Holds a migration's lock on "users", until the result is called or the test ends. */
+export async function lockUsers(t: TestContext): Promise<() => Promise<void>> {
+  const migration = new pg.Client();
+  await migration.connect();
+  await migration.query("BEGIN; LOCK users");
+  t.after(() => migration.end());
+  return () => migration.end();
+}
+
 export function exportedChunks(): Promise<Buffer[]> {
   return sql("SELECT username_bloom.export('users_key')");
 }
@@ -108,8 +131,15 @@ export type ClientOptions = Partial<FilterOptions> & { via?: pg.PoolConfig };
 /** A client with a pool of its own, both closed when the test ends. */
 export function openFilter(
   t: TestContext,
-  { via, ...options }: ClientOptions = {},
+  options?: ClientOptions,
 ): LocalFilter {
+  return openWithPool(t, options).filter;
+}
+
+export function openWithPool(
+  t: TestContext,
+  { via, ...options }: ClientOptions = {},
+): { filter: LocalFilter; pool: pg.Pool } {
   const pool = new pg.Pool({ application_name: "client", ...via });
   const filter = new LocalFilter(pool, {
     target: "users_key",
@@ -121,7 +151,7 @@ export function openFilter(
     pool.on("error", () => {});
     await pool.end();
   });
-  return filter;
+  return { filter, pool };
 }
 
 export async function readyFilter(
