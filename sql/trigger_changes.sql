@@ -9,15 +9,7 @@ INSERT INTO users VALUES (0, 'NEW1');
 SELECT username_bloom.wait_ready('users', '10 ms');
 CALL repair_and_check();
 
--- Rails fixtures and pg_restore --disable-triggers: ENABLE leaves the trigger off for replicas.
-CALL migrate($$ALTER TABLE users DISABLE TRIGGER ALL; INSERT INTO users VALUES (0, 'new2');
-               ALTER TABLE users ENABLE TRIGGER ALL$$);
-SET session_replication_role = replica;
-INSERT INTO users VALUES (0, 'NEW2');
-RESET session_replication_role;
-CALL check_now();
-CALL repair_and_check();
-
+-- Only a plain ENABLE TRIGGER is made ALWAYS: see fixtures.sql.
 CALL migrate(format($$ALTER TABLE users ENABLE REPLICA TRIGGER %I; INSERT INTO users VALUES (0, 'new3')$$, :'trigger'));
 CALL repair_and_check();
 

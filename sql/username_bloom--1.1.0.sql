@@ -1,5 +1,43 @@
 \echo Use "CREATE EXTENSION username_bloom" to load this file. \quit
 
+-- Rails's schema.rb creates the schema username_bloom before the extension.  An
+-- empty one is dropped, so that no grant or default privilege on it applies to
+-- the extension's own.  It must be a superuser's: we drop nobody else's.
+
+DO $$
+DECLARE
+    existing record;
+    contents text;
+BEGIN
+    SELECT n.oid, r.rolsuper INTO existing
+    FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+    WHERE n.nspname = 'username_bloom';
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    IF NOT existing.rolsuper THEN
+        RAISE duplicate_schema USING
+            MESSAGE = 'schema "username_bloom" already exists, and its owner is not a superuser',
+            DETAIL = 'Its owner could put objects in it that pass for the extension''s.',
+            HINT = 'Drop or rename the schema. The extension creates its own.';
+    END IF;
+    IF EXISTS (SELECT FROM pg_catalog.pg_extension
+               WHERE extname = 'username_bloom' AND extnamespace = existing.oid) THEN
+        RAISE duplicate_schema USING
+            MESSAGE = 'the extension cannot be installed in schema "username_bloom"',
+            HINT = 'Name another schema for the lookups, as in CREATE EXTENSION username_bloom SCHEMA public.';
+    END IF;
+
+    DROP SCHEMA username_bloom RESTRICT;
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    GET STACKED DIAGNOSTICS contents = PG_EXCEPTION_DETAIL;
+    RAISE duplicate_schema USING
+        MESSAGE = 'schema "username_bloom" already exists, and is not empty',
+        DETAIL = contents,
+        HINT = 'Drop or rename the schema. The extension creates its own.';
+END $$;
+
 -- Lookups, in the schema that the extension is installed in.
 -- They are STABLE so that they answer under the calling statement's snapshot.
 

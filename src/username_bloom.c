@@ -18,6 +18,7 @@
 #include "lookup/plan_locks.h"
 #include "shmem/setup.h"
 #include "write/ddl_hook.h"
+#include "write/enable_hook.h"
 #include "write/redo_hook.h"
 #include "write/rename_hook.h"
 #include "write/when_clause.h"
@@ -40,6 +41,7 @@ _PG_init(void)
 	gate_plan_init();
 	when_clause_init();
 	ddl_hook_init();
+	enable_hook_init();
 	rename_hook_init();
 	redo_hook_init();
 

@@ -149,6 +149,7 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 		default_unmark_others(registration);
 	registration->options = options;
 	registration->marked_default |= is_default;
+	registration->former_tables = registration->successor = NIL;
 	index_match_record(registration, resolved.def);
 
 	if (!OidIsValid(registration->trigger))

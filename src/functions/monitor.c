@@ -21,6 +21,7 @@
 #include "metadata/default_filter.h"
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"
+#include "metadata/table_swap.h"
 #include "shmem/filter_access.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_filter_status);
@@ -90,13 +91,30 @@ add_activity_columns(Row *row, const FilterInfo *info)
 }
 
 /*
+ * What a table swap calls for, or NULL.  A default that was left behind is also
+ * reported for the new table's filters, which is where its user will look.
+ */
+static const char *
+reason_from_swap(const Registration *registration,
+				 const Registration *default_filter)
+{
+	if (default_filter != NULL &&
+		swap_successor(default_filter) == registration->table)
+		return swap_reason(default_filter);
+	return swap_reason(registration);
+}
+
+/*
  * Adds one filter's row to the result.  Monitoring must not hang behind a
  * migration, so this waits for no table lock.
  */
 static void
 report_filter(ReturnSetInfo *result, Registration *registration,
-			  bool is_default)
+			  const Registration *default_filter)
 {
+	bool is_default = default_filter != NULL &&
+					  default_filter->trigger == registration->trigger;
+	const char *reason;
 	Eligibility *eligibility = NULL;
 	Row row = {0};
 	Status status;
@@ -112,6 +130,9 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 										AccessShareLock, false);
 	}
 	status = status_of(registration, eligibility);
+	reason = reason_from_swap(registration, default_filter);
+	if (reason == NULL)
+		reason = status.reason;
 	index = eligibility != NULL
 				? eligibility->source.index
 				: get_relname_relid(registration->index_name,
@@ -121,8 +142,8 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 	add_column(&row, true, ObjectIdGetDatum(registration->table));
 	add_column(&row, true, BoolGetDatum(is_default));
 	add_column(&row, true, CStringGetTextDatum(state_names[status.state]));
-	add_column(&row, status.reason != NULL,
-			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
+	add_column(&row, reason != NULL,
+			   reason != NULL ? CStringGetTextDatum(reason) : 0);
 	add_size_columns(&row, &status, registration);
 	add_activity_columns(&row, &status.info);
 	Assert(row.count == FILTER_COLUMNS);
@@ -149,8 +170,7 @@ username_bloom_filter_status(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		if (status_is_visible(registration->table))
 			report_filter((ReturnSetInfo *) fcinfo->resultinfo, registration,
-						  default_filter != NULL &&
-							  default_filter->trigger == registration->trigger);
+						  default_filter);
 		end_temporary_locks(outer);
 	}
 	PG_RETURN_VOID();

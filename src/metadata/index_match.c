@@ -143,6 +143,23 @@ index_match_table(Oid table)
 	return registrations;
 }
 
+/*
+ * Returns the index of another table that is most like the registration's, or
+ * NULL.  The caller has locked that table.
+ */
+IndexDef *
+index_match_in_table(const Registration *registration, Oid table)
+{
+	static const Rule rules[] = {has_same_definition, is_new_unique_index,
+								 is_new_index};
+	List *defs = index_def_load_valid(table);
+	IndexDef *def = NULL;
+
+	for (size_t i = 0; i < lengthof(rules) && def == NULL; i++)
+		def = first_match(rules[i], registration, defs);
+	return def;
+}
+
 /* Returns the matched registration that has this index, or NULL. */
 Registration *
 index_match_find(List *registrations, Oid index)

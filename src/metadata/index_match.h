@@ -8,6 +8,8 @@
 #include "metadata/registration.h"
 
 extern List *index_match_table(Oid table);
+extern IndexDef *index_match_in_table(const Registration *registration,
+									  Oid table);
 extern Registration *index_match_find(List *registrations, Oid index);
 
 extern Registration *index_match_find_unmatched(List *registrations,

@@ -31,6 +31,10 @@ typedef struct Registration
 	char *signature;
 	List *other_signatures; /* of other indexes on the same columns */
 
+	/* For table_swap.c.  A table's name is two Strings: schema and table. */
+	List *former_tables; /* the table's earlier names */
+	List *successor; /* the one of those that another table was renamed to */
+
 	/* Set by index_match_table; NULL if the index is gone */
 	IndexDef *def;
 } Registration;

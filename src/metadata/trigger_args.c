@@ -58,6 +58,15 @@ format_names(List *names)
 	return text.data;
 }
 
+/* Splits "schema,table" into a list of two Strings; NIL if malformed. */
+static List *
+parse_table_name(char *text)
+{
+	List *name = parse_names(text);
+
+	return list_length(name) == 2 ? name : NIL;
+}
+
 static void
 parse_argument(Registration *registration, const char *argument)
 {
@@ -73,6 +82,11 @@ parse_argument(Registration *registration, const char *argument)
 		registration->signature = value;
 	else if ((value = after(argument, OTHER_SIGNATURES_KEY "=")))
 		registration->other_signatures = parse_names(value);
+	else if ((value = after(argument, "former_table=")))
+		registration->former_tables =
+			lappend(registration->former_tables, parse_table_name(value));
+	else if ((value = after(argument, "successor=")))
+		registration->successor = parse_table_name(value);
 	else if ((value = after(argument, "rate=")))
 		registration->options.rate = strtod(value, NULL);
 	else if ((value = after(argument, "capacity=")))
@@ -98,6 +112,7 @@ trigger_args_format(const Registration *registration)
 {
 	FilterOptions options = registration->options;
 	List *list = add_argument(NIL, "index", registration->index_name);
+	ListCell *cell;
 
 	list = add_argument(list, "columns", format_names(registration->columns));
 	list = add_argument(list, "former_columns",
@@ -105,6 +120,10 @@ trigger_args_format(const Registration *registration)
 	list = add_argument(list, "signature", registration->signature);
 	list = add_argument(list, OTHER_SIGNATURES_KEY,
 						format_names(registration->other_signatures));
+	foreach (cell, registration->former_tables)
+		list = add_argument(list, "former_table", format_names(lfirst(cell)));
+	list =
+		add_argument(list, "successor", format_names(registration->successor));
 	list = add_argument(list, "rate", double_to_shortest_decimal(options.rate));
 	if (options.capacity != 0)
 		list = add_argument(list, "capacity",

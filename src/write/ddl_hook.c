@@ -20,6 +20,7 @@
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "storage/sinval.h"
@@ -38,7 +39,7 @@ static object_access_hook_type next_object_access_hook;
 
 /* What to do when the transaction ends */
 static bool needs_worker;
-static bool changed_operator_family;
+static bool may_affect_any_filter;
 static SharedInvalidationMessage *messages;
 static int message_count;
 static Oid created_database;
@@ -119,7 +120,12 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 			 class == AccessMethodProcedureRelationId)
 	{
 		/* An operator family has changed, and maybe a filter's encoding. */
-		changed_operator_family = true;
+		may_affect_any_filter = true;
+	}
+	else if (class == NamespaceRelationId && access == OAT_POST_ALTER)
+	{
+		/* Entries hold their schema's name, and no relation is invalidated. */
+		may_affect_any_filter = true;
 	}
 	else if (class == DatabaseRelationId && access == OAT_DROP)
 		dropped_database = object;
@@ -143,7 +149,7 @@ note_changed_relations(void)
 		if (messages[i].id == SHAREDINVALRELCACHE_ID)
 			registry_note_change(messages[i].rc.dbId, messages[i].rc.relId);
 	}
-	if (changed_operator_family)
+	if (may_affect_any_filter)
 		needs_worker |= registry_note_change(MyDatabaseId, InvalidOid);
 }
 
@@ -200,7 +206,7 @@ transaction_event(XactEvent event, void *arg)
 	if (committed && OidIsValid(dropped_database))
 		registry_forget_database(dropped_database);
 
-	needs_worker = changed_operator_family = false;
+	needs_worker = may_affect_any_filter = false;
 	message_count = 0;
 	created_database = dropped_database = InvalidOid;
 }

@@ -1,17 +1,19 @@
 /*
  * rename_hook.c
- *		Updating a filter's trigger arguments when a column or index is renamed.
+ *		Updating a filter's trigger arguments when something is renamed.
  *
  * A registration (the arguments of a filter's trigger) refers to columns and an
  * index by name.  It survives one rename without this hook (see index_match.c),
  * but not a rename of both its column and its index, and it would come to mean
- * any other column or index that took the old name.
+ * any other column or index that took the old name.  For a table's own name,
+ *see metadata/table_swap.c.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -20,6 +22,7 @@
 
 #include "base/compat.h"
 #include "metadata/registration.h"
+#include "metadata/table_swap.h"
 #include "metadata/trigger_name.h"
 #include "write/rename_hook.h"
 
@@ -87,34 +90,60 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 	}
 }
 
-/* Updates registrations after the rename has been executed. */
+/* Acts if a table was indeed renamed, or moved to another schema. */
 static void
-follow_rename(RenameStmt *rename, Oid relation)
+table_renamed(Oid table, Oid old_schema, char *old_name)
 {
+	char kind = get_rel_relkind(table);
+
+	if ((kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+		relation_is_locked(table, AccessExclusiveLock) &&
+		get_relname_relid(old_name, old_schema) != table)
+		swap_note_rename(table, old_schema, old_name);
+}
+
+/* Updates registrations after the statement has been executed. */
+static void
+follow_rename(Node *statement, Oid relation, Oid old_schema, char *old_name)
+{
+	RenameStmt *rename = (RenameStmt *) statement;
+	char kind = get_rel_relkind(relation);
 	ListCell *cell;
 
 	CommandCounterIncrement();
-	if (rename->renameType == OBJECT_COLUMN)
+	if (!IsA(statement, RenameStmt))
+		table_renamed(relation, old_schema, old_name);
+	else if (rename->renameType == OBJECT_COLUMN)
 	{
 		foreach (cell, find_all_inheritors(relation, NoLock, NULL))
 			column_renamed(lfirst_oid(cell), rename->subname, rename->newname);
 	}
+	else if (rename->renameType == OBJECT_TABCONSTRAINT)
+		index_renamed(old_schema, rename->subname, rename->newname);
+	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
+		index_renamed(old_schema, old_name, rename->newname);
 	else
-		index_renamed(get_rel_namespace(relation),
-					  rename->renameType == OBJECT_TABCONSTRAINT
-						  ? rename->subname
-						  : rename->relation->relname,
-					  rename->newname);
+		table_renamed(relation, old_schema, old_name);
 }
 
-static bool
-may_concern_a_filter(const RenameStmt *rename)
+/* The relation in a statement that may rename something of a filter's, or NULL
+ */
+static RangeVar *
+renamed_relation(Node *statement)
 {
-	return IsA(rename, RenameStmt) &&
-		   (rename->renameType == OBJECT_COLUMN ||
-			rename->renameType == OBJECT_INDEX ||
-			rename->renameType == OBJECT_TABLE ||
-			rename->renameType == OBJECT_TABCONSTRAINT);
+	RenameStmt *rename = (RenameStmt *) statement;
+	AlterObjectSchemaStmt *move = (AlterObjectSchemaStmt *) statement;
+
+	if (IsA(statement, RenameStmt) &&
+		(rename->renameType == OBJECT_COLUMN ||
+		 rename->renameType == OBJECT_INDEX ||
+		 rename->renameType == OBJECT_TABLE ||
+		 rename->renameType == OBJECT_TABCONSTRAINT))
+		return rename->relation;
+	if (IsA(statement, AlterObjectSchemaStmt) &&
+		move->objectType == OBJECT_TABLE)
+		return move->relation;
+	return NULL;
 }
 
 static void
@@ -123,10 +152,11 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				QueryEnvironment *environment, DestReceiver *destination,
 				QueryCompletion *completion)
 {
-	RenameStmt *rename = (RenameStmt *) statement->utilityStmt;
-	Oid relation = may_concern_a_filter(rename)
-					   ? RangeVarGetRelid(rename->relation, NoLock, true)
-					   : InvalidOid;
+	RangeVar *name = renamed_relation(statement->utilityStmt);
+	Oid relation =
+		name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+	Oid schema =
+		OidIsValid(relation) ? get_rel_namespace(relation) : InvalidOid;
 
 	next_utility_hook(statement, text, read_only_tree, context, params,
 					  environment, destination, completion);
@@ -138,7 +168,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	 */
 	if (OidIsValid(relation) && get_rel_relkind(relation) != '\0' &&
 		owns_relation(relation, GetUserId()))
-		follow_rename(rename, relation);
+		follow_rename(statement->utilityStmt, relation, schema, name->relname);
 }
 
 /* Installs the hook.  Call while the library is being preloaded. */

@@ -21,13 +21,11 @@ class RailsLookups < Minitest::Test
     assert_exact_with_filter
   end
 
-  def test_fixtures_bypass_the_filter_until_it_is_attached_again
+  def test_the_filter_comes_back_after_fixtures
     File.write('users.yml', "bob:\n  username: Bob\n")
     ActiveRecord::FixtureSet.create_fixtures('.', 'users')
     assert Username.taken?('bob')
     assert_exact
-    assert_equal 'bypassed', status('state')
-    User.connection.execute("SELECT username_bloom.attach('#{INDEX}')")
     assert_exact_with_filter
   end
 

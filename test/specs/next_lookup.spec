@@ -55,8 +55,7 @@ step bypass
 }
 step lower_trigger
 {
-    ALTER TABLE users ENABLE TRIGGER ALL;
-    SET LOCAL session_replication_role = replica;
+    ALTER TABLE users ENABLE REPLICA TRIGGER username_bloom_default_names;
     INSERT INTO users VALUES ('eve');
 }
 step detach_and_attach

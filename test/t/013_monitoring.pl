@@ -126,4 +126,11 @@ for my $refusal (
 	like($error, qr/permission denied|must be owner/, "$role may not $sql");
 }
 
+$node->sql('ALTER SCHEMA public RENAME TO other');
+ok( $node->poll_query_until(
+		'postgres',
+		"SELECT bool_and(schema_name = 'other') FROM username_bloom.server_filters"
+	),
+	'server_filters follows a renamed schema');
+
 done_testing();

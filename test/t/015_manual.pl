@@ -59,7 +59,7 @@ $node->attach('teams', @readme);
 $node->sql('ALTER TABLE teams DROP CONSTRAINT teams_username_key', @readme);
 my (undef, @metrics) = split /^ {6}- name: /m,
   code_blocks(guide('Monitoring'), 'yaml');
-is(scalar @metrics, 2, 'the exporter has a query for each view');
+is(scalar @metrics, 3, 'the exporter has three queries');
 for my $metric (@metrics)
 {
 	my ($name, $query) = $metric =~ /\A(\w+).*query: \|\n(.*)/s;
@@ -71,5 +71,14 @@ for my $metric (@metrics)
 		't',
 		"$name: pg_monitor gets every label and value");
 }
+
+my ($missing) = map { /^username_bloom_expected.*query: \|\n(.*)/s } @metrics;
+is($node->sql("SET ROLE metrics; $missing", @readme),
+	'users|0', 'a filter that exists is not reported missing');
+$node->sql(
+	'DROP TABLE teams; DROP TRIGGER username_bloom_default_users_username_key ON users',
+	@readme);
+is($node->sql("SET ROLE metrics; $missing", @readme),
+	'users|1', 'a dropped one is, also when the view is empty');
 
 done_testing();

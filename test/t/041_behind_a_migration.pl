@@ -73,6 +73,9 @@ $node->sql(<<~"SQL");
 	END \$\$
 	SQL
 
+# A table swap warns that the filter stays behind.
+$migrator->query_safe('SET client_min_messages = error');
+
 sub send_statement
 {
 	my ($session, $statement) = @_;

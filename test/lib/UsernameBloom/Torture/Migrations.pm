@@ -33,9 +33,12 @@ my %FOR_ANY_TABLE = (
 		ALTER TABLE <t> ENABLE ALWAYS TRIGGER :trigger; <end>',
 	'disable the trigger for a while' =>
 	  'ALTER TABLE <t> DISABLE TRIGGER ALL; <write> <sleep> <check> <attach>',
-	'enable the trigger without ALWAYS' => 'ALTER TABLE <t> ENABLE TRIGGER ALL;
+	'load fixtures' => 'ALTER TABLE <t> DISABLE TRIGGER ALL; <write>
+		ALTER TABLE <t> ENABLE TRIGGER ALL; <sleep>
 		BEGIN; SET LOCAL session_replication_role = replica; <write> COMMIT;
-		<check> <attach>',
+		<check>',
+	'enable the trigger for replicas only' =>
+	  'ALTER TABLE <t> ENABLE REPLICA TRIGGER :trigger; <write> <check> <attach>',
 
    # Unless it is locked first, DROP TRIGGER locks a table after its partitions.
 	'replace the trigger' => 'BEGIN;

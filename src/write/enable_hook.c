@@ -1,0 +1,139 @@
+/*
+ * enable_hook.c
+ *		Keeping a filter's trigger ENABLE ALWAYS through ENABLE TRIGGER.
+ *
+ * Fixtures and data-only restores end with ENABLE TRIGGER ALL, meaning to put
+ * things back as they were.  But that leaves every trigger off for sessions
+ * that run as "replica", and a filter cannot be used with such a trigger.  So
+ * we finish the command by making ours ALWAYS again, under the locks that it
+ * has taken.  DISABLE TRIGGER and ENABLE REPLICA TRIGGER are left to stand.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/rel.h"
+
+#include "base/compat.h"
+#include "metadata/trigger_def.h"
+#include "write/enable_hook.h"
+
+static ProcessUtility_hook_type next_utility_hook;
+
+/* True for an ALTER TABLE that has a plain ENABLE TRIGGER. */
+static bool
+enables_triggers(const AlterTableStmt *alter)
+{
+	ListCell *cell;
+
+	if (!IsA(alter, AlterTableStmt))
+		return false;
+	foreach (cell, alter->cmds)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (type == AT_EnableTrig || type == AT_EnableTrigAll ||
+			type == AT_EnableTrigUser)
+			return true;
+	}
+	return false;
+}
+
+/* Does what ENABLE ALWAYS TRIGGER does, to one row of pg_trigger. */
+static void
+enable_always(Oid table, Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	HeapTuple row =
+		get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, trigger);
+
+	Assert(relation_is_locked(table, ShareRowExclusiveLock));
+
+	((Form_pg_trigger) GETSTRUCT(row))->tgenabled = TRIGGER_FIRES_ALWAYS;
+	CatalogTupleUpdate(catalog, &row->t_self, row);
+	table_close(catalog, RowExclusiveLock);
+	CacheInvalidateRelcacheByRelid(table);
+
+	/* Rows may have bypassed the trigger, so ddl_hook.c must hear of this. */
+	InvokeObjectPostAlterHook(TriggerRelationId, trigger, 0);
+}
+
+/* Makes the filters' enabled triggers on one locked table ALWAYS. */
+static void
+restore_triggers(Oid table, Oid function)
+{
+	Relation relation = try_table_open(table, NoLock);
+	TriggerDesc *triggers;
+
+	if (relation == NULL)
+		return;
+	triggers = CopyTriggerDesc(relation->trigdesc);
+	table_close(relation, NoLock);
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN &&
+			trigger->tgfoid == function && trigger_def_is_intact(trigger))
+			enable_always(table, trigger->tgoid);
+	}
+}
+
+/*
+ * Does so for a table that has just been altered, and its partitions.  It takes
+ * no lock on them, and skips any that the command did not lock, as with ONLY.
+ */
+static void
+restore_tree(const RangeVar *name)
+{
+	Oid function = trigger_def_function();
+	Oid root;
+	ListCell *cell;
+
+	if (!OidIsValid(function))
+		return;
+
+	CommandCounterIncrement();
+	root = RangeVarGetRelid(name, NoLock, true);
+	if (!OidIsValid(root))
+		return;
+	foreach (cell, find_all_inheritors(root, NoLock, NULL))
+	{
+		if (relation_is_locked(lfirst_oid(cell), ShareRowExclusiveLock))
+			restore_triggers(lfirst_oid(cell), function);
+	}
+	CommandCounterIncrement();
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	AlterTableStmt *alter = (AlterTableStmt *) statement->utilityStmt;
+	RangeVar *table = enables_triggers(alter) ? alter->relation : NULL;
+
+	next_utility_hook(statement, text, read_only_tree, context, params,
+					  environment, destination, completion);
+	if (table != NULL)
+		restore_tree(table);
+}
+
+/* Installs the hook.  Call while the library is being preloaded. */
+void
+enable_hook_init(void)
+{
+	Assert(process_shared_preload_libraries_in_progress);
+	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook
+													: standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}
