@@ -158,6 +158,9 @@ sub _collect
 	  (map { $self->_add_bare_lookup($server, $_) }
 		  $output =~ /^bare\|(.*)\n/mg);
 
+	# Without its filter, a table with several indexes may stand for none.
+	$output =~ s/^.*WARNING: .* no longer stands for index .*//mg;
+
 	my ($error) = $output =~ /^(.*\b(?:WARNING|ERROR|FATAL|PANIC|error):.*)/m
 	  or return;
 	return if $expected_errors && $error =~ $expected_errors;
