@@ -20,12 +20,23 @@
 /* Smaller filters would save little memory, and be outgrown in a moment. */
 #define MIN_CAPACITY 100000
 
-/* Automatic capacity as a multiple of the names: normally, and when growing */
-#define HEADROOM 1.5
-#define GROWTH_HEADROOM 2.0
+/*
+ * An automatic capacity has headroom for half as many names again, up to
+ * MAX_SMALL_HEADROOM names, and never less than MIN_HEADROOM_SHARE of them.  A
+ * growth build doubles that.  Since each one so enlarges the filter by a fixed
+ * share at least, their total cost is linear in the names.
+ */
+#define SMALL_HEADROOM_SHARE 0.5
+#define MAX_SMALL_HEADROOM 500000
+#define MIN_HEADROOM_SHARE 0.09
 
-/* Grow at this share of the capacity, to be done before the rate suffers. */
-#define GROWTH_POINT 0.8
+/*
+ * Growth starts with some of the capacity unused, to be done before the rate
+ * suffers.  That margin shrinks in the same way.
+ */
+#define SMALL_MARGIN_SHARE 0.2
+#define MAX_SMALL_MARGIN 200000
+#define MIN_MARGIN_SHARE 0.02
 
 /* A sample may overestimate the names by this factor. */
 #define SAMPLING_ERROR 1.1
@@ -145,6 +156,7 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 	const BuildRecord *last = &info->record;
 	double names = (double) sample.names;
 	double fewest_names = sample.estimated ? names / SAMPLING_ERROR : names;
+	double headroom;
 
 	Assert(cause != BUILD_NOT_DUE);
 	Assert(options.capacity >= 0);
@@ -158,9 +170,12 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 
 	if (options.capacity != 0 && fewest_names <= (double) options.capacity)
 		return options.capacity;
-	return Max(
-		MIN_CAPACITY,
-		(int64) (names * (cause == BUILD_GROWTH ? GROWTH_HEADROOM : HEADROOM)));
+
+	headroom = Max(Min(SMALL_HEADROOM_SHARE * names, MAX_SMALL_HEADROOM),
+				   MIN_HEADROOM_SHARE * names);
+	if (cause == BUILD_GROWTH)
+		headroom *= 2;
+	return Max(MIN_CAPACITY, (int64) (names + headroom));
 }
 
 /*
@@ -172,8 +187,12 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 int64
 policy_grow_at(const BuildRecord *record)
 {
+	double capacity = (double) record->capacity;
+	double margin = Max(Min(SMALL_MARGIN_SHARE * capacity, MAX_SMALL_MARGIN),
+						MIN_MARGIN_SHARE * capacity);
+
 	if (record->capacity != record->options.capacity)
-		return (int64) (GROWTH_POINT * (double) record->capacity);
+		return (int64) (capacity - margin);
 	if (record->names > record->capacity)
 		return record->names;
 	return Max(record->capacity + 1, record->names + record->capacity / 50);
@@ -249,11 +268,22 @@ policy_enlarges(const FilterInfo *info, FilterDemand demand)
 int64
 policy_distinct_names(const FilterInfo *info, ScanCounts sample)
 {
-	double fill = filter_measure(&info->filter).fill;
 	double fill_per_name =
 		1 - pow(1 - 1.0 / BLOOM_BLOCK_BITS, info->size.hashes);
-	double names = -log1p(-fill) * (double) info->size.blocks / fill_per_name;
+	FilterInfo now;
+	double fill;
+	double names;
 
+	/* Bits that have been moved or released may read as zeroes. */
+	do
+	{
+		now = registry_describe(filter_id(&info->filter));
+		if (!now.has_bits)
+			return info->names;
+		fill = filter_measure(&now.filter).fill;
+	} while (!filter_is_unchanged(&now.filter));
+
+	names = -log1p(-fill) * (double) info->size.blocks / fill_per_name;
 	if (!sample.estimated)
 		names = Max(names, (double) sample.names);
 	return (int64) Min(names, (double) info->names);
