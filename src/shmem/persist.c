@@ -35,6 +35,15 @@
 /* Raise this when the structs below or the key encodings change. */
 #define FORMAT_VERSION 2
 
+/*
+ * Writing and reading this many bytes takes about as long as a build takes for
+ * one index entry.  No automatic capacity comes to so many, at any rate.
+ */
+#define MAX_BYTES_PER_ENTRY 16
+
+/* A filter of up to this size is quick to save, however empty it is. */
+#define ALWAYS_SAVED_BYTES (UINT64CONST(8) * 1024 * 1024)
+
 typedef struct SavedHeader
 {
 	uint32 magic;
@@ -130,6 +139,17 @@ write_file(const SavedHeader *header, List *filters)
 	return FreeFile(file) == 0 && written;
 }
 
+/* False if the filter is so sparse that building it again costs less. */
+static bool
+is_worth_saving(const FilterInfo *info)
+{
+	int64 entries = info->record.rows + info->names - info->record.names;
+
+	return bloom_bytes(info->size) <=
+		   Max(ALWAYS_SAVED_BYTES,
+			   MAX_BYTES_PER_ENTRY * (uint64) Max(entries, info->names));
+}
+
 /*
  * Exit callback that saves the filters in use.  An immediate shutdown has exit
  * code 0 too, so pg_control is checked for a clean one.
@@ -150,7 +170,8 @@ save(int code, Datum arg)
 		FilterInfo *info = palloc(sizeof(FilterInfo));
 
 		*info = registry_describe(*(FilterId *) lfirst(cell));
-		if (info->has_bits && !info->source.from_replay)
+		if (info->has_bits && !info->source.from_replay &&
+			is_worth_saving(info))
 			filters = lappend(filters, info);
 	}
 	if (filters == NIL)

@@ -87,6 +87,26 @@ for my $path ("$file.tmp", $file)
 	rmdir $path or die "could not remove $path: $!";
 }
 
+# Two filters of 10 MB.  One has 3,000 index entries, and one has 700,000.
+$node->create_users('sparse', 3000);
+$node->sql(
+	'CREATE TABLE dense AS SELECT i AS id FROM generate_series(1, 700000) i;
+	 CREATE UNIQUE INDEX dense_key ON dense (id)');
+$node->attach($_, arguments => 'capacity => 8000000') for qw(sparse dense_key);
+my $saved_bytes =
+  $node->status('users', 'size_bytes') + $node->status('dense', 'size_bytes');
+$node->stop;
+cmp_ok(
+	-s $file, '<',
+	$saved_bytes + 1000,
+	'a large filter with few names is not saved');
+$node->start;
+$node->wait_ready($_) for qw(users sparse dense_key);
+is(join(',', map { $node->status($_, 'builds') } qw(sparse dense users)),
+	'1,0,0', 'it is rebuilt, while a fuller and a smaller one are loaded');
+$node->answers_exactly('sparse', 'and it gives no wrong answer');
+$node->sql('DROP TABLE sparse, dense');
+
 $node->append_conf('postgresql.conf', 'username_bloom.max_memory = 64kB');
 cmp_ok($node->status('users', 'size_bytes'),
 	'>', 64 * 1024, 'the filter is bigger than the next pool');
