@@ -30,6 +30,7 @@
 #include "base/pause_point.h"
 #include "base/settings.h"
 #include "build/launcher.h"
+#include "shmem/pool_discard.h"
 #include "shmem/registry.h"
 #include "shmem/worker_queue.h"
 
@@ -430,6 +431,7 @@ username_bloom_launcher_main(Datum arg)
 		}
 		PAUSE_POINT("launcher-wakes");
 		reap_workers();
+		pool_discard_free_pages();
 		gather_requests(first_iteration || promoted);
 		was_in_recovery &= !promoted;
 		first_iteration = false;

@@ -6,6 +6,10 @@
  * that sets a bit in reassigned memory causes a false positive at worst.  The
  * free space is whatever lies between the extents recorded in the filters'
  * slots.
+ *
+ * Free space is taken into use only under the allocation lock, so whoever holds
+ * that lock may overwrite or discard it.  Take it before the registry's lock.
+ * Only workers and the launcher take it, so it may be held for a long time.
  */
 #include "postgres.h"
 
@@ -16,18 +20,30 @@
 #include "shmem/pool.h"
 #include "base/settings.h"
 
+#define POOL_NAME "username_bloom pool"
+
+LWLock *pool_allocation_lock;
+
 static char *pool;
 
 /* The pool's size in bytes, which is username_bloom.max_memory */
-Size
+static Size
 pool_shmem_size(void)
 {
 	return mul_size(setting_max_memory_kb, 1024);
 }
 
+/* Requests the pool's memory and lock.  Call from shmem_request_hook. */
+void
+pool_shmem_request(void)
+{
+	RequestAddinShmemSpace(pool_shmem_size());
+	RequestNamedLWLockTranche(POOL_NAME, 1);
+}
+
 /*
  * Creates or attaches to the pool.  The caller holds AddinShmemInitLock.  The
- * pool is not zeroed, so that pages that no filter touches cost no memory.
+ * pool is not zeroed, so that pages that no filter touches are not resident.
  */
 void
 pool_shmem_init(void)
@@ -37,7 +53,8 @@ pool_shmem_init(void)
 	StaticAssertStmt(PG_CACHE_LINE_SIZE % BLOOM_BLOCK_BYTES == 0,
 					 "shared memory must be aligned to a block");
 	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
-	pool = ShmemInitStruct("username_bloom pool", pool_shmem_size(), &found);
+	pool = ShmemInitStruct(POOL_NAME, pool_shmem_size(), &found);
+	pool_allocation_lock = &GetNamedLWLockTranche(POOL_NAME)->lock;
 }
 
 /* The pool's size in blocks */
@@ -65,29 +82,44 @@ compare_extents(const void *a, const void *b)
 }
 
 /*
- * Returns the smallest free extent of at least "wanted" blocks, or else the
- * largest one.  "used" lists all allocated extents, and is sorted in place.
+ * Returns the count + 1 free extents around the used ones, as a palloc'd array.
+ * Some may be empty.  "used" lists all allocated extents, and is sorted in
+ * place.
  */
-Extent
-pool_find_gap(Extent *used, int count, uint64 wanted)
+Extent *
+pool_list_gaps(Extent *used, int count)
 {
-	Extent best = {0, 0};
+	Extent *gaps = palloc(sizeof(Extent) * (count + 1));
 	uint64 start = 0;
 
 	qsort(used, count, sizeof(Extent), compare_extents);
 	for (int i = 0; i <= count; i++)
 	{
 		uint64 end = i < count ? used[i].start : pool_blocks();
-		Extent gap = {start, end - start};
 
 		/* Extents neither overlap nor pass the end of the pool. */
 		Assert(start <= end);
+		gaps[i] = (Extent){start, end - start};
+		if (i < count)
+			start = end + used[i].blocks;
+	}
+	return gaps;
+}
+
+/* Returns the smallest gap of at least "wanted" blocks, or else the largest. */
+Extent
+pool_choose_gap(const Extent *gaps, int count, uint64 wanted)
+{
+	Extent best = {0, 0};
+
+	for (int i = 0; i < count; i++)
+	{
+		Extent gap = gaps[i];
+
 		if (best.blocks < wanted
 				? gap.blocks > best.blocks
 				: gap.blocks >= wanted && gap.blocks < best.blocks)
 			best = gap;
-		if (i < count)
-			start = end + used[i].blocks;
 	}
 	return best;
 }

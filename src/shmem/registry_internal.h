@@ -5,6 +5,7 @@
 #ifndef REGISTRY_INTERNAL_H
 #define REGISTRY_INTERNAL_H
 
+#include "shmem/pool.h"
 #include "shmem/registry.h"
 
 extern void registry_shmem_request(void);
@@ -24,6 +25,9 @@ extern bool registry_set_progress(FilterId id, uint64 invalidations,
 extern bool registry_swap(FilterId id, uint64 invalidations, int64 requests,
 						  const BuildRecord *record, int64 counted);
 extern void registry_release_reservation(FilterId id);
+
+/* For pool_discard.c */
+extern Extent *registry_list_gaps(int *count);
 
 /* For persist.c */
 extern bool registry_enter(FilterId id);

@@ -38,13 +38,13 @@ reservation_is_valid(const Entry *owner)
 }
 #endif
 
-/* Calls pool_find_gap(), counting the current bits of "vacating" as free. */
-static Extent
-find_gap(uint64 wanted, const Entry *vacating)
+/* Calls pool_list_gaps(), counting the current bits of "vacating" as free. */
+static Extent *
+list_gaps(const Entry *vacating, int *gap_count)
 {
 	Extent *used = palloc(sizeof(Extent) * 2 * setting_max_filters);
 	int count = 0;
-	Extent gap;
+	Extent *gaps;
 
 	Assert(LWLockHeldByMe(registry->lock));
 	foreach_entry(entry)
@@ -54,9 +54,38 @@ find_gap(uint64 wanted, const Entry *vacating)
 		if (entry->reserved.blocks > 0)
 			used[count++] = entry->reserved;
 	}
-	gap = pool_find_gap(used, count, wanted);
+	gaps = pool_list_gaps(used, count);
 	pfree(used);
+	*gap_count = count + 1;
+	return gaps;
+}
+
+/* Calls pool_choose_gap(), counting the current bits of "vacating" as free. */
+static Extent
+find_gap(uint64 wanted, const Entry *vacating)
+{
+	int count;
+	Extent *gaps = list_gaps(vacating, &count);
+	Extent gap = pool_choose_gap(gaps, count, wanted);
+
+	pfree(gaps);
 	return gap;
+}
+
+/*
+ * Returns the pool's free extents, as a palloc'd array.  They stay free while
+ * the caller holds the allocation lock.
+ */
+Extent *
+registry_list_gaps(int *count)
+{
+	Extent *gaps;
+
+	Assert(LWLockHeldByMe(pool_allocation_lock));
+	LWLockAcquire(registry->lock, LW_SHARED);
+	gaps = list_gaps(NULL, count);
+	entry_unlock();
+	return gaps;
 }
 
 /* The blocks that the filter would use if it had the pool to itself */
@@ -224,8 +253,32 @@ registry_count_builds(Oid database)
 }
 
 /*
+ * Returns the filter that follows the pool's first gap, or NULL if there is
+ * none.  Sets *start to the start of that gap.  No build may hold memory.
+ */
+static Entry *
+filter_after_first_gap(uint64 *start)
+{
+	Entry *next;
+
+	Assert(count_builds(InvalidOid) == 0);
+	for (*start = 0;; *start += next->current.blocks)
+	{
+		next = NULL;
+		foreach_entry(entry)
+		{
+			if (entry->current.blocks > 0 && entry->current.start >= *start &&
+				(next == NULL || entry->current.start < next->current.start))
+				next = entry;
+		}
+		if (next == NULL || next->current.start > *start)
+			return next;
+	}
+}
+
+/*
  * Moves the filter that follows the pool's first gap to the start of that gap.
- * Returns false if there is none.  No build may hold memory.
+ * Returns false if there is none.  Lets go of the registry's lock in between.
  *
  * The generation advances first.  So a writer either set its bits before the
  * copy, or sets them again once it has got the lock and the new address.  A
@@ -234,30 +287,28 @@ registry_count_builds(Oid database)
 static bool
 close_first_gap(void)
 {
-	uint64 end = 0;
-	Entry *next;
+	uint64 start;
+	Entry *next = filter_after_first_gap(&start);
+	uint64 blocks;
 
-	Assert(count_builds(InvalidOid) == 0);
-	for (;; end += next->current.blocks)
-	{
-		next = NULL;
-		foreach_entry(entry)
-		{
-			if (entry->current.blocks > 0 && entry->current.start >= end &&
-				(next == NULL || entry->current.start < next->current.start))
-				next = entry;
-		}
-		if (next == NULL)
-			return false;
-		if (next->current.start > end)
-			break;
-	}
+	Assert(LWLockHeldByMe(pool_allocation_lock));
+	if (next == NULL)
+		return false;
+
+	/* Make the gap resident first, so that lookups do not wait for that. */
+	blocks = Min(next->current.blocks, next->current.start - start);
+	entry_unlock();
+	memset(pool_address(start), 0, blocks * BLOOM_BLOCK_BYTES);
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	next = filter_after_first_gap(&start);
+	if (next == NULL)
+		return true;
 
 	advance_generation();
-	memmove(pool_address(end), pool_address(next->current.start),
+	memmove(pool_address(start), pool_address(next->current.start),
 			next->current.blocks * BLOOM_BLOCK_BYTES);
-	next->current.start = end;
-	next->filter.current.words = pool_address(end);
+	next->current.start = start;
+	next->filter.current.words = pool_address(start);
 
 	/* An export that goes on with the old address must give up. */
 	next->filter.journal_epoch = 0;
@@ -310,10 +361,12 @@ Bloom
 registry_reserve(FilterId id, uint64 wanted)
 {
 	uint64 blocks = wanted;
-	Entry *entry = entry_lock_existing(id);
+	Entry *entry;
 	Bloom reserved = {0};
 	Extent gap;
 
+	LWLockAcquire(pool_allocation_lock, LW_EXCLUSIVE);
+	entry = entry_lock_existing(id);
 	Assert(entry->reserved.blocks == 0);
 	if (IsUnderPostmaster)
 		blocks = make_room(&entry, wanted);
@@ -333,6 +386,7 @@ registry_reserve(FilterId id, uint64 wanted)
 		reserved.size.blocks = blocks;
 	}
 	entry_unlock();
+	LWLockRelease(pool_allocation_lock);
 	return reserved;
 }
 

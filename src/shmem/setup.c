@@ -28,7 +28,7 @@ request_shmem(void)
 	if (next_shmem_request_hook != NULL)
 		next_shmem_request_hook();
 
-	RequestAddinShmemSpace(pool_shmem_size());
+	pool_shmem_request();
 	RequestAddinShmemSpace(counters_shmem_size());
 	RequestAddinShmemSpace(journal_shmem_size());
 	RequestAddinShmemSpace(worker_queue_shmem_size());
