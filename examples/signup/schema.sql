@@ -4,7 +4,9 @@ CREATE EXTENSION username_bloom;
 
 CREATE TABLE users (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    username varchar(30) NOT NULL
+    username varchar(30) NOT NULL,
+    -- Made up by the visitor's page, and never shown: it identifies a retry.
+    signup_token uuid
 );
 
 -- ada, alex, ..., adabear, ..., ada3, ..., zoewolf2997
@@ -21,6 +23,8 @@ FROM generate_series(0, :names - 1) AS n,
                      'star,writes,wolf', ',') AS word;
 
 CREATE UNIQUE INDEX users_username_key ON users (lower(username));
+CREATE UNIQUE INDEX users_signup_token_key ON users (signup_token)
+    WHERE signup_token IS NOT NULL;
 ANALYZE users;
 
 SELECT username_bloom.attach('users');

@@ -1,171 +1,78 @@
-// The page's behaviour. Whatever was typed or received is shown as text, never as markup.
+// The page's behaviour. Its whole state is that of three questions to the server.
 
-import type { Figures, SignUp, Verdict } from "../server/accounts.js";
+import { brokenRule, normalName } from "../server/names.js";
+import { Question } from "./question.js";
+import {
+  canSubmit,
+  form,
+  input,
+  showFigures,
+  showSignUp,
+  showVerdict,
+} from "./view.js";
 
-const LOOKUPS_SHOWN = 8;
 const FIGURES_INTERVAL = 1000;
 
-type Failure = { error: string };
-type Tone = "good" | "bad" | "quiet";
-
-const input = byId("name") as HTMLInputElement;
-const lookups: Verdict[] = [];
-let newestCheck = 0;
-let isSigningUp = false;
-
-function byId(id: string): HTMLElement {
-  return document.getElementById(id) as HTMLElement;
-}
-
-function element(
-  tag: string,
-  content: string | Node,
-  className = "",
-): HTMLElement {
-  const created = document.createElement(tag);
-  created.className = className;
-  created.append(content);
-  return created;
-}
-
-function say(id: string, text: string, tone: Tone = "quiet"): void {
-  byId(id).replaceChildren(text && element("span", text, tone));
-}
-
-async function ask<T>(
-  path: string,
-  options?: RequestInit,
-): Promise<T | Failure> {
-  try {
-    return await (await fetch(path, options)).json();
-  } catch {
-    return { error: "The server is not answering. Try again." };
-  }
-}
+/** Always about the text in the box */
+const verdict = new Question(showVerdict);
+const signUp = new Question(showSignUp);
+const figures = new Question(showFigures);
 
 async function checkName(): Promise<void> {
-  const check = ++newestCheck;
-  const name = input.value;
-  if (name.trim() === "") return showVerdict("", "quiet");
+  const name = normalName(input.value);
+  if (name === "") return verdict.set({ is: "idle" });
+  const reason = brokenRule(name);
+  if (reason) return verdict.set({ is: "refused", reason });
 
-  byId("verdict").ariaBusy = "true";
-  const reply = await ask<Verdict>(
-    `api/check?${new URLSearchParams({ name })}`,
-  );
-  // Replies overtake each other: one from the database takes longer.
-  if (check !== newestCheck) return;
-  if ("error" in reply) return showVerdict(reply.error, "bad");
-
-  showVerdict(
-    `${reply.name} is ${reply.taken ? "taken" : "free"}.`,
-    reply.taken ? "bad" : "good",
-    reply.suggestions,
-  );
-  lookups.unshift(reply);
-  lookups.splice(LOOKUPS_SHOWN);
-  byId("lookups").replaceChildren(...lookups.map(lookupRow));
+  verdict.set({ is: "waiting" });
+  await askVerdict();
 }
 
-function showVerdict(
-  text: string,
-  tone: Tone,
-  suggestions: string[] = [],
-): void {
-  say("verdict", text, tone);
-  byId("verdict").ariaBusy = "false";
-  input.ariaInvalid = String(tone === "bad");
-  byId("offer").hidden = suggestions.length === 0;
-  byId("suggestions").replaceChildren(...suggestions.map(suggestionButton));
+function askVerdict(): Promise<void> {
+  const name = normalName(input.value);
+  return verdict.ask(`api/check?${new URLSearchParams({ name })}`);
 }
 
-function suggestionButton(name: string): HTMLElement {
-  const button = element("button", name);
-  button.setAttribute("type", "button");
-  button.addEventListener("click", () => {
-    input.value = name;
-    input.focus();
-    input.dispatchEvent(new Event("input"));
-  });
-  return button;
-}
+async function submitName(): Promise<void> {
+  const name = normalName(input.value);
+  const reason = brokenRule(name);
+  if (reason) return signUp.set({ is: "refused", reason });
 
-function lookupRow({ name, taken, source }: Verdict): HTMLElement {
-  const from = source === "local" ? "local copy" : "database";
-  const row = document.createElement("tr");
-  row.append(
-    element("td", name),
-    element("td", taken ? "taken" : "free"),
-    element("td", element("span", from, `badge ${source}`)),
-  );
-  return row;
-}
-
-async function signUp(): Promise<void> {
-  if (isSigningUp) return;
-  isSigningUp = true;
-  const name = input.value;
-  const reply = await ask<SignUp>("api/signup", {
+  // Every attempt sends the same token until one is welcomed, even after a reload.
+  sessionStorage.token ??= crypto.randomUUID();
+  signUp.set({ is: "waiting" });
+  await signUp.ask("api/signup", {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ name }),
+    body: JSON.stringify({ name, token: sessionStorage.token }),
   });
-  isSigningUp = false;
-
-  if ("error" in reply) {
-    say("outcome", reply.error, "bad");
-  } else if (reply.created) {
-    say("outcome", `Welcome, ${reply.name}! The name is yours.`, "good");
-    if (input.value === name) input.value = "";
-  } else {
-    say(
-      "outcome",
-      `Sorry, someone else got ${reply.name} first. Pick another name.`,
-      "bad",
-    );
+  if (signUp.state.is === "answered" && signUp.state.value.created) {
+    sessionStorage.removeItem("token");
+    input.value = "";
   }
-  await checkName();
+  // After a failure, "taken" could mean taken by this visitor.
+  if (signUp.state.is === "failed") verdict.set({ is: "idle" });
+  else await checkName();
 }
 
-function figure(
-  value: number | null | undefined,
-  unit = "",
-  scale = 1,
-  digits = 0,
-): string {
-  if (value === null || value === undefined) return "–";
-  return (
-    (value * scale).toLocaleString("en", { maximumFractionDigits: digits }) +
-    unit
-  );
-}
-
-/** The next request waits for this reply, so the figures never go backwards. */
+/** The figures also tell when the database goes away, and when it is back. */
 async function followFigures(): Promise<void> {
-  const reply = await ask<Figures>("api/figures");
-  if ("error" in reply) {
-    byId("states").textContent = reply.error;
-  } else {
-    const { filter, copy } = reply;
-    const texts = {
-      states: `in PostgreSQL: ${filter?.state ?? "detached"} · local copy: ${copy.state}`,
-      names: figure(filter?.names),
-      size: figure(filter?.sizeBytes, " MB", 1e-6, 1),
-      "index-size": figure(filter?.indexBytes, " MB", 1e-6, 1),
-      rate: figure(filter?.falsePositiveRate, "%", 100, 2),
-      "local-answers": figure(copy.localAnswers),
-      "database-answers": figure(copy.databaseAnswers),
-    };
-    for (const [id, text] of Object.entries(texts)) byId(id).textContent = text;
+  await figures.ask("api/figures");
+  if (figures.state.is === "failed") {
+    if (verdict.state.is === "answered") verdict.set(figures.state);
+  } else if (verdict.state.is === "failed") {
+    await askVerdict();
   }
   setTimeout(followFigures, FIGURES_INTERVAL);
 }
 
 input.addEventListener("input", async () => {
-  say("outcome", "");
+  signUp.set({ is: "idle" });
   await checkName();
 });
-byId("form").addEventListener("submit", async (event) => {
+form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  await signUp();
+  if (canSubmit(signUp.state)) await submitName();
 });
-await followFigures();
+// On a slow line, the visitor types before this script arrives.
+await Promise.all([checkName(), followFigures()]);

@@ -1,13 +1,12 @@
 // Checking names and signing up: the part that an application would copy.
 
-import pg from "pg";
+import type pg from "pg";
 import type { Answer, CopyState, LocalFilter } from "username-bloom";
+import { brokenRule, normalName } from "./names.js";
 
-const MAX_NAME_LENGTH = 30;
-const FORBIDDEN_CHARACTER = /[^\p{L}\p{M}\p{N}._-]/u;
-const UNIQUE_VIOLATION = "23505";
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
-export class InvalidNameError extends Error {}
+export class InvalidInputError extends Error {}
 
 export interface Verdict extends Answer {
   name: string;
@@ -16,7 +15,10 @@ export interface Verdict extends Answer {
 
 export interface SignUp {
   name: string;
+  /** Whether the name is now the visitor's */
   created: boolean;
+  /** An earlier attempt made the account. Its name may not be the one asked for now. */
+  earlier: boolean;
 }
 
 export interface Figures {
@@ -44,20 +46,22 @@ export class Accounts {
     return { name, ...answer, suggestions };
   }
 
-  /** "Free" reserves nothing, so there is no check here: the unique index decides. */
-  async signUp(input: unknown): Promise<SignUp> {
+  /**
+   * "Free" reserves nothing, so there is no check here: the unique index decides.
+   * A token makes at most one account, so it is safe to send again after a lost reply.
+   */
+  async signUp(input: unknown, token: unknown = null): Promise<SignUp> {
     const name = validName(input);
-    let created = true;
-    try {
-      await this.pool.query("INSERT INTO users (username) VALUES ($1)", [name]);
-    } catch (error) {
-      const lostRace =
-        error instanceof pg.DatabaseError && error.code === UNIQUE_VIOLATION;
-      if (!lostRace) throw error;
-      created = false;
+    if (token !== null && !(typeof token === "string" && UUID.test(token))) {
+      throw new InvalidInputError("The token must be a random UUID.");
     }
-    this.filter.markTaken(name);
-    return { name, created };
+    const { rowCount } = await this.pool.query(
+      "INSERT INTO users (username, signup_token) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+      [name, token],
+    );
+    const own = rowCount ? name : await this.nameWith(token);
+    this.filter.markTaken(own ?? name);
+    return { name: own ?? name, created: !!own, earlier: !!own && !rowCount };
   }
 
   async figures(): Promise<Figures> {
@@ -74,6 +78,15 @@ export class Accounts {
     };
   }
 
+  /** Not part of the INSERT, whose snapshot lacks a row that it had to wait for. */
+  private async nameWith(token: string | null): Promise<string | undefined> {
+    const { rows } = await this.pool.query<{ username: string }>(
+      "SELECT username FROM users WHERE signup_token = $1",
+      [token],
+    );
+    return rows[0]?.username;
+  }
+
   private async suggest(name: string): Promise<string[]> {
     const { rows } = await this.pool.query<{ name: string }>(
       "SELECT username_suggest($1, 5) AS name",
@@ -84,17 +97,8 @@ export class Accounts {
 }
 
 function validName(input: unknown): string {
-  const name = typeof input === "string" ? input.trim().normalize() : "";
-  if (name === "") throw new InvalidNameError("Enter a username.");
-  if ([...name].length > MAX_NAME_LENGTH) {
-    throw new InvalidNameError(`Use at most ${MAX_NAME_LENGTH} characters.`);
-  }
-  const [forbidden] = FORBIDDEN_CHARACTER.exec(name) ?? [];
-  if (forbidden) {
-    const shown = forbidden === " " ? "a space" : JSON.stringify(forbidden);
-    throw new InvalidNameError(
-      `“${name}” cannot be a username: it contains ${shown}.`,
-    );
-  }
+  const name = normalName(input);
+  const rule = brokenRule(name);
+  if (rule) throw new InvalidInputError(rule);
   return name;
 }

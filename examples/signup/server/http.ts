@@ -2,7 +2,7 @@
 
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server } from "node:http";
-import { type Accounts, InvalidNameError } from "./accounts.js";
+import { type Accounts, InvalidInputError } from "./accounts.js";
 
 const MAX_BODY_BYTES = 1024;
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
@@ -10,7 +10,7 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 interface Reply {
   status: number;
   type: string;
-  body: string | Buffer;
+  body: string;
 }
 
 class RequestError extends Error {
@@ -22,11 +22,14 @@ class RequestError extends Error {
   }
 }
 
-export function signUpServer(accounts: Accounts): Server {
+/** The page waits `pageDeadline` milliseconds for each reply. */
+export function signUpServer(accounts: Accounts, pageDeadline: number): Server {
   return createServer(async (request, response) => {
-    const { status, type, body } = await route(accounts, request).catch(
-      errorReply,
-    );
+    const { status, type, body } = await route(
+      accounts,
+      pageDeadline,
+      request,
+    ).catch(errorReply);
     response.writeHead(status, {
       "Content-Type": `${type}; charset=utf-8`,
       "Content-Security-Policy":
@@ -40,6 +43,7 @@ export function signUpServer(accounts: Accounts): Server {
 
 async function route(
   accounts: Accounts,
+  pageDeadline: number,
   request: IncomingMessage,
 ): Promise<Reply> {
   // Another site can point its own host name at the loopback address.
@@ -51,12 +55,20 @@ async function route(
   }
   const [path, ...query] = (request.url ?? "").split("?");
   switch (`${request.method} ${path}`) {
-    case "GET /":
-      return file("page/index.html", "text/html");
+    case "GET /": {
+      const page = await file("page/index.html", "text/html");
+      return {
+        ...page,
+        body: page.body.replace("$DEADLINE", `${pageDeadline}`),
+      };
+    }
     case "GET /style.css":
       return file("page/style.css", "text/css");
-    case "GET /page.js":
-      return file("dist/page/page.js", "text/javascript");
+    case "GET /page/page.js":
+    case "GET /page/question.js":
+    case "GET /page/view.js":
+    case "GET /server/names.js":
+      return file(`dist${path}`, "text/javascript");
     case "GET /api/check":
       return json(
         200,
@@ -65,7 +77,8 @@ async function route(
     case "GET /api/figures":
       return json(200, await accounts.figures());
     case "POST /api/signup": {
-      const signUp = await accounts.signUp(await nameInBody(request));
+      const { name, token } = await jsonBody(request);
+      const signUp = await accounts.signUp(name, token);
       return json(signUp.created ? 201 : 409, signUp);
     }
     default:
@@ -73,7 +86,9 @@ async function route(
   }
 }
 
-async function nameInBody(request: IncomingMessage): Promise<unknown> {
+async function jsonBody(
+  request: IncomingMessage,
+): Promise<Record<string, unknown>> {
   // A form on another site cannot send this type.
   if (request.headers["content-type"]?.split(";")[0] !== "application/json") {
     throw new RequestError(415, "Send application/json.");
@@ -86,14 +101,17 @@ async function nameInBody(request: IncomingMessage): Promise<unknown> {
     }
   }
   try {
-    return JSON.parse(new TextDecoder().decode(body))?.name;
+    return JSON.parse(new TextDecoder().decode(body)) ?? {};
   } catch {
     throw new RequestError(400, "The body is not JSON.");
   }
 }
 
 async function file(path: string, type: string): Promise<Reply> {
-  const body = await readFile(new URL(`../../${path}`, import.meta.url));
+  const body = await readFile(
+    new URL(`../../${path}`, import.meta.url),
+    "utf8",
+  );
   return { status: 200, type, body };
 }
 
@@ -104,8 +122,8 @@ function json(status: number, value: object): Reply {
 function errorReply(error: unknown): Reply {
   if (error instanceof RequestError)
     return json(error.status, { error: error.message });
-  if (error instanceof InvalidNameError)
+  if (error instanceof InvalidInputError)
     return json(422, { error: error.message });
-  console.error(error);
-  return json(503, { error: "The database is not answering. Try again." });
+  console.error(`request failed: ${error}`);
+  return json(503, { error: "The database is not answering." });
 }

@@ -1,10 +1,19 @@
 // What the example's server accepts and refuses.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { get } from "node:http";
 import { test } from "node:test";
-import { url, usersNamed } from "./example.js";
+import {
+  begin,
+  eventually,
+  startExample,
+  usersNamed,
+  waitingInserts,
+} from "./example.js";
+
+const url = await startExample();
 
 function post(body: string, type = "application/json"): Promise<Response> {
   return fetch(`${url}api/signup`, {
@@ -54,13 +63,84 @@ test("a name is taken as soon as its sign-up is answered", async () => {
   assert.equal(verdict.taken, true);
 });
 
+test("a retry is recognised by its token, and by nothing else", async () => {
+  const token = randomUUID();
+  const signUp = async (name: string, token?: string) =>
+    (await post(JSON.stringify({ name, token }))).json();
+  const own = { name: "mine", created: true, earlier: true };
+  assert.deepEqual(await signUp("mine", token), { ...own, earlier: false });
+  for (const name of ["mine", "MINE", "another", "ada"]) {
+    assert.deepEqual(await signUp(name, token), own);
+  }
+  assert.equal(await usersNamed("another"), 0);
+
+  // The row of "ada" has no token.
+  for (const name of ["mine", "ada"]) {
+    assert.equal((await signUp(name, randomUUID())).created, false);
+    assert.equal((await signUp(name)).created, false);
+  }
+});
+
+test("a retry is recognised while the first attempt has yet to commit", async (t) => {
+  const token = randomUUID();
+  const commit = await begin(
+    t,
+    `INSERT INTO users (username, signup_token) VALUES ('overtaken', '${token}')`,
+  );
+  const retry = post(JSON.stringify({ name: "overtaken", token }));
+  await eventually("the retry waits", async () => (await waitingInserts()) > 0);
+  await commit();
+  assert.equal((await retry).status, 201);
+});
+
+test("names with accents, and in other scripts, are accepted", async () => {
+  for (const name of [
+    "zoe\u0308",
+    "q\u0323\u0307",
+    "प्रिया",
+    "민준",
+    "نور",
+    "𠮷".repeat(30),
+  ]) {
+    assert.equal((await post(JSON.stringify({ name }))).status, 201, name);
+    assert.equal(await usersNamed(name.normalize()), 1);
+  }
+});
+
+test("no invisible letter or mark is accepted", async () => {
+  const invisible = /(?=[\p{L}\p{M}])\p{Default_Ignorable_Code_Point}/u;
+  const characters = Array.from({ length: 0x110000 }, (_, n) =>
+    String.fromCodePoint(n),
+  ).filter((character) => invisible.test(character));
+  assert.ok(characters.length > 250);
+  for (const character of characters) {
+    await assertRefused(
+      post(JSON.stringify({ name: `ada${character}` })),
+      422,
+      /an invisible character/,
+    );
+  }
+});
+
 test("a bad name is refused with its cause, when checking and when signing up", async () => {
   const causes: [string, RegExp][] = [
     ["", /Enter a username/],
     ["x".repeat(31), /at most 30 characters/],
-    ["two words", /contains a space/],
-    ["a\0b", /contains "\\u0000"/],
-    ["x');DROP TABLE users;--", /contains "'"/],
+    ["two words", /contain a space\./],
+    ["a\0b", /contain a control character \(U\+0000\)/],
+    ["x');DROP TABLE users;--", /contain “'”\./],
+    ["\ufe0f", /an invisible character \(U\+FE0F\)/],
+    ["\u034f", /an invisible character \(U\+034F\)/],
+    ["\u3164", /an invisible character \(U\+3164\)/],
+    ["\u0301ada", /an accent without a letter \(U\+0301\)/],
+    ["ada.\u0301", /an accent without a letter/],
+    ["ada\u200b", /a zero-width space/],
+    ["ada\u00ad", /a soft hyphen/],
+    ["ada\u202e", /an invisible text direction mark \(U\+202E\)/],
+    ["ad\u00a0a", /a no-break space/],
+    ["ad\u2003a", /a space \(U\+2003\)/],
+    ["ad\ta", /a tab/],
+    ["ad\na", /a line break/],
   ];
   for (const [name, cause] of causes) {
     await assertRefused(
@@ -70,11 +150,16 @@ test("a bad name is refused with its cause, when checking and when signing up", 
     );
     await assertRefused(post(JSON.stringify({ name })), 422, cause);
   }
-  await assertRefused(post('{"name": "a\\ud800"}'), 422, /contains "\\ud800"/);
+  await assertRefused(
+    post('{"name": "a\\ud800"}'),
+    422,
+    /an unknown character \(U\+D800\)/,
+  );
 });
 
 test("a bad request is refused with its cause", async () => {
   await assertRefused(post("{"), 400, /not JSON/);
+  await assertRefused(post('{"name": "bo", "token": ""}'), 422, /UUID/);
   await assertRefused(post("null"), 422, /Enter a username/);
   await assertRefused(post('{"name": ["ada"]}'), 422, /Enter a username/);
   await assertRefused(

@@ -1,0 +1,69 @@
+// Headless Chromium, and the steps that the page's tests share.
+
+import assert from "node:assert/strict";
+import { after, type TestContext } from "node:test";
+import {
+  type BrowserContextOptions,
+  chromium,
+  type Page,
+} from "playwright-core";
+import { PATIENCE } from "./example.js";
+
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+after(() => browser.close());
+
+export async function openPage(
+  t: TestContext,
+  url: URL,
+  options?: BrowserContextOptions,
+): Promise<Page> {
+  const page = await browser.newPage(options);
+  page.setDefaultTimeout(PATIENCE);
+  const errors: Error[] = [];
+  page.on("pageerror", (error) => errors.push(error));
+  t.after(async () => {
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+  await page.goto(url.href);
+  return page;
+}
+
+export const field = (page: Page) =>
+  page.getByRole("textbox", { name: "Username" });
+
+export const button = (page: Page) =>
+  page.getByRole("button", { name: "Sign up" });
+
+/** The verdict has the role "status", and the outcome of a sign-up "alert". */
+type Role = "status" | "alert";
+
+export async function text(page: Page, role: Role): Promise<string> {
+  return (await page.getByRole(role).textContent()) ?? "";
+}
+
+export function says(
+  page: Page,
+  role: Role,
+  hasText: string | RegExp,
+): Promise<void> {
+  return page.getByRole(role).getByText(hasText).waitFor();
+}
+
+export async function enter(
+  page: Page,
+  name: string,
+  verdict: string,
+): Promise<void> {
+  await field(page).fill(name);
+  await says(page, "status", verdict);
+}
+
+/** Collects the name in each sign-up that the page sends from now on. */
+export function sentSignUps(page: Page): string[] {
+  const names: string[] = [];
+  page.on("request", (request) => {
+    if (request.method() === "POST") names.push(request.postDataJSON().name);
+  });
+  return names;
+}
