@@ -39,10 +39,12 @@ export class Accounts {
     private readonly filter: LocalFilter,
   ) {}
 
-  async check(input: unknown): Promise<Verdict> {
+  async check(input: unknown, signal: AbortSignal): Promise<Verdict> {
     const name = validName(input);
-    const answer = await this.filter.check(name);
-    const suggestions = answer.taken ? await this.suggest(name) : [];
+    const answer = await this.filter.check(name, { signal });
+    const suggestions = answer.taken
+      ? await this.filter.suggest(name, { signal })
+      : [];
     return { name, ...answer, suggestions };
   }
 
@@ -85,14 +87,6 @@ export class Accounts {
       [token],
     );
     return rows[0]?.username;
-  }
-
-  private async suggest(name: string): Promise<string[]> {
-    const { rows } = await this.pool.query<{ name: string }>(
-      "SELECT username_suggest($1, 5) AS name",
-      [name],
-    );
-    return rows.map((row) => row.name);
   }
 }
 

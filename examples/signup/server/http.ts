@@ -25,10 +25,14 @@ class RequestError extends Error {
 /** The page waits `pageDeadline` milliseconds for each reply. */
 export function signUpServer(accounts: Accounts, pageDeadline: number): Server {
   return createServer(async (request, response) => {
+    // The page hangs up on a check that newer text has superseded.
+    const hungUp = new AbortController();
+    response.on("close", () => hungUp.abort(new RequestError(499, "Hung up.")));
     const { status, type, body } = await route(
       accounts,
       pageDeadline,
       request,
+      hungUp.signal,
     ).catch(errorReply);
     response.writeHead(status, {
       "Content-Type": `${type}; charset=utf-8`,
@@ -45,6 +49,7 @@ async function route(
   accounts: Accounts,
   pageDeadline: number,
   request: IncomingMessage,
+  hungUp: AbortSignal,
 ): Promise<Reply> {
   // Another site can point its own host name at the loopback address.
   if (!LOOPBACK_HOST.test(request.headers.host ?? "")) {
@@ -69,11 +74,10 @@ async function route(
     case "GET /page/view.js":
     case "GET /server/names.js":
       return file(`dist${path}`, "text/javascript");
-    case "GET /api/check":
-      return json(
-        200,
-        await accounts.check(new URLSearchParams(query.join("?")).get("name")),
-      );
+    case "GET /api/check": {
+      const name = new URLSearchParams(query.join("?")).get("name");
+      return json(200, await accounts.check(name, hungUp));
+    }
     case "GET /api/figures":
       return json(200, await accounts.figures());
     case "POST /api/signup": {

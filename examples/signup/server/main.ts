@@ -19,6 +19,7 @@ const pool = new pg.Pool({
 });
 const filter = new LocalFilter(pool, {
   target: "users",
+  lookupTimeout: deadline,
   onError: (error) => console.error(`local copy: ${error.message}`),
 });
 await filter.waitReady(10_000);

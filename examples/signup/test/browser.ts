@@ -2,27 +2,28 @@
 
 import assert from "node:assert/strict";
 import { after, type TestContext } from "node:test";
-import {
-  type BrowserContextOptions,
-  chromium,
-  type Page,
-} from "playwright-core";
+import { chromium, type Page } from "playwright-core";
 import { PATIENCE } from "./example.js";
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 after(() => browser.close());
 
-export async function openPage(
-  t: TestContext,
-  url: URL,
-  options?: BrowserContextOptions,
-): Promise<Page> {
-  const page = await browser.newPage(options);
+/** Tabs are used again, because a new one costs more than most tests. */
+const spareTabs: Page[] = [];
+
+export async function openPage(t: TestContext, url: URL): Promise<Page> {
+  const page = spareTabs.pop() ?? (await browser.newPage());
   page.setDefaultTimeout(PATIENCE);
   const errors: Error[] = [];
   page.on("pageerror", (error) => errors.push(error));
   t.after(async () => {
-    await page.close();
+    await page.evaluate(() => sessionStorage.clear());
+    await page.goto("about:blank");
+    await page.unrouteAll({ behavior: "ignoreErrors" });
+    await page.context().setOffline(false);
+    spareTabs.push(
+      page.removeAllListeners("pageerror").removeAllListeners("request"),
+    );
     assert.deepEqual(errors, []);
   });
   await page.goto(url.href);

@@ -253,10 +253,9 @@ for (const [colorScheme, width] of [
   ["dark", 320],
 ] as const) {
   test(`the ${colorScheme} page passes axe and fits ${width} pixels`, async (t) => {
-    const page = await openPage(t, url, {
-      colorScheme,
-      viewport: { width, height: 800 },
-    });
+    const page = await openPage(t, url);
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
     await enter(page, "w".repeat(30), "is free.");
     await enter(page, "ada", "ada is taken.");
     await page.evaluate(axe.source);

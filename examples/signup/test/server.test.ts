@@ -5,6 +5,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { get } from "node:http";
 import { test } from "node:test";
+import { brokenRule, normalName } from "../server/names.js";
 import {
   begin,
   eventually,
@@ -107,18 +108,14 @@ test("names with accents, and in other scripts, are accepted", async () => {
   }
 });
 
-test("no invisible letter or mark is accepted", async () => {
-  const invisible = /(?=[\p{L}\p{M}])\p{Default_Ignorable_Code_Point}/u;
-  const characters = Array.from({ length: 0x110000 }, (_, n) =>
+test("no character that Unicode calls ignorable passes the rules", () => {
+  const ignorable = Array.from({ length: 0x110000 }, (_, n) =>
     String.fromCodePoint(n),
-  ).filter((character) => invisible.test(character));
-  assert.ok(characters.length > 250);
-  for (const character of characters) {
-    await assertRefused(
-      post(JSON.stringify({ name: `ada${character}` })),
-      422,
-      /an invisible character/,
-    );
+  ).filter((character) => /\p{Default_Ignorable_Code_Point}/u.test(character));
+  assert.ok(ignorable.length > 4000);
+  for (const character of ignorable) {
+    const rule = brokenRule(normalName(`ad${character}a`));
+    assert.match(rule ?? "", /contain an? [a-z -]+ \(U\+\w+\)\.$/);
   }
 });
 
@@ -129,6 +126,9 @@ test("a bad name is refused with its cause, when checking and when signing up", 
     ["two words", /contain a space\./],
     ["a\0b", /contain a control character \(U\+0000\)/],
     ["x');DROP TABLE users;--", /contain “'”\./],
+    ["ada\ufe0f", /an invisible character/],
+    ["ada\u034f", /an invisible character/],
+    ["ada\u3164", /an invisible character/],
     ["\ufe0f", /an invisible character \(U\+FE0F\)/],
     ["\u034f", /an invisible character \(U\+034F\)/],
     ["\u3164", /an invisible character \(U\+3164\)/],
