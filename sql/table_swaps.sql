@@ -44,6 +44,17 @@ ALTER TABLE users_new RENAME TO users;
 TABLE reasons;
 DROP TABLE discarded;
 
+-- Names that a table had only on its way out and back are free for others.
+ALTER TABLE users RENAME TO first_stop;
+ALTER TABLE first_stop RENAME TO second_stop;
+ALTER TABLE second_stop RENAME TO first_stop;
+ALTER TABLE first_stop RENAME TO users;
+CALL copy_users();
+ALTER TABLE users_new RENAME TO first_stop;
+ALTER TABLE first_stop RENAME TO second_stop;
+TABLE reasons;
+DROP TABLE second_stop;
+
 -- A tool has copied the trigger, and swaps through another schema.
 CALL fresh_users();
 CREATE SCHEMA "regress's copy";

@@ -186,6 +186,21 @@ succeed_filters(Oid table, List *name)
 	return found;
 }
 
+/* Renaming a table back undoes the renames since: cuts the list at that name.
+ */
+static List *
+names_before(List *names, List *name)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		if (equal(lfirst(cell), name))
+			return list_truncate(names, foreach_current_index(cell));
+	}
+	return names;
+}
+
 /*
  * To be called when a table has been renamed or moved to another schema, under
  * that command's AccessExclusiveLock.
@@ -212,10 +227,12 @@ swap_note_rename(Oid table, Oid old_schema, char *old_name)
 				former,
 				list_make2(makeString(old_schema_name), makeString(old_name)));
 
-		/* A table that is swapped in, or renamed back, is the one in use. */
-		if (is_successor || list_member(former, name))
-			former = registration->successor = NIL;
-		registration->former_tables = former;
+		/* A table that is swapped in is the one in use, whatever it was called.
+		 */
+		registration->former_tables =
+			is_successor ? NIL : names_before(former, name);
+		if (!list_member(registration->former_tables, registration->successor))
+			registration->successor = NIL;
 		registration_update(registration, NULL);
 	}
 }
