@@ -275,7 +275,7 @@ for my $number (1 .. $TABLE_COUNT)
 		next if !chance(0.1);
 
 		# The first queries may run before the build has ended.
-		run(pick($table->migrate, $table->rebuild), $writer);
+		run(pick($table->migrate, $table->vacuum_and_rebuild), $writer);
 		round(pick(@$indexes), pick(@shapes));
 		wait_ready();
 	}

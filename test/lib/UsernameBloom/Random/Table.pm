@@ -261,12 +261,18 @@ sub write_rows
 			EXCEPTION WHEN unique_violation THEN END \$\$;\n");
 }
 
-# SQL after which the filters lack the keys that no snapshot sees
+# SQL that asks for new builds, and holds up no reader
 sub rebuild
 {
 	my ($self) = @_;
-	return "VACUUM (INDEX_CLEANUP on, TRUNCATE off) t;\n"
-	  . $self->_for_each_filter('rebuild');
+	return $self->_for_each_filter('rebuild');
+}
+
+# The same without the deleted keys.  It would wait for an open cursor's pin.
+sub vacuum_and_rebuild
+{
+	my ($self) = @_;
+	return "VACUUM (INDEX_CLEANUP on, TRUNCATE off) t;\n" . $self->rebuild;
 }
 
 # SQL that puts the filters out of use until they have been built again
