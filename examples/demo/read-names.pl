@@ -1,16 +1,23 @@
 # Usage: perl read-names.pl FILE
 #
-# Prints the distinct names of a file, one a line, in COPY's text format.
+# Prints the distinct names of a file, one a line, in COPY's text format.  A .csv
+# or .tsv file has them in a column, and any other has one on each line.
 use strict;
 use warnings;
 use feature 'unicode_strings';
 
 use Encode qw(encode_utf8 FB_CROAK);
 use File::BOM qw(decode_from_bom);
+use FindBin;
 use List::Util qw(uniq);
+
+use lib $FindBin::Bin;
+use CsvNames qw(csv_names);
 
 # Well under what a B-tree entry can hold
 my $MAX_BYTES = 2000;
+
+my %DEFAULT_SEPARATOR = (csv => ',', tsv => "\t");
 
 # zsh and sh leave the tilde in NAMES=~/file alone.
 my $path = $ARGV[0] =~ s{^~/}{$ENV{HOME}/}r;
@@ -34,19 +41,46 @@ my $text =
 # DOS programs end a file with Ctrl-Z.
 $text =~ s/\cZ\s*\z//;
 
-my ($number, @names);
-for my $line (split /\R/, $text)
+# Joining files leaves their byte order marks at the starts of lines.
+$text =~ s/\R\x{FEFF}*/\n/g;
+$text =~ s/\A\x{FEFF}+//;
+
+if ($text =~ /[\x00-\x08\x0e-\x1f]/)
 {
-	# Joining files leaves their byte order marks at the starts of lines.
-	my $name = encode_utf8($line =~ s/^[\s\x{FEFF}]+|\s+$//gr);
+	my $number = 1 + substr($text, 0, $-[0]) =~ tr/\n//;
+	refuse("line $number holds a control character; save it as UTF-8 text");
+}
+
+my ($extension) = $path =~ /\.([ct]sv)\z/i;
+my ($column, $values);
+if ($extension)
+{
+	($column, $values) =
+	  eval { csv_names($text, $DEFAULT_SEPARATOR{ lc $extension }) }
+	  or refuse(encode_utf8($@ =~ s/\n\z//r));
+}
+else
+{
+	$values = [ split /\n/, $text ];
+}
+
+my $unit = $extension ? 'row' : 'line';
+my ($number, @names);
+for my $value (@$values)
+{
+	my $name = encode_utf8($value =~ s/^[\s\x{FEFF}]+|\s+$//gr);
 
 	$number++;
-	refuse("line $number holds a control character; save it as UTF-8 text")
-	  if $name =~ /[\x00-\x08\x0e-\x1f]/;
-	refuse("line $number is over $MAX_BYTES bytes long; put one name on a line")
+	refuse("the name in $unit $number holds a line break") if $name =~ /\n/;
+	refuse(
+		"$unit $number is over $MAX_BYTES bytes long; put one name on a $unit")
 	  if length $name > $MAX_BYTES;
 	push @names, $name if length $name;
 }
 refuse('holds no names') unless @names;
 
+# A heading other than "username" can look like a name, so show what was taken.
+print STDERR
+  qq{Taking the names from column $column, starting with "$names[0]"\n}
+  if $extension;
 print s/([\\\t])/\\$1/gr, "\n" for uniq @names;
