@@ -42,6 +42,9 @@ cmp_ok(
 	'>',
 	$torture->total('free') / 2,
 	'the filter answers most of the free names');
+is("@{ $torture->{not_kept} }",
+	'', 'a promoted standby keeps each ready filter whose trigger is sound');
+cmp_ok(scalar @{ $torture->{kept} }, '>', 0, 'and it had some');
 ok($torture->{compared_by}{$_}, "the reader \"$_\" was compared")
   for sort keys %READERS;
 

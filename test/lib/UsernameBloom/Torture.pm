@@ -55,7 +55,7 @@ sub new
 	my $self = bless { %options, tallies => {}, outages => 0 }, $class;
 	my $primary = $self->{primary};
 
-	$self->{$_} = [] for qw(actors wrong errors);
+	$self->{$_} = [] for qw(actors wrong errors kept not_kept);
 	srand $self->{seed};
 	$primary->sql(slurp_file('test/torture/schema.sql') . create_tables());
 	$primary->wait_for_catchup($self->{standby});
@@ -229,6 +229,48 @@ sub _kill_a_busy_backend
 	return;
 }
 
+# Lets the standby replay all that it has, and returns the indexes whose filters
+# are ready there.  A migration can be in the way of only one of them.
+sub _ready_on_standby
+{
+	my ($self) = @_;
+	my $ready = q{FROM username_bloom.filters WHERE state = 'ready'};
+
+	$self->{standby}->wait_until(
+		'SELECT pg_last_wal_replay_lsn() >= pg_last_wal_receive_lsn()');
+	$self->{standby}->wait_until("SELECT count(*) > 1 $ready");
+	return split /\n/, $self->{standby}->sql("SELECT index_name $ready");
+}
+
+# Runs the readers and writers until the new primary has checked these indexes'
+# filters, and notes which it kept.  One is left out if a migration was cut off
+# while it held a lock or had changed the trigger.
+sub _note_kept_filters
+{
+	my ($self, $log_end, @indexes) = @_;
+	my $node = $self->{primary};
+	my @actors =
+	  grep { $_->{name} !~ /migrator|maintenance/ } @{ $self->{actors} };
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while (@indexes && time < $deadline)
+	{
+		$_->start_script_if_due for @actors;
+		$self->_collect_from(\@actors);
+
+		my %excused = map { $_ => 1 } split /\n/, $node->sql(
+			q{SELECT index_name FROM username_bloom.filters
+			  WHERE state = 'bypassed' OR reason ~ 'another transaction''s lock'});
+		my %kept = map { $_ => 1 }
+		  $node->log_since($log_end) =~ /kept the filter of index "(\w+)"/g;
+
+		push @{ $self->{kept} }, grep { $kept{$_} } @indexes;
+		@indexes = grep { !$kept{$_} && !$excused{$_} } @indexes;
+	}
+	push @{ $self->{not_kept} }, @indexes;
+	return;
+}
+
 # Promotes the standby, whose readers stay connected, and makes the stopped
 # primary its standby.
 sub _swap_servers
@@ -273,7 +315,16 @@ sub _cause_outage
 	$self->_stop_actors(
 		[ grep { $_->{server} eq $server } @{ $self->{actors} } ],
 		$OUTAGE_ERROR);
-	$self->_swap_servers if $how eq 'switchover';
+	if ($how eq 'switchover')
+	{
+		my @ready = $self->_ready_on_standby;
+		my $log_end = $self->{standby}->log_end;
+
+		$self->_swap_servers;
+		$node->start;
+		$self->_note_kept_filters($log_end, @ready);
+		return;
+	}
 	$how eq 'kill' ? $node->wait_until('SELECT true') : $node->start;
 	return;
 }
@@ -375,7 +426,8 @@ sub summary
 	  . '(%d a second, %d on the standby, %d taken), '
 	  . '%d bare lookups, %d wrong; excused: %d called free, %d called taken; '
 	  . 'the filter answered %.1f%% of the free ones on '
-	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages',
+	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages, '
+	  . '%d filters kept at promotions',
 	  $self->{seed}, $self->total('compared'),
 	  $self->total('compared') / (time - $self->{started}),
 	  $self->total('compared', 'standby'),
@@ -383,7 +435,7 @@ sub summary
 	  $self->total('wrong'), $self->total('excused_free'),
 	  $self->total('excused_taken'), @shares,
 	  $self->{migrations}->finished,
-	  $self->{outages};
+	  $self->{outages}, scalar @{ $self->{kept} };
 }
 
 1;
