@@ -12,7 +12,7 @@ use UsernameBloom::Replication qw(launch_primary launch_standby);
 my $old = launch_primary('old', conf => 'autovacuum = off');
 
 # The tables whose filters the standby has
-my @plain = qw(plain disabled reenabled toggled origin_only reindexed
+my @plain = qw(plain disabled reenabled toggled replica_only reindexed
   made_unlogged prepared prepared_toggle prepared_enable prepared_disable
   rolled_back held);
 my @partitioned = qw(parts leaf_disabled leaf_reattached leaf_changed
@@ -63,7 +63,7 @@ $old->sql(
 	),
 	insert_sql('toggled', 'bypassed'),
 	enable('toggled'),
-	'ALTER TABLE origin_only ENABLE TRIGGER ALL;',
+	trigger_sql($old, 'replica_only', 'ENABLE REPLICA'),
 
 	# These put keys into new index files, which replay does not follow.
 	q{ALTER TABLE reindexed ALTER username TYPE text USING username || '!';
@@ -146,7 +146,7 @@ is_kept($new, 'rolled_back', $seed{rolled_back},
 	'it is kept if that is rolled back');
 
 for my $table (
-	qw(disabled origin_only prepared_disable held leaf_disabled leaf_held))
+	qw(disabled replica_only prepared_disable held leaf_disabled leaf_held))
 {
 	$new->sql(insert_sql($table, 'late'));
 	$new->answers_exactly(
