@@ -6,6 +6,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../test/harness/lib.sh"
 
 readonly OLDEST_NODE=20
 
+# install_dependencies FOLDER: installs what an npm package's lock file names.
+install_dependencies() {
+	(cd "$ROOT/$1" && npm ci --include=dev --prefer-offline --no-audit --no-fund --loglevel=error) >&2
+}
+
 # build_packages FOLDER...: installs each npm package's dependencies and compiles it.
 build_packages() {
 	local folder
@@ -15,9 +20,9 @@ build_packages() {
 		die "this needs Node.js $OLDEST_NODE or later on the PATH"
 	for folder; do
 		say "Building $folder"
+		install_dependencies "$folder"
 		(
 			cd "$ROOT/$folder" || exit
-			npm ci --include=dev --prefer-offline --no-audit --no-fund --loglevel=error
 			rm -rf dist
 			npm run --silent build
 		) >&2

@@ -1,4 +1,4 @@
-// Lookups through the client against the same process's prepared SELECT, one at a time.
+// Lookups through the client against the same process's SQL: one at a time, and in a batch.
 
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
@@ -9,6 +9,7 @@ const NAMES = setting("NAMES", 1_000_000);
 const ROUNDS = setting("ROUNDS", 9);
 const TURN_MILLISECONDS = 500;
 const BATCH = 500;
+const NAMES_IN_ONE_CALL = 10_000;
 
 interface Scenario {
   title: string;
@@ -75,12 +76,10 @@ function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] as number;
 }
 
-async function measure({
-  title,
-  key,
-  capacity,
-  taken,
-}: Scenario): Promise<string[]> {
+async function attach(
+  key: Scenario["key"],
+  capacity: number | null,
+): Promise<LocalFilter> {
   await pool.query(
     `CREATE UNIQUE INDEX users_key ON users (${key("username")})`,
   );
@@ -91,6 +90,33 @@ async function measure({
   await pool.query("SELECT username_bloom.wait_ready('users_key', '10 min')");
   const filter = new LocalFilter(pool, { target: "users_key" });
   assert.ok(await filter.waitReady());
+  return filter;
+}
+
+async function detach(filter: LocalFilter): Promise<void> {
+  await filter.close();
+  await pool.query(
+    "SELECT username_bloom.detach('users_key'); DROP INDEX users_key",
+  );
+}
+
+/** The median, and the range in brackets */
+function formatRatios(ratios: number[]): string {
+  const [middle, least, most] = [
+    median(ratios),
+    Math.min(...ratios),
+    Math.max(...ratios),
+  ].map((ratio) => ratio.toFixed(ratio < 10 ? 2 : 0));
+  return `${middle} (${least} to ${most})`;
+}
+
+async function measure({
+  title,
+  key,
+  capacity,
+  taken,
+}: Scenario): Promise<string[]> {
+  const filter = await attach(key, capacity);
 
   // The SELECT has a connection to itself, so it does not pay for the pool.
   const connection = await pool.connect();
@@ -115,28 +141,84 @@ async function measure({
   }
 
   connection.release();
-  await filter.close();
-  await pool.query(
-    "SELECT username_bloom.detach('users_key'); DROP INDEX users_key",
-  );
+  await detach(filter);
 
   const ratios = rounds.map(
     ({ sql, client }) => sql.microseconds / client.microseconds,
   );
-  const [middle, least, most] = [
-    median(ratios),
-    Math.min(...ratios),
-    Math.max(...ratios),
-  ].map((ratio) => ratio.toFixed(ratio < 10 ? 2 : 0));
   return [
     title,
     median(rounds.map(({ sql }) => sql.microseconds)).toFixed(1),
     median(rounds.map(({ client }) => client.microseconds)).toFixed(2),
-    `${middle} (${least} to ${most})`,
+    formatRatios(ratios),
     median(
       rounds.map(({ client, queries }) => (100 * queries) / client.lookups),
     ).toFixed(2),
   ];
+}
+
+const BATCH_BASELINES = {
+  "`= ANY`": async (names: string[]) => {
+    const { rows } = await pool.query(
+      "SELECT username FROM users WHERE username = ANY ($1)",
+      [names],
+    );
+    const taken = new Set(rows.map((row) => row.username));
+    return names.map((name) => taken.has(name));
+  },
+  "`username_maybe_taken_each`": async (names: string[]) =>
+    (
+      await pool.query(
+        "SELECT username_maybe_taken_each('users_key', $1::text[]) AS taken",
+        [names],
+      )
+    ).rows[0].taken,
+};
+
+/** Milliseconds for one call with new names, of which every other one is taken */
+async function timeBatch(
+  lookUp: (names: string[]) => Promise<boolean[]>,
+): Promise<number> {
+  const names: string[] = [];
+  while (names.length < NAMES_IN_ONE_CALL) {
+    const free = freeNames();
+    names.push(...takenNames().flatMap((name, n) => [name, free[n] as string]));
+  }
+  const started = performance.now();
+  const answers = await lookUp(names);
+  const elapsed = performance.now() - started;
+  assert.deepEqual(
+    answers,
+    names.map((_, n) => n % 2 === 0),
+  );
+  return elapsed;
+}
+
+async function measureBatch(
+  title: string,
+  baseline: (names: string[]) => Promise<boolean[]>,
+): Promise<string[]> {
+  const filter = await attach(plain, null);
+  const rounds = [];
+  for (let round = 0; round <= ROUNDS; round++) {
+    const sql = await timeBatch(baseline);
+    const client = await timeBatch((names) => filter.maybeTakenEach(names));
+    const isWarmUp = round === 0;
+    if (!isWarmUp) rounds.push({ sql, client });
+  }
+  assert.ok(filter.status.localAnswers > 0);
+  await detach(filter);
+  return [
+    title,
+    median(rounds.map(({ sql }) => sql)).toFixed(1),
+    median(rounds.map(({ client }) => client)).toFixed(1),
+    formatRatios(rounds.map(({ sql, client }) => sql / client)),
+  ];
+}
+
+function printHead(columns: string[]): void {
+  printRow(columns);
+  printRow(columns.map(() => "---"));
 }
 
 function printRow(cells: string[]): void {
@@ -156,14 +238,18 @@ await pool.query("CHECKPOINT");
 console.log(
   `${NAMES} names, Node.js ${process.version}, Unix socket, medians of ${ROUNDS} alternating rounds\n`,
 );
-const columns = [
+printHead([
   "Lookups",
   "Prepared SELECT, µs",
   "Client, µs",
   "Times faster (range)",
   "Queries per 100 names",
-];
-printRow(columns);
-printRow(columns.map(() => "---"));
+]);
 for (const scenario of SCENARIOS) printRow(await measure(scenario));
+
+console.log(`\n${NAMES_IN_ONE_CALL} names in one call, half of them taken\n`);
+printHead(["SQL", "SQL, ms", "maybeTakenEach, ms", "Times faster (range)"]);
+for (const [title, baseline] of Object.entries(BATCH_BASELINES)) {
+  printRow(await measureBatch(title, baseline));
+}
 await pool.end();

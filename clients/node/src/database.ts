@@ -1,6 +1,6 @@
 // Borrowing the application's connections: only a few, and only for a time.
 
-import type { Pool, PoolClient, QueryResultRow } from "pg";
+import type { Pool, PoolClient, PoolConfig, QueryResultRow } from "pg";
 import { Deadline, TimeoutError } from "./deadline.js";
 import { Semaphore } from "./semaphore.js";
 
@@ -116,11 +116,18 @@ class Connection {
     private readonly database: Database,
     private readonly request: Request,
   ) {
+    // Only the pool can end an attempt to connect to a server that is silent.
+    const { pool } = database;
+    const connectionTimeoutMillis =
+      pool.options.connectionTimeoutMillis || request.deadline().delay(GRACE);
+
     // An error event with no listener ends the process, and the pool does not
     // listen to a client that it has lent. One can come before an await returns.
     this.connecting = new Promise((resolve, reject) =>
-      database.pool.connect((error, client) =>
-        client ? resolve(client.on("error", this.fail)) : reject(error),
+      withOptions(pool, { connectionTimeoutMillis }, () =>
+        pool.connect((error, client) =>
+          client ? resolve(client.on("error", this.fail)) : reject(error),
+        ),
       ),
     );
   }
@@ -170,15 +177,12 @@ class Connection {
   private giveBack(client: PoolClient): void {
     // Polls renew the pool's idle timer for ever. So that the process can still
     // exit, their connection goes back as if the pool had allowExitOnIdle.
-    const { options } = this.database.pool;
-    const { allowExitOnIdle } = options;
-    options.allowExitOnIdle ||= this.request.isBackground;
-    try {
-      client.off("error", this.fail);
-      client.release(this.failure !== undefined);
-    } finally {
-      options.allowExitOnIdle = allowExitOnIdle;
-    }
+    const { pool } = this.database;
+    const options = this.request.isBackground ? { allowExitOnIdle: true } : {};
+    client.off("error", this.fail);
+    withOptions(pool, options, () =>
+      client.release(this.failure !== undefined),
+    );
   }
 
   /** Closing the filter drops a connection; aborting a lookup does not. */
@@ -190,4 +194,15 @@ class Connection {
   private readonly fail = (error: unknown): void => {
     this.failure ??= error;
   };
+}
+
+/** pg has these options only for a whole pool, so they are set for one synchronous call. */
+function withOptions(pool: Pool, changes: PoolConfig, call: () => void): void {
+  const { connectionTimeoutMillis, allowExitOnIdle } = pool.options;
+  Object.assign(pool.options, changes);
+  try {
+    call();
+  } finally {
+    Object.assign(pool.options, { connectionTimeoutMillis, allowExitOnIdle });
+  }
 }

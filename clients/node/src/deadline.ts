@@ -23,6 +23,11 @@ export class Deadline {
     return Math.ceil(this.at - performance.now());
   }
 
+  /** A timer's delay until `grace` milliseconds after it */
+  delay(grace: number): number {
+    return Math.min(Math.max(this.left + grace, 1), LONGEST_DURATION);
+  }
+
   /** Rejects if the signal aborts, or `grace` milliseconds after the deadline. */
   wait<T>(step: Promise<T>, signal?: AbortSignal, grace = 0): Promise<T> {
     let timer: NodeJS.Timeout;
@@ -31,7 +36,7 @@ export class Deadline {
       step.then(resolve, reject);
       timer = setTimeout(
         () => reject(new TimeoutError(this.timeout)),
-        Math.min(Math.max(this.left + grace, 1), LONGEST_DURATION),
+        this.delay(grace),
       );
       abort = () => reject(signal?.reason);
       signal?.addEventListener("abort", abort);

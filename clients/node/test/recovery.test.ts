@@ -1,10 +1,16 @@
 // After any failure the database answers, and then the copy does again.
 
 import assert from "node:assert/strict";
+import { syncBuiltinESMExports } from "node:module";
 import { beforeEach, test } from "node:test";
+import timers from "node:timers/promises";
 import pg from "pg";
 import { Backoff } from "../src/backoff.js";
-import { CorruptExportError, LocalFilter } from "../src/index.js";
+import {
+  CorruptExportError,
+  LocalFilter,
+  OpaqueKeyError,
+} from "../src/index.js";
 import { Relay } from "./support/relay.js";
 import {
   answersLocally,
@@ -14,7 +20,9 @@ import {
   learns,
   numbered,
   openFilter,
+  openWithPool,
   readyFilter,
+  rebuild,
   restartServer,
   signUp,
   sql,
@@ -69,6 +77,42 @@ for (const mode of ["fast", "immediate"] as const) {
   });
 }
 
+test("after a long outage the client tries again soon, and reloads at once", async (t) => {
+  const relay = await Relay.start(t);
+  const filter = await readyFilter(t, { via: relay.address });
+
+  // Notes the pauses that the client asks for, and cuts them short.
+  const pauses: number[] = [];
+  const { setTimeout: sleep } = timers;
+  t.mock.method(
+    timers,
+    "setTimeout",
+    (delay = 0, _?: unknown, options?: object) => {
+      const isClient = options !== undefined;
+      if (isClient && filter.status.state !== "ready") pauses.push(delay);
+      return sleep(Math.min(delay, 10), undefined, options);
+    },
+  );
+  syncBuiltinESMExports();
+  t.after(() => {
+    t.mock.restoreAll();
+    syncBuiltinESMExports();
+  });
+
+  relay.refusing = true;
+  relay.cut();
+  await rebuild();
+  const total = (delays: number[]) => delays.reduce((a, b) => a + b, 0);
+  await eventually("a minute has passed", () => total(pauses) > 60_000);
+  const lastOfOutage = pauses.length - 1;
+  relay.refusing = false;
+  await answersLocally(filter);
+
+  assert.equal(filter.status.loads, 2);
+  assert.ok(Math.max(...pauses) <= 2000, `paused for ${pauses}`);
+  assert.ok(total(pauses.slice(lastOfOutage)) < 5000, `paused for ${pauses}`);
+});
+
 test("an overrun of the feed is followed by a reload", async (t) => {
   const relay = await Relay.start(t);
   const filter = await readyFilter(t, { via: relay.address });
@@ -102,6 +146,49 @@ test("a migration to lower() changes the copy's key form", async (t) => {
   await builtOnServer();
   await learns(filter, "USER1");
 });
+
+test("an opaque key is reported once, and a better index is noticed", async (t) => {
+  await createUsers(["ada"], { key: "reverse(username)" });
+  const errors: Error[] = [];
+  const { filter, pool } = openWithPool(t, {
+    onError: (error) => errors.push(error),
+  });
+  let attempts = 0;
+  pool.on("release", () => attempts++);
+  await eventually("the client has looked again", () => attempts >= 3);
+  assert.equal(filter.status.state, "opaque");
+  assert.ok(filter.status.error instanceof OpaqueKeyError);
+  assert.match(
+    filter.status.error.reason,
+    /column 1 of the index is not a column/,
+  );
+  assert.deepEqual(errors.map(String), [String(filter.status.error)]);
+
+  await sql(`DROP INDEX users_key; CREATE UNIQUE INDEX users_key ON users (upper(username));
+             SELECT username_bloom.attach('users_key')`);
+  await answersLocally(filter);
+  assert.equal(filter.status.error, undefined);
+  await learns(filter, "ADA");
+});
+
+for (const target of ["users", "users_key"]) {
+  test(`the error for "${target}" that is not ready has the view's reason`, async (t) => {
+    await sql("ALTER TABLE users DISABLE TRIGGER ALL");
+    const [reason] = await sql<string>(
+      "SELECT reason FROM username_bloom.filters",
+    );
+    assert.ok(reason);
+    const filter = openFilter(t, { target });
+    await eventually(
+      "the export fails",
+      () => filter.status.error !== undefined,
+    );
+    const error = filter.status.error as pg.DatabaseError & { reason: string };
+    assert.deepEqual([error.code, error.reason], ["55000", reason]);
+    assert.ok(error.message.endsWith(`is not ready: ${reason}`));
+    assert.ok(error.stack?.includes(reason));
+  });
+}
 
 test("with no filter attached the database answers, and the status says why", async (t) => {
   await sql("SELECT username_bloom.detach('users_key')");

@@ -9,6 +9,9 @@ export class Relay {
   /** Sees each piece of a reply first, and may change it. */
   onReply: (data: Buffer) => void = () => {};
 
+  /** While set, the server seems to be down. */
+  refusing = false;
+
   /** While set, the client hears nothing, and the server does not see it hang up. */
   holding = false;
 
@@ -43,6 +46,12 @@ export class Relay {
     for (const { to, data } of this.held.splice(0)) to.write(data);
   }
 
+  /** The client reads all the held pieces at once. */
+  deliverHeldTogether(): void {
+    const held = this.held.splice(0);
+    held[0]?.to.write(Buffer.concat(held.map(({ data }) => data)));
+  }
+
   resume(): void {
     this.holding = false;
     this.deliverHeld();
@@ -59,6 +68,10 @@ export class Relay {
   }
 
   private serve(client: Socket): void {
+    if (this.refusing) {
+      client.destroy();
+      return;
+    }
     const server = connect(
       `${process.env.PGHOST}/.s.PGSQL.${process.env.PGPORT}`,
     );
