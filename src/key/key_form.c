@@ -146,6 +146,12 @@ columns_form(const IndexDef *def)
 #endif
 	if (def->layout.column_count > MAX_COLUMNS)
 		return 0;
+
+	/* The format's test vectors have given 0 for this since release 1.0.0. */
+	if (def->layout.column_count == 1 &&
+		column_kind(def, 0) == COLUMN_OTHER_EXPRESSION)
+		return 0;
+
 	for (int i = 0; i < def->layout.column_count; i++)
 		form |= (uint32) column_kind(def, i)
 				<< (FIRST_COLUMN_BIT + i * BITS_PER_COLUMN);

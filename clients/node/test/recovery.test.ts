@@ -158,10 +158,7 @@ test("an opaque key is reported once, and a better index is noticed", async (t) 
   await eventually("the client has looked again", () => attempts >= 3);
   assert.equal(filter.status.state, "opaque");
   assert.ok(filter.status.error instanceof OpaqueKeyError);
-  assert.match(
-    filter.status.error.reason,
-    /column 1 of the index is not a column/,
-  );
+  assert.match(filter.status.error.reason, /an expression other than lower/);
   assert.deepEqual(errors.map(String), [String(filter.status.error)]);
 
   await sql(`DROP INDEX users_key; CREATE UNIQUE INDEX users_key ON users (upper(username));

@@ -49,7 +49,7 @@ test("every call works in a database whose extension is still at 1.0.0", async (
 });
 
 test("the form that a server of 1.0.0 sends for a wider key is opaque", () => {
-  assert.throws(() => keyEncoder(0), /before 1\.1\.0/);
+  assert.throws(() => keyEncoder(0), /older than 1\.1\.0/);
 });
 
 test("a client of 1.0.0 can read each header, and serves only what it did", async () => {

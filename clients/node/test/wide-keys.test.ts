@@ -267,7 +267,8 @@ test("an opaque key's reason names the column and the cause", async (t) => {
       /column 1 of the index can be equal to a value with other bytes/,
     ],
     ["a, username, born", /column 3 of the index is not of type text/],
-    ["a, b, c, d, e, f, username", /up to 6 columns/],
+    ["a, b, c, d, e, f, username", /more than 6 columns/],
+    ["reverse(username)", /an expression other than lower/],
   ];
   for (const [key, reason] of cases) {
     await createUsers([], {
