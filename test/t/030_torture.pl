@@ -63,6 +63,8 @@ sub ruled_out_by_gate
 	return map { $counts[ $_ + 1 ] - $counts[$_] } keys @statements;
 }
 
+# Without statistics, a plan may scan a whole realm, which cannot be gated.
+$torture->{primary}->sql('ANALYZE');
 $torture->{primary}->wait_for_catchup($torture->{standby});
 for my $table (sort keys %TABLES)
 {
