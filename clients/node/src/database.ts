@@ -13,7 +13,7 @@ import { Semaphore } from "./semaphore.js";
  * nothing in the session, and works through PgBouncer.
  */
 export const TARGET =
-  "(SELECT $2::regclass FROM set_config('lock_timeout', $1, true))";
+  "CASE WHEN set_config('lock_timeout', $1, true) IS NOT NULL THEN $2::regclass END";
 
 /** How long after a deadline the server has to report it, or lose the connection */
 const GRACE = 1000;
@@ -91,7 +91,8 @@ export class Database {
   ): Promise<T> {
     const permit = this.limit.acquire(request.isBackground);
     try {
-      await request.deadline().wait(permit.granted, request.signal);
+      if (permit.turn)
+        await request.deadline().wait(permit.turn, request.signal);
       const connection = new Connection(this, request);
       try {
         await connection.open();

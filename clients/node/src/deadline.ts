@@ -30,20 +30,21 @@ export class Deadline {
 
   /** Rejects if the signal aborts, or `grace` milliseconds after the deadline. */
   wait<T>(step: Promise<T>, signal?: AbortSignal, grace = 0): Promise<T> {
-    let timer: NodeJS.Timeout;
-    let abort: () => void;
     return new Promise<T>((resolve, reject) => {
-      step.then(resolve, reject);
-      timer = setTimeout(
-        () => reject(new TimeoutError(this.timeout)),
-        this.delay(grace),
-      );
-      abort = () => reject(signal?.reason);
+      const settle =
+        <V>(how: (value: V) => void) =>
+        (value: V) => {
+          clearTimeout(timer);
+          signal?.removeEventListener("abort", abort);
+          how(value);
+        };
+      const fail = settle(reject);
+      const abort = () => fail(signal?.reason);
+      const expire = () => fail(new TimeoutError(this.timeout));
+      const timer = setTimeout(expire, this.delay(grace));
+      step.then(settle(resolve), fail);
       signal?.addEventListener("abort", abort);
       if (signal?.aborted) abort();
-    }).finally(() => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
     });
   }
 }

@@ -119,8 +119,8 @@ export function keyEncoder(form: number): KeyEncoder {
   return (key) => {
     if (key.length !== columns.length) return undefined;
     const parts: Buffer[] = [];
-    for (const [n, column] of columns.entries()) {
-      const value = column(key[n] as KeyValue, asciiOnly);
+    for (let n = 0; n < columns.length; n++) {
+      const value = columns[n]?.(key[n] as KeyValue, asciiOnly);
       if (value === undefined) return undefined;
       if (typeof value === "string" && columns.length === 1) return value;
 

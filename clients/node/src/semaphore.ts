@@ -1,7 +1,8 @@
 // A bound on how many requests run at once.
 
 export interface Permit {
-  granted: Promise<void>;
+  /** What to wait for, unless a permit was free */
+  turn?: Promise<void>;
   /** Gives the permit back, or stops waiting for it. Call it once. */
   release(): void;
 }
@@ -14,29 +15,32 @@ export class Semaphore {
 
   /** Permits are granted in the order of asking, urgent ones first. */
   acquire(isUrgent: boolean): Permit {
+    if (this.free > 0) {
+      this.free--;
+      return { release: () => this.handOn() };
+    }
     const queue = isUrgent ? this.urgent : this.ordinary;
     let grant: () => void;
-    const granted = new Promise<void>((resolve) => {
+    const turn = new Promise<void>((resolve) => {
       grant = resolve;
       queue.add(grant);
     });
-    this.grantNext();
     return {
-      granted,
+      turn,
       release: () => {
-        if (queue.delete(grant)) return;
-        this.free++;
-        this.grantNext();
+        if (!queue.delete(grant)) this.handOn();
       },
     };
   }
 
-  private grantNext(): void {
+  private handOn(): void {
     const queue = this.urgent.size > 0 ? this.urgent : this.ordinary;
     const [grant] = queue;
-    if (!grant || this.free === 0) return;
-    queue.delete(grant);
-    this.free--;
-    grant();
+    if (grant) {
+      queue.delete(grant);
+      grant();
+    } else {
+      this.free++;
+    }
   }
 }
