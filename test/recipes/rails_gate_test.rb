@@ -8,7 +8,7 @@ require 'rails_app'
 GATED = ENV.fetch('GATED') == 'yes'
 USERNAME_INDEX, EMAIL_INDEX = AttachUsernameBloom::INDEXES
 
-create_users
+CreateUsers.migrate(:up)
 # Enough rows for the planner to choose an index
 User.insert_all(Array.new(5000) { |n| { username: "User#{n}", email: "user#{n}@example.com" } })
 User.connection.execute('ANALYZE users')

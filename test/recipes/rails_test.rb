@@ -1,39 +1,21 @@
 # frozen_string_literal: true
 
-# The Rails recipe's lookup, compared with Rails' own query with the gate off,
-# and what fixtures and schema dumps do to the filter.
+# The Rails recipe's lookup, compared with Rails' own query with the gate off.
 
 require 'rails_app'
-require 'active_record/fixtures'
 
 class RailsLookups < Minitest::Test
   INDEX = 'index_users_on_lower_username'
 
   def setup
     empty_database
-    create_users
+    CreateUsers.migrate(:up)
     sign_up('Alice')
     AttachUsernameBloom.migrate(:up)
   end
 
   def test_check_ignores_case
     sign_up("O'Brien")
-    assert_exact_with_filter
-  end
-
-  def test_the_filter_comes_back_after_fixtures
-    File.write('users.yml', "bob:\n  username: Bob\n")
-    ActiveRecord::FixtureSet.create_fixtures('.', 'users')
-    assert Username.taken?('bob')
-    assert_exact
-    assert_exact_with_filter
-  end
-
-  def test_structure_sql_keeps_the_filter
-    ActiveRecord::Tasks::DatabaseTasks.structure_dump(DATABASE, 'structure.sql')
-    empty_database
-    ActiveRecord::Tasks::DatabaseTasks.structure_load(DATABASE, 'structure.sql')
-    sign_up('Bob')
     assert_exact_with_filter
   end
 

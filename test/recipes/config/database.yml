@@ -1,0 +1,7 @@
+development:
+  adapter: postgresql
+  database: <%= ENV.fetch("PGDATABASE") %>
+
+test:
+  adapter: postgresql
+  database: <%= ENV.fetch("PGDATABASE") %>_test
