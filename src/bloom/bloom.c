@@ -182,6 +182,48 @@ bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
 	}
 }
 
+/*
+ * Adds many keys to a filter that no other process uses.  That needs no atomic
+ * operations, which are most of the cost of bloom_add_batch().  The caller has
+ * prefetched the blocks.
+ */
+void
+bloom_add_unshared(const Bloom *bloom, const uint64_t *hashes, size_t count)
+{
+	const Bloom copy = *bloom; /* which the stores cannot alias */
+
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t hash = hashes[i];
+		uint64_t *block = block_of(&copy, hash);
+
+		for (uint32_t nth = 0; nth < copy.size.hashes; nth++)
+		{
+			uint32_t position = position_of(hash, nth);
+
+			block[position / 64] |= UINT64_C(1) << (position % 64);
+		}
+	}
+}
+
+/*
+ * Sets the bits that some blocks of "from" have.  The two filters have the same
+ * size and seed.  Others may add to "into" meanwhile.
+ */
+void
+bloom_merge(const Bloom *into, const Bloom *from, uint64_t first_block,
+			uint64_t block_count)
+{
+	uint64_t end = (first_block + block_count) * BLOCK_WORDS;
+
+	for (uint64_t i = first_block * BLOCK_WORDS; i < end; i++)
+	{
+		if (from->words[i] != 0)
+			__atomic_fetch_or(&into->words[i], from->words[i],
+							  __ATOMIC_RELAXED);
+	}
+}
+
 /* The loop of bloom_lacks_batch(), inlined once for each "probe" function */
 static inline __attribute__((always_inline)) void
 probe_batch(const Bloom *bloom, const uint64_t *hashes, size_t count,

@@ -49,6 +49,11 @@ extern bool bloom_add(const Bloom *bloom, uint64_t hash);
 extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
 							size_t count);
 
+extern void bloom_add_unshared(const Bloom *bloom, const uint64_t *hashes,
+							   size_t count);
+extern void bloom_merge(const Bloom *into, const Bloom *from,
+						uint64_t first_block, uint64_t block_count);
+
 extern bool bloom_lacks(const Bloom *bloom, uint64_t hash);
 extern void bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes,
 							  size_t count, bool *lacks);

@@ -19,6 +19,7 @@
 
 #include "base/pause_point.h"
 #include "build/build.h"
+#include "build/local_bits.h"
 #include "build/worker_xact.h"
 #include "shmem/worker_queue.h"
 
@@ -165,6 +166,32 @@ scan_indexes(const Build *build, LeafScan *scan, List *leaves, BitsId bits)
 }
 
 /*
+ * Scans the whole index into the published bits, and sets *counts.  Returns
+ * false if DDL got in the way.
+ */
+static bool
+fill_bits(const Build *build, Bloom bits, ScanCounts *counts)
+{
+	const Eligibility *eligibility = build->eligibility;
+	LocalBits local = local_bits_create(bits, build->sample.names);
+	bool unshared = local.bloom.words != NULL;
+	LeafScan scan;
+	bool scanned;
+
+	leaf_scan_init(&scan, &eligibility->def->layout,
+				   unshared ? local.bloom : bits);
+	scan.unshared = unshared;
+	if (eligibility->tree->partitioned)
+		partition_set_retain(bits.seed, NULL, 0);
+	scanned = scan_indexes(build, &scan, eligibility->tree->leaves, bits.seed);
+	if (scanned)
+		local_bits_merge(&local, bits);
+	local_bits_free(&local);
+	*counts = scan.counts;
+	return scanned;
+}
+
+/*
  * Reserves what memory there is, and lowers the record's capacity to match.
  * The result has no blocks if it must wait for another build.
  */
@@ -229,7 +256,7 @@ build_run(Build *build, const FilterInfo *info)
 							  info, options, build->cause, build->sample)};
 	BloomSize size = reserve_bits(build, &record);
 	Bloom bits;
-	LeafScan scan;
+	ScanCounts counts;
 
 	Assert(worker_queue_is_worker_of(MyDatabaseId));
 	Assert(!IsTransactionState());
@@ -244,14 +271,11 @@ build_run(Build *build, const FilterInfo *info)
 	bits = filter_build_publish(
 		&build->attempt, size.hashes, &eligibility->def->layout,
 		index_files(eligibility->tree), worker_xact_check_for_exit);
-	leaf_scan_init(&scan, &eligibility->def->layout, bits);
-	if (eligibility->tree->partitioned)
-		partition_set_retain(bits.seed, NULL, 0);
-	if (!scan_indexes(build, &scan, eligibility->tree->leaves, bits.seed))
+	if (!fill_bits(build, bits, &counts))
 		return BUILD_RESULT_LOCKED;
 
-	record.names = scan.counts.names;
-	record.rows = scan.counts.rows;
+	record.names = counts.names;
+	record.rows = counts.rows;
 	record.grow_at = policy_grow_at(&record);
 	record.finished_at = GetCurrentTimestamp();
 	record.duration_us = record.finished_at - started_at;

@@ -109,7 +109,9 @@ read_leaf(LeafScan *scan, Page page)
 		/* A compressed key can be far bigger than its page. */
 		CHECK_FOR_INTERRUPTS();
 
-		if (scan->filter != NULL)
+		if (scan->unshared)
+			bloom_prefetch(&scan->bloom, hash);
+		else if (scan->filter != NULL)
 			filter_add(scan->filter, key_of_entry, &key);
 
 		/* Equal keys are adjacent, so this counts each distinct key once. */
@@ -119,7 +121,9 @@ read_leaf(LeafScan *scan, Page page)
 		scan->counts.rows +=
 			BTreeTupleIsPosting(entry) ? BTreeTupleGetNPosting(entry) : 1;
 	}
-	if (scan->bloom.words != NULL)
+	if (scan->unshared)
+		bloom_add_unshared(&scan->bloom, hashes, count);
+	else if (scan->bloom.words != NULL)
 		bloom_add_batch(&scan->bloom, hashes, count);
 	scan->counts.names += count;
 

@@ -24,6 +24,7 @@ typedef struct LeafScan
 {
 	KeyEncoder encoder;
 	Bloom bloom;
+	bool unshared;	/* no other process uses "bloom" */
 	Filter *filter; /* if set, keys are added to it as a writer adds them */
 	BufferAccessStrategy strategy;
 	MemoryContext context;

@@ -36,6 +36,32 @@ vector_probe_equals_portable(uint32_t hashes)
 	destroy_filter(&bloom);
 }
 
+static void
+merged_copy_equals_single(size_t count)
+{
+	BloomSize size = bloom_size_for_rate(count, 0.01);
+	Bloom single = create_filter(size, 1);
+	Bloom shared = create_filter(size, 1);
+	Bloom copy = create_filter(size, 1);
+	uint64_t *hashes = calloc(count, sizeof(uint64_t));
+	uint64_t half = size.blocks / 2;
+
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = random_name(&copy, i);
+	bloom_add_unshared(&copy, hashes, count);
+	add_names(&shared, random_name, count, count + count / 4);
+	bloom_merge(&shared, &copy, 0, half);
+	bloom_merge(&shared, &copy, half, size.blocks - half);
+	add_names(&single, random_name, 0, count + count / 4);
+
+	check(same_bits(&single, &shared),
+		  "a merged copy of %zu names adds them, and keeps the others", count);
+	free(hashes);
+	destroy_filter(&single);
+	destroy_filter(&shared);
+	destroy_filter(&copy);
+}
+
 /* The arrays have the exact length, for AddressSanitizer to guard. */
 static void
 batch_equals_single(size_t count)
@@ -148,7 +174,10 @@ main(void)
 	for (uint32_t hashes = 1; hashes <= BLOOM_MAX_HASHES; hashes++)
 		vector_probe_equals_portable(hashes);
 	for (size_t i = 0; i < lengthof(counts); i++)
+	{
 		batch_equals_single(counts[i]);
+		merged_copy_equals_single(counts[i]);
+	}
 	add_tells_whether_name_is_new();
 	extreme_hashes_stay_in_bounds();
 	concurrent_adds_lose_no_bits();
