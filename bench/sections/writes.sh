@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# INSERT and COPY with no filter, with one, and with its change feed on
+# INSERT, COPY and UPDATE with no filter, with one, and with its change feed on
 
 # One session writes the same names to two equal tables, changing tables every
 # few milliseconds.  The tables take turns to have the filter.
@@ -31,6 +31,25 @@ writes_turn() {
 		sql "CALL bench.require_fed($first, $((INSERTS + COPIED)))" "SELECT username_bloom.detach('$ours')"
 }
 
+# Rows are updated twice.  Their pages are full, so the first time they move and
+# get new index entries.  The second time they are heap-only tuples.
+updates_round() {
+	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]} kind rates blocks
+	local row="($((ROUND * INSERTS)) + :done / $((2 * INSERTS_AT_A_TIME)) * $INSERTS_AT_A_TIME + :done % $INSERTS_AT_A_TIME)"
+	local change='SET last_login = now() WHERE id = :n'
+	local find_blocks="SELECT count(*), sum((ctid::text::point)[0]) FROM $ours WHERE last_login IS NOT NULL"
+
+	sql "CALL bench.attach('$ours')"
+	for kind in moved heap-only; do
+		blocks=$(sql "$find_blocks")
+		rates=$(pgbench_by_turns "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" \
+			"$row * 2654435761 % $SIZE" "UPDATE $ours $change" "UPDATE $other $change")
+		sample_each "update $kind" "$rates" filter 'no filter'
+	done
+	[[ $blocks != 0* && $(sql "$find_blocks") == "$blocks" ]] || die 'the second updates were not heap-only'
+	sql "SELECT username_bloom.detach('$ours')"
+}
+
 share_one_core
 start_server
 install_functions
@@ -38,3 +57,7 @@ for table in "${TWINS[@]}"; do
 	load_signups "$table"
 done
 interleave $((2 * (ROUNDS / 2 + 2))) writes_turn control filter feed renamed
+for table in "${TWINS[@]}"; do
+	sql "ALTER TABLE $table ADD last_login timestamptz, SET (fillfactor = 45)"
+done
+interleave $((2 * (ROUNDS / 2 + 2))) updates_round all

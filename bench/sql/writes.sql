@@ -15,12 +15,32 @@ BEGIN
         'the filter is not in use';
 END $$;
 
--- Exporting switches the change feed on, which one sign-up then proves.
+-- Exports the filter, which switches its change feed on.
+CREATE FUNCTION bench.feed_cursor(tab regclass) RETURNS bytea
+RETURN (SELECT substring(chunk FROM 41 FOR 16)
+        FROM username_bloom.export(tab) WITH ORDINALITY e(chunk, nth)
+        WHERE nth = 1);
+
+-- Polls every 10 ms, far more often than a client does, until it has read this many keys.
+CREATE PROCEDURE bench.read_feed(tab regclass, cursor bytea, count int) LANGUAGE plpgsql AS $$
+DECLARE
+    start timestamptz := clock_timestamp();
+    changes record;
+BEGIN
+    WHILE count > 0 LOOP
+        PERFORM pg_sleep(0.01);
+        changes := username_bloom.changes(tab, cursor);
+        ASSERT NOT changes.reload AND bench.seconds_since(start) < 300, 'the feed lost keys';
+        cursor := changes.next;
+        count := count - length(changes.hashes) / 8;
+        COMMIT;
+    END LOOP;
+END $$;
+
+-- Switches the change feed on, which one sign-up then proves.
 CREATE PROCEDURE bench.start_feed(tab regclass, newcomer bigint) LANGUAGE plpgsql AS $$
 DECLARE
-    cursor bytea := (SELECT substring(chunk FROM 41 FOR 16)
-                     FROM username_bloom.export(tab) WITH ORDINALITY e(chunk, nth)
-                     WHERE nth = 1);
+    cursor bytea := bench.feed_cursor(tab);
 BEGIN
     EXECUTE format('INSERT INTO %s (username) VALUES (bench.newcomer($1))', tab) USING newcomer;
     COMMIT;
