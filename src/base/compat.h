@@ -51,6 +51,7 @@ typedef RelFileNode RelFileLocator;
 #endif
 
 #if PG_VERSION_NUM < 160000
+#define _bt_getroot(index, table, access) _bt_getroot(index, access)
 #define _bt_search(index, table, key, leaf, access) \
 	_bt_search(index, key, leaf, access, NULL)
 #elif PG_VERSION_NUM < 170000

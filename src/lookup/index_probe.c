@@ -15,118 +15,13 @@
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
-#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "lookup/btree_descent.h"
 #include "lookup/index_probe.h"
-
-#define CACHE_LINE_BYTES 64
-
-typedef enum DescentResult
-{
-	DESCENT_FOUND,
-	DESCENT_ABSENT,
-	DESCENT_UNSURE /* only an index scan can tell */
-} DescentResult;
-
-/* Builds a palloc'd insertion scan key. */
-static BTScanInsert
-search_key(Relation index, const Key *key)
-{
-	BTScanInsert sought = _bt_mkscankey(index, NULL);
-
-	_bt_metaversion(index, &sought->heapkeyspace, &sought->allequalimage);
-	sought->keysz = IndexRelationGetNumberOfKeyAttributes(index);
-	for (int i = 0; i < sought->keysz; i++)
-	{
-		if (key->isnull[i])
-			continue;
-		sought->scankeys[i].sk_flags &= ~SK_ISNULL;
-		sought->scankeys[i].sk_argument = key->values[i];
-	}
-	return sought;
-}
-
-/*
- * Binary search for the first entry that is not below the key; returns the
- * offset past the last if there is none.  In a big index the leaf is not in the
- * CPU cache, so each comparison prefetches both entries that may be compared
- * next.
- */
-static OffsetNumber
-search_leaf(Relation index, BTScanInsert sought, Page page, bool *equal)
-{
-	OffsetNumber low = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-	OffsetNumber high = OffsetNumberNext(PageGetMaxOffsetNumber(page));
-
-	for (char *line = page; line < (char *) PageGetItemId(page, high);
-		 line += CACHE_LINE_BYTES)
-		__builtin_prefetch(line);
-
-	*equal = false;
-	while (low < high)
-	{
-		OffsetNumber middle = low + (high - low) / 2;
-		int32 order;
-
-		__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(
-									  page, low + (middle - low) / 2)));
-		__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(
-									  page, middle + (high - middle) / 2)));
-		order = _bt_compare(index, sought, page, middle);
-		if (order > 0)
-			low = OffsetNumberNext(middle);
-		else
-		{
-			high = middle;
-			*equal = order == 0;
-		}
-	}
-	return low;
-}
-
-/*
- * Finds the key's first entry.  On DESCENT_FOUND the caller must release *leaf,
- * which is still pinned.
- */
-static DescentResult
-descend(Relation index, const Key *key, ItemPointer row, Buffer *leaf)
-{
-	BTScanInsert sought = search_key(index, key);
-	DescentResult result;
-	OffsetNumber offset;
-	bool equal;
-	Page page;
-
-	pgstat_count_index_scan(index);
-	_bt_freestack(_bt_search(index, NULL, sought, leaf, BT_READ));
-	if (!BufferIsValid(*leaf))
-	{
-		pfree(sought);
-		return DESCENT_ABSENT;
-	}
-	page = BufferGetPage(*leaf);
-	offset = search_leaf(index, sought, page, &equal);
-	pfree(sought);
-
-	/* Equal entries may yet follow a dead one, or begin on the next leaf. */
-	if (offset > PageGetMaxOffsetNumber(page) ||
-		(equal && ItemIdIsDead(PageGetItemId(page, offset))))
-		result = DESCENT_UNSURE;
-	else if (!equal)
-		result = DESCENT_ABSENT;
-	else
-	{
-		*row = *BTreeTupleGetHeapTID(entry_at(page, offset));
-		_bt_unlockbuf(index, *leaf);
-		return DESCENT_FOUND;
-	}
-	_bt_relbuf(index, *leaf);
-	return result;
-}
 
 /*
  * Opens a physical index and its table, both of which the caller has locked.
@@ -189,33 +84,58 @@ scan_finds(IndexProbe *probe, const Key *key)
 	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->slot);
 }
 
+/* Ends a descent.  True if the active snapshot sees a row with its key. */
+static bool
+descent_finds(IndexProbe *probe, Descent *descent, const Key *key)
+{
+	ItemPointerData row;
+	DescentResult result = descent_search(descent, probe->index, &row);
+	bool visible = result == DESCENT_FOUND && is_visible(probe, &row);
+
+	descent_end(descent);
+
+	/* Only a scan raises "snapshot too old". */
+	if ((visible || result == DESCENT_ABSENT) &&
+		!snapshot_may_be_too_old(GetActiveSnapshot()))
+		return visible;
+	return scan_finds(probe, key);
+}
+
+/*
+ * Sets found[i] if the active snapshot sees a row with keys[i], for at most
+ * INDEX_PROBE_GROUP keys.
+ */
+void
+index_probe_finds_each(IndexProbe *probe, const Key *keys, int count,
+					   bool *found)
+{
+	Descent descents[INDEX_PROBE_GROUP];
+
+	Assert(ActiveSnapshotSet());
+	Assert(count <= INDEX_PROBE_GROUP);
+
+	if (IsolationIsSerializable())
+	{
+		for (int i = 0; i < count; i++)
+			found[i] = scan_finds(probe, &keys[i]);
+		return;
+	}
+	for (int i = 0; i < count; i++)
+		descent_begin(&descents[i], probe->index, &keys[i]);
+	for (int i = 0; i < count && count > 1; i++)
+		descent_prefetch(&descents[i], probe->index);
+	for (int i = 0; i < count; i++)
+		found[i] = descent_finds(probe, &descents[i], &keys[i]);
+}
+
 /* True if the active snapshot sees a row with this key. */
 bool
 index_probe_finds(IndexProbe *probe, const Key *key)
 {
-	DescentResult result = DESCENT_UNSURE;
-	ItemPointerData row;
-	Buffer leaf;
+	bool found;
 
-	Assert(ActiveSnapshotSet());
-
-	if (!IsolationIsSerializable())
-		result = descend(probe->index, key, &row, &leaf);
-
-	/* Only a scan raises "snapshot too old". */
-	if (result == DESCENT_ABSENT &&
-		!snapshot_may_be_too_old(GetActiveSnapshot()))
-		return false;
-	if (result == DESCENT_FOUND)
-	{
-		bool visible = is_visible(probe, &row) &&
-					   !snapshot_may_be_too_old(GetActiveSnapshot());
-
-		ReleaseBuffer(leaf);
-		if (visible)
-			return true;
-	}
-	return scan_finds(probe, key);
+	index_probe_finds_each(probe, key, 1, &found);
+	return found;
 }
 
 /* Releases the probe's pins and closes its relations, keeping the locks. */

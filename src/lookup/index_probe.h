@@ -10,6 +10,12 @@
 
 #include "metadata/index_tree.h"
 
+/*
+ * How many keys are looked up at once.  Each pins a leaf, and a backend tracks
+ * only its first eight pins cheaply.
+ */
+#define INDEX_PROBE_GROUP 6
+
 /* Holds pins and relations, so it may not outlast the SQL function's call. */
 typedef struct IndexProbe
 {
@@ -24,6 +30,8 @@ typedef struct IndexProbe
 extern void index_probe_begin(IndexProbe *probe, const IndexDef *def,
 							  const LeafIndex *leaf);
 extern bool index_probe_finds(IndexProbe *probe, const Key *key);
+extern void index_probe_finds_each(IndexProbe *probe, const Key *keys,
+								   int count, bool *found);
 extern void index_probe_end(IndexProbe *probe);
 
 #endif /* INDEX_PROBE_H */

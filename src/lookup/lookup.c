@@ -207,9 +207,8 @@ renew_snapshot(const Lookup *lookup, IndexAccess *access)
 	return true;
 }
 
-static bool
-probe_finds(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf,
-			const Key *key)
+static IndexProbe *
+open_probe(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf)
 {
 	if (access->leaf != leaf)
 	{
@@ -217,7 +216,20 @@ probe_finds(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf,
 		index_probe_begin(&access->probe, lookup->target->def, leaf);
 		access->leaf = leaf;
 	}
-	return index_probe_finds(&access->probe, key);
+	return &access->probe;
+}
+
+/* The probe of a table that has no partitions and needs no planned query */
+static IndexProbe *
+open_only_probe(const Lookup *lookup, IndexAccess *access)
+{
+	Assert(!lookup->partitioned && !lookup->needs_planner);
+
+	if (access->leaf == NULL)
+		renew_snapshot(lookup, access);
+	return open_probe(
+		lookup, access,
+		linitial(lookup->target->cached.eligibility->tree->leaves));
 }
 
 /*
@@ -241,18 +253,17 @@ ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
 		return found;
 	}
 
-	if (access->leaf == NULL || lookup->partitioned)
-		renew_snapshot(lookup, access);
 	if (!lookup->partitioned)
-		return probe_finds(
-			lookup, access,
-			linitial(lookup->target->cached.eligibility->tree->leaves), key);
+		return index_probe_finds(open_only_probe(lookup, access), key);
 
+	renew_snapshot(lookup, access);
 	for (int i = 0; i < partitions->count && !found; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		found = !partitions->members[i]->partitioned &&
-				probe_finds(lookup, access, partitions->members[i]->leaf, key);
+		found =
+			!partitions->members[i]->partitioned &&
+			index_probe_finds(
+				open_probe(lookup, access, partitions->members[i]->leaf), key);
 	}
 	return found;
 }
@@ -370,6 +381,67 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 						 false);
 }
 
+/* Like ask_index(), for up to INDEX_PROBE_GROUP keys.  Finds their partitions.
+ */
+static void
+ask_index_of_group(Lookup *lookup, IndexAccess *access, const Key *keys,
+				   int count, bool *found)
+{
+	if (!lookup->partitioned && !lookup->needs_planner)
+	{
+		index_probe_finds_each(open_only_probe(lookup, access), keys, count,
+							   found);
+		return;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		find_partitions(lookup, &keys[i]);
+		found[i] = ask_index(lookup, access, &keys[i]);
+	}
+}
+
+/* Answers for each value that ask_filter_each() has left pending. */
+static void
+ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
+			   int count, Answer *answers, const bool *passed)
+{
+	Filter *filter = &lookup->target->cached.filter;
+	IndexAccess access = {0};
+
+	for (int next = 0; next < count;)
+	{
+		Key keys[INDEX_PROBE_GROUP];
+		int places[INDEX_PROBE_GROUP];
+		bool found[INDEX_PROBE_GROUP];
+		int size = 0;
+
+		for (; next < count && size < INDEX_PROBE_GROUP; next++)
+		{
+			if (answers[next] != ANSWER_PENDING)
+				continue;
+			CHECK_FOR_INTERRUPTS();
+			key_set_column(&lookup->evaluator, column, values[next].value,
+						   values[next].isnull);
+			answers[next] = ANSWER_FREE;
+			if (compute_key(lookup, &keys[size]))
+				places[size++] = next;
+			else
+				filter_count_lookups(filter, 1, FILTER_NOT_USED, false);
+		}
+		if (size > 0)
+			ask_index_of_group(lookup, &access, keys, size, found);
+		for (int i = 0; i < size; i++)
+		{
+			answers[places[i]] = found[i] ? ANSWER_TAKEN : ANSWER_FREE;
+			filter_count_lookups(
+				filter, 1, passed[places[i]] ? FILTER_PASSES : FILTER_NOT_USED,
+				found[i]);
+		}
+	}
+	end_access(&access);
+}
+
 /*
  * Looks up many keys that differ in one column.  Each answers[i] that is
  * ANSWER_PENDING becomes ANSWER_FREE or ANSWER_TAKEN, for the key with
@@ -391,32 +463,11 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 	{
 		int size = Min(FILTER_BATCH_SIZE, count - first);
 		bool passed[FILTER_BATCH_SIZE] = {false};
-		IndexAccess access = {0};
 
 		ask_filter_each(lookup, column, values + first, size, answers + first,
 						passed);
-		for (int i = first; i < first + size; i++)
-		{
-			Key key;
-
-			if (answers[i] != ANSWER_PENDING)
-				continue;
-			CHECK_FOR_INTERRUPTS();
-			key_set_column(&lookup->evaluator, column, values[i].value,
-						   values[i].isnull);
-			answers[i] = ANSWER_FREE;
-			if (compute_key(lookup, &key))
-			{
-				find_partitions(lookup, &key);
-				if (ask_index(lookup, &access, &key))
-					answers[i] = ANSWER_TAKEN;
-			}
-			filter_count_lookups(&lookup->target->cached.filter, 1,
-								 passed[i - first] ? FILTER_PASSES
-												   : FILTER_NOT_USED,
-								 answers[i] == ANSWER_TAKEN);
-		}
-		end_access(&access);
+		ask_index_each(lookup, column, values + first, size, answers + first,
+					   passed);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
