@@ -9,6 +9,7 @@
 #include "bloom/bloom.h"
 
 #include <math.h>
+#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -58,10 +59,7 @@ bloom_hash(const Bloom *bloom, const void *key, size_t length)
 static inline uint64_t *
 block_of(const Bloom *bloom, uint64_t hash)
 {
-	uint64_t block =
-		(uint64_t) (((__uint128_t) hash * bloom->size.blocks) >> 64);
-
-	return bloom->words + block * BLOCK_WORDS;
+	return bloom->words + bloom_block_number(bloom, hash) * BLOCK_WORDS;
 }
 
 static inline uint32_t
@@ -182,22 +180,55 @@ bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)
 	}
 }
 
+#ifdef __x86_64__
 /*
- * Adds many keys to a filter that no other process uses.  That needs no atomic
- * operations, which are most of the cost of bloom_add_batch().  The caller has
- * prefetched the blocks.
+ * Sets the keys' bits in a copy of their range.  Each 32-bit lane shifts a 1 by
+ * the position less the lane's first, which gives 0 in all lanes but one.
  */
-void
-bloom_add_unshared(const Bloom *bloom, const uint64_t *hashes, size_t count)
+__attribute__((target("avx2"))) static void
+fill_range_avx2(Bloom bloom, const uint64_t *hashes, size_t count,
+				uint64_t *copy)
 {
-	const Bloom copy = *bloom; /* which the stores cannot alias */
+	__m256i low_starts = _mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224);
+	__m256i high_starts = _mm256_add_epi32(low_starts, _mm256_set1_epi32(256));
+	__m256i one = _mm256_set1_epi32(1);
 
 	for (size_t i = 0; i < count; i++)
 	{
 		uint64_t hash = hashes[i];
-		uint64_t *block = block_of(&copy, hash);
+		__m256i *block =
+			(__m256i *) (copy + bloom_block_number(&bloom, hash) %
+									BLOOM_RANGE_BLOCKS * BLOCK_WORDS);
+		__m256i low_half = _mm256_setzero_si256();
+		__m256i high_half = _mm256_setzero_si256();
 
-		for (uint32_t nth = 0; nth < copy.size.hashes; nth++)
+		for (uint32_t nth = 0; nth < bloom.size.hashes; nth++)
+		{
+			__m256i position = _mm256_set1_epi32((int) position_of(hash, nth));
+
+			low_half |=
+				_mm256_sllv_epi32(one, _mm256_sub_epi32(position, low_starts));
+			high_half |=
+				_mm256_sllv_epi32(one, _mm256_sub_epi32(position, high_starts));
+		}
+		block[0] |= low_half;
+		block[1] |= high_half;
+	}
+}
+#endif
+
+/* Like fill_range_avx2(), without vector instructions */
+static void
+fill_range_portable(Bloom bloom, const uint64_t *hashes, size_t count,
+					uint64_t *copy)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t hash = hashes[i];
+		uint64_t *block = copy + bloom_block_number(&bloom, hash) %
+									 BLOOM_RANGE_BLOCKS * BLOCK_WORDS;
+
+		for (uint32_t nth = 0; nth < bloom.size.hashes; nth++)
 		{
 			uint32_t position = position_of(hash, nth);
 
@@ -207,20 +238,36 @@ bloom_add_unshared(const Bloom *bloom, const uint64_t *hashes, size_t count)
 }
 
 /*
- * Sets the bits that some blocks of "from" have.  The two filters have the same
- * size and seed.  Others may add to "into" meanwhile.
+ * Adds many keys whose blocks all lie in one range of BLOOM_RANGE_BLOCKS. Their
+ * bits are first set in "scratch", which has that size and is aligned to a
+ * block.  So it takes one atomic operation for each word, not for each bit.
  */
 void
-bloom_merge(const Bloom *into, const Bloom *from, uint64_t first_block,
-			uint64_t block_count)
+bloom_add_range(const Bloom *bloom, uint64_t range, const uint64_t *hashes,
+				size_t count, uint64_t *scratch)
 {
-	uint64_t end = (first_block + block_count) * BLOCK_WORDS;
+	uint64_t first = range * BLOOM_RANGE_BLOCKS;
+	uint64_t left = bloom->size.blocks - first;
+	size_t word_count =
+		(left < BLOOM_RANGE_BLOCKS ? left : BLOOM_RANGE_BLOCKS) * BLOCK_WORDS;
+	uint64_t *words = bloom->words + first * BLOCK_WORDS;
+	size_t filled = 0;
 
-	for (uint64_t i = first_block * BLOCK_WORDS; i < end; i++)
+	memset(scratch, 0, word_count * sizeof(uint64_t));
+#ifdef __x86_64__
+	/* The last few go the portable way, so that it is tested on every CPU. */
+	if (__builtin_cpu_supports("avx2"))
 	{
-		if (from->words[i] != 0)
-			__atomic_fetch_or(&into->words[i], from->words[i],
-							  __ATOMIC_RELAXED);
+		filled = count - count % 8;
+		fill_range_avx2(*bloom, hashes, filled, scratch);
+	}
+#endif
+	fill_range_portable(*bloom, hashes + filled, count - filled, scratch);
+
+	for (size_t i = 0; i < word_count; i++)
+	{
+		if (scratch[i] != 0)
+			__atomic_fetch_or(&words[i], scratch[i], __ATOMIC_RELAXED);
 	}
 }
 

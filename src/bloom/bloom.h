@@ -17,6 +17,9 @@
 #define BLOOM_BLOCK_BITS 512
 #define BLOOM_MAX_HASHES 24
 
+/* The blocks in a range: 256 kB, which fit in a CPU's second-level cache */
+#define BLOOM_RANGE_BLOCKS 4096
+
 typedef struct BloomSize
 {
 	uint64_t blocks;
@@ -42,6 +45,13 @@ bloom_bytes(BloomSize size)
 	return size.blocks * BLOOM_BLOCK_BYTES;
 }
 
+/* The block that a hash picks */
+static inline uint64_t
+bloom_block_number(const Bloom *bloom, uint64_t hash)
+{
+	return (uint64_t) (((__uint128_t) hash * bloom->size.blocks) >> 64);
+}
+
 extern uint64_t bloom_hash(const Bloom *bloom, const void *key, size_t length);
 extern uint64_t bloom_signature(void);
 
@@ -49,10 +59,9 @@ extern bool bloom_add(const Bloom *bloom, uint64_t hash);
 extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
 							size_t count);
 
-extern void bloom_add_unshared(const Bloom *bloom, const uint64_t *hashes,
-							   size_t count);
-extern void bloom_merge(const Bloom *into, const Bloom *from,
-						uint64_t first_block, uint64_t block_count);
+extern void bloom_add_range(const Bloom *bloom, uint64_t range,
+							const uint64_t *hashes, size_t count,
+							uint64_t *scratch);
 
 extern bool bloom_lacks(const Bloom *bloom, uint64_t hash);
 extern void bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes,

@@ -19,7 +19,6 @@
 
 #include "base/pause_point.h"
 #include "build/build.h"
-#include "build/local_bits.h"
 #include "build/worker_xact.h"
 #include "shmem/worker_queue.h"
 
@@ -173,20 +172,17 @@ static bool
 fill_bits(const Build *build, Bloom bits, ScanCounts *counts)
 {
 	const Eligibility *eligibility = build->eligibility;
-	LocalBits local = local_bits_create(bits, build->sample.names);
-	bool unshared = local.bloom.words != NULL;
 	LeafScan scan;
 	bool scanned;
 
-	leaf_scan_init(&scan, &eligibility->def->layout,
-				   unshared ? local.bloom : bits);
-	scan.unshared = unshared;
+	leaf_scan_init(&scan, &eligibility->def->layout, bits);
+	scan.bulk = bulk_add_begin(bits, build->sample.names);
 	if (eligibility->tree->partitioned)
 		partition_set_retain(bits.seed, NULL, 0);
 	scanned = scan_indexes(build, &scan, eligibility->tree->leaves, bits.seed);
 	if (scanned)
-		local_bits_merge(&local, bits);
-	local_bits_free(&local);
+		bulk_add_finish(scan.bulk);
+	bulk_add_free(scan.bulk);
 	*counts = scan.counts;
 	return scanned;
 }

@@ -39,8 +39,8 @@ typedef struct ResumePoint
 } ResumePoint;
 
 /*
- * Sets up a scan that adds the keys it finds to "bloom", or only counts them if
- * that is zeroed.  Its state lives in the current memory context, which must
+ * Sets up a scan that counts the keys it finds.  To have them added to "bloom",
+ * set scan->bulk.  Its state lives in the current memory context, which must
  * outlast the scan's transactions.
  */
 void
@@ -109,9 +109,7 @@ read_leaf(LeafScan *scan, Page page)
 		/* A compressed key can be far bigger than its page. */
 		CHECK_FOR_INTERRUPTS();
 
-		if (scan->unshared)
-			bloom_prefetch(&scan->bloom, hash);
-		else if (scan->filter != NULL)
+		if (scan->filter != NULL)
 			filter_add(scan->filter, key_of_entry, &key);
 
 		/* Equal keys are adjacent, so this counts each distinct key once. */
@@ -121,10 +119,8 @@ read_leaf(LeafScan *scan, Page page)
 		scan->counts.rows +=
 			BTreeTupleIsPosting(entry) ? BTreeTupleGetNPosting(entry) : 1;
 	}
-	if (scan->unshared)
-		bloom_add_unshared(&scan->bloom, hashes, count);
-	else if (scan->bloom.words != NULL)
-		bloom_add_batch(&scan->bloom, hashes, count);
+	if (scan->bulk != NULL)
+		bulk_add_hashes(scan->bulk, hashes, count);
 	scan->counts.names += count;
 
 	MemoryContextSwitchTo(caller);
@@ -294,7 +290,7 @@ leaf_scan_sample(LeafScan *scan, Relation index)
 	ScanCounts total = scan->counts;
 	PGAlignedBlock copy;
 
-	Assert(scan->bloom.words == NULL);
+	Assert(scan->bulk == NULL && scan->filter == NULL);
 	Assert(relation_is_locked(RelationGetRelid(index), AccessShareLock));
 
 	scan->counts = (ScanCounts){0};

@@ -9,6 +9,7 @@
 #include "storage/bufmgr.h"
 #include "utils/relcache.h"
 
+#include "build/bulk_add.h"
 #include "shmem/filter_access.h"
 
 /* What a scan has counted, or what was estimated from a sample */
@@ -23,8 +24,8 @@ typedef struct ScanCounts
 typedef struct LeafScan
 {
 	KeyEncoder encoder;
-	Bloom bloom;
-	bool unshared;	/* no other process uses "bloom" */
+	Bloom bloom;	/* only to hash with */
+	BulkAdd *bulk;	/* if set, keys are added to it */
 	Filter *filter; /* if set, keys are added to it as a writer adds them */
 	BufferAccessStrategy strategy;
 	MemoryContext context;

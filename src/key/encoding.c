@@ -163,16 +163,13 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
  * index_deform_tuple(), because WAL replay has no TupleDesc.
  */
 KeyBytes
-encoding_of_entry(KeyEncoder *encoder, IndexTuple entry)
+encoding_of_any_entry(KeyEncoder *encoder, IndexTuple entry)
 {
 	const KeyLayout *layout = encoder->layout;
 	const bits8 *nulls = (bits8 *) entry + sizeof(IndexTupleData);
 	char *data = (char *) entry + IndexInfoFindDataOffset(entry->t_info);
 	uintptr_t offset = 0;
 	Key key;
-
-	if (is_one_string(layout) && !IndexTupleHasNulls(entry))
-		return string_bytes(&layout->columns[0], PointerGetDatum(data));
 
 	for (int i = 0; i < layout->column_count; i++)
 	{

@@ -71,7 +71,7 @@ extern void encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 						  MemoryContext context);
 
 extern KeyBytes encoding_of_any_key(KeyEncoder *encoder, const Key *key);
-extern KeyBytes encoding_of_entry(KeyEncoder *encoder, IndexTuple entry);
+extern KeyBytes encoding_of_any_entry(KeyEncoder *encoder, IndexTuple entry);
 
 /* The same as encoding_of_any_key, with the usual case inline */
 static inline KeyBytes
@@ -82,6 +82,18 @@ encoding_of_key(KeyEncoder *encoder, const Key *key)
 	if (!encoder->is_plain_string || key->isnull[0] ||
 		VARATT_IS_COMPRESSED(string) || VARATT_IS_EXTERNAL(string))
 		return encoding_of_any_key(encoder, key);
+	return (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
+}
+
+/* The same as encoding_of_any_entry, with the usual case inline */
+static inline KeyBytes
+encoding_of_entry(KeyEncoder *encoder, IndexTuple entry)
+{
+	const char *string = (char *) entry + IndexInfoFindDataOffset(0);
+
+	if (!encoder->is_plain_string || IndexTupleHasNulls(entry) ||
+		VARATT_IS_COMPRESSED(string))
+		return encoding_of_any_entry(encoder, entry);
 	return (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 }
 

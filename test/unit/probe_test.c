@@ -37,29 +37,37 @@ vector_probe_equals_portable(uint32_t hashes)
 }
 
 static void
-merged_copy_equals_single(size_t count)
+ranges_equal_single(size_t count)
 {
-	BloomSize size = bloom_size_for_rate(count, 0.01);
+	BloomSize size = bloom_size_for_rate(3 * count, 0.01);
 	Bloom single = create_filter(size, 1);
-	Bloom shared = create_filter(size, 1);
-	Bloom copy = create_filter(size, 1);
+	Bloom ranged = create_filter(size, 1);
+	Bloom scratch = create_filter((BloomSize){BLOOM_RANGE_BLOCKS, 1}, 0);
 	uint64_t *hashes = calloc(count, sizeof(uint64_t));
-	uint64_t half = size.blocks / 2;
 
-	for (size_t i = 0; i < count; i++)
-		hashes[i] = random_name(&copy, i);
-	bloom_add_unshared(&copy, hashes, count);
-	add_names(&shared, random_name, count, count + count / 4);
-	bloom_merge(&shared, &copy, 0, half);
-	bloom_merge(&shared, &copy, half, size.blocks - half);
-	add_names(&single, random_name, 0, count + count / 4);
+	add_names(&ranged, random_name, count, 2 * count);
+	for (uint64_t range = 0; range * BLOOM_RANGE_BLOCKS < size.blocks; range++)
+	{
+		size_t found = 0;
 
-	check(same_bits(&single, &shared),
-		  "a merged copy of %zu names adds them, and keeps the others", count);
+		for (size_t i = 0; i < count; i++)
+		{
+			uint64_t hash = random_name(&ranged, i);
+
+			if (bloom_block_number(&ranged, hash) / BLOOM_RANGE_BLOCKS == range)
+				hashes[found++] = hash;
+		}
+		bloom_add_range(&ranged, range, hashes, found, scratch.words);
+	}
+	add_names(&single, random_name, 0, 2 * count);
+
+	check(same_bits(&single, &ranged),
+		  "adding %zu names by ranges sets their bits, and keeps the others",
+		  count);
 	free(hashes);
 	destroy_filter(&single);
-	destroy_filter(&shared);
-	destroy_filter(&copy);
+	destroy_filter(&ranged);
+	destroy_filter(&scratch);
 }
 
 /* The arrays have the exact length, for AddressSanitizer to guard. */
@@ -176,7 +184,7 @@ main(void)
 	for (size_t i = 0; i < lengthof(counts); i++)
 	{
 		batch_equals_single(counts[i]);
-		merged_copy_equals_single(counts[i]);
+		ranges_equal_single(counts[i]);
 	}
 	add_tells_whether_name_is_new();
 	extreme_hashes_stay_in_bounds();
