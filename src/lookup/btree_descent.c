@@ -1,10 +1,10 @@
 /*
  * btree_descent.c
- *		Going down a B-tree to a key's first entry, in steps.
+ *		Going down a B-tree to the first entries of several keys at once.
  *
- * This is _bt_search(), but it stops before it reads the leaf.  In a big index
- * the leaf is not in the CPU cache, and reading it is much of the cost.  So a
- * caller with several keys can have their leaves fetched at once.
+ * In a big index the lower pages are not in the CPU cache, and waiting for them
+ * is most of a search's cost.  So this is _bt_search(), but all the keys go
+ *down one level at a time, and their pages are fetched together.
  *
  * As in _bt_search(), no lock is held between a parent and its child, and any
  * time may pass there.  If the child has been split or deleted, the key lies to
@@ -24,7 +24,7 @@
 /* Enough for the header and the line pointers of a leaf with short keys */
 #define PREFETCHED_HEAD_BYTES 1280
 
-/* How many steps of a leaf's binary search descent_prefetch() covers */
+/* How many steps of a binary search have their entries fetched together */
 #define PREFETCHED_STEPS 4
 
 /* Builds a palloc'd insertion scan key. */
@@ -45,18 +45,25 @@ search_key(Relation index, const Key *key)
 	return sought;
 }
 
-/* The offset may be one past the last: a prefetch of any address is harmless.
- */
-static inline void
-prefetch_entry(Page page, OffsetNumber offset)
+/* Prefetches the entries that a binary search may compare in its next steps. */
+static void
+prefetch_steps(Page page, OffsetNumber low, OffsetNumber high, int steps)
 {
-	__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(page, offset)));
+	OffsetNumber middle = low + (high - low) / 2;
+
+	if (low >= high)
+		return;
+	__builtin_prefetch(entry_at(page, middle));
+	if (steps == 1)
+		return;
+	prefetch_steps(page, low, middle, steps - 1);
+	prefetch_steps(page, OffsetNumberNext(middle), high, steps - 1);
 }
 
 /*
  * Binary search for the first entry that is not below the key; returns the
- * offset past the last if there is none.  Each comparison prefetches both
- * entries that may be compared next.
+ * offset past the last if there is none.  prefetch_pages() has covered the
+ * first steps.
  */
 static OffsetNumber
 search_page(Relation index, BTScanInsert sought, Page page, bool *equal)
@@ -65,13 +72,13 @@ search_page(Relation index, BTScanInsert sought, Page page, bool *equal)
 	OffsetNumber high = OffsetNumberNext(PageGetMaxOffsetNumber(page));
 
 	*equal = false;
-	while (low < high)
+	for (int step = 0; low < high; step++)
 	{
 		OffsetNumber middle = low + (high - low) / 2;
 		int32 order;
 
-		prefetch_entry(page, low + (middle - low) / 2);
-		prefetch_entry(page, middle + 1 + (high - middle - 1) / 2);
+		if (step == PREFETCHED_STEPS && !P_ISROOT(BTPageGetOpaque(page)))
+			prefetch_steps(page, low, high, PREFETCHED_STEPS + 1);
 		order = _bt_compare(index, sought, page, middle);
 		if (order > 0)
 			low = OffsetNumberNext(middle);
@@ -105,106 +112,122 @@ move_right(Relation index, BTScanInsert sought, Buffer buffer)
 	}
 }
 
-/* Pins a leaf at or to the left of the key's, without reading it if it can. */
-static Buffer
-pin_leaf(Relation index, BTScanInsert sought)
+static void
+lock_page(Relation index, Buffer buffer)
 {
-	Buffer buffer = _bt_getroot(index, NULL, BT_READ);
+	_bt_lockbuf(index, buffer, BT_READ);
+	_bt_checkpage(index, buffer);
+}
 
-	while (BufferIsValid(buffer))
-	{
-		OffsetNumber offset;
-		BlockNumber child;
-		bool equal;
-		Page page;
+/* From a locked internal page, pins the child for the key, without reading it.
+ */
+static void
+step_down(Descent *descent, Relation index)
+{
+	Buffer parent = move_right(index, descent->sought, descent->buffer);
+	Page page = BufferGetPage(parent);
+	OffsetNumber offset;
+	BlockNumber child;
+	bool equal;
 
-		buffer = move_right(index, sought, buffer);
-		page = BufferGetPage(buffer);
-		if (P_ISLEAF(BTPageGetOpaque(page)))
-		{
-			_bt_unlockbuf(index, buffer);
-			break;
-		}
+	/* An internal page's first entry is below every key. */
+	offset =
+		OffsetNumberPrev(search_page(index, descent->sought, page, &equal));
+	Assert(offset >= P_FIRSTDATAKEY(BTPageGetOpaque(page)));
+	Assert(BTPageGetOpaque(page)->btpo_level == descent->level);
+	child = BTreeTupleGetDownLink(entry_at(page, offset));
+	_bt_relbuf(index, parent);
+	descent->buffer = ReadBuffer(index, child);
+	descent->level--;
+}
 
-		/* An internal page's first entry is below every key. */
-		offset = OffsetNumberPrev(search_page(index, sought, page, &equal));
-		Assert(offset >= P_FIRSTDATAKEY(BTPageGetOpaque(page)));
-		child = BTreeTupleGetDownLink(entry_at(page, offset));
-		if (BTPageGetOpaque(page)->btpo_level == 1)
-		{
-			_bt_relbuf(index, buffer);
-			return ReadBuffer(index, child);
-		}
-		buffer = _bt_relandgetbuf(index, buffer, child, BT_READ);
-	}
-	return buffer;
+/* Starts at the root, and goes one level down unless that is a leaf. */
+static void
+leave_root(Descent *descent, Relation index, const Key *key)
+{
+	pgstat_count_index_scan(index);
+	*descent = (Descent){.sought = search_key(index, key)};
+	descent->buffer = _bt_getroot(index, NULL, BT_READ);
+	if (!BufferIsValid(descent->buffer))
+		return;
+	descent->level =
+		BTPageGetOpaque(BufferGetPage(descent->buffer))->btpo_level;
+	if (descent->level > 0)
+		step_down(descent, index);
+	else
+		_bt_unlockbuf(index, descent->buffer);
 }
 
 /*
- * Goes down to the key's leaf, pins it, and starts fetching its header and line
- * pointers.  The key's values must last until descent_end().
+ * Fetches what search_page() reads first of each descent's page.  Each loop
+ * needs what the one before has fetched.
+ */
+static void
+prefetch_pages(const Descent *descents, Relation index, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		__builtin_prefetch(BufferGetPage(descents[i].buffer));
+		__builtin_prefetch(BufferGetPage(descents[i].buffer) + BLCKSZ - 1);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		for (int at = CACHE_LINE_BYTES; at < PREFETCHED_HEAD_BYTES;
+			 at += CACHE_LINE_BYTES)
+			__builtin_prefetch(BufferGetPage(descents[i].buffer) + at);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		Page page = BufferGetPage(descents[i].buffer);
+
+		lock_page(index, descents[i].buffer);
+		if (!P_IGNORE(BTPageGetOpaque(page)))
+		{
+			OffsetNumber first = P_FIRSTDATAKEY(BTPageGetOpaque(page));
+
+			prefetch_steps(page, P_HIKEY, first, 1);
+			prefetch_steps(page, first,
+						   OffsetNumberNext(PageGetMaxOffsetNumber(page)),
+						   PREFETCHED_STEPS);
+		}
+		_bt_unlockbuf(index, descents[i].buffer);
+	}
+}
+
+/*
+ * Takes a descent for each key down to its leaf, or to one to the left of that.
+ * The keys' values must last until descent_end().
  */
 void
-descent_begin(Descent *descent, Relation index, const Key *key)
+descent_go_down(Descent *descents, Relation index, const Key *keys, int count)
 {
-	Page page;
+	bool has_pages = true;
+	bool moved = true;
 
 	Assert(ActiveSnapshotSet());
 
-	pgstat_count_index_scan(index);
-	descent->sought = search_key(index, key);
-	descent->leaf = pin_leaf(index, descent->sought);
-	if (!BufferIsValid(descent->leaf))
-		return;
-
-	page = BufferGetPage(descent->leaf);
-	__builtin_prefetch(page + BLCKSZ - CACHE_LINE_BYTES);
-	for (int i = 0; i < PREFETCHED_HEAD_BYTES; i += CACHE_LINE_BYTES)
-		__builtin_prefetch(page + i);
-	PAUSE_POINT("probe-pinned-leaf");
-}
-
-/* Prefetches the entries that search_page() may compare in its first steps. */
-static void
-prefetch_steps(Page page, OffsetNumber low, OffsetNumber high, int steps)
-{
-	OffsetNumber middle = low + (high - low) / 2;
-
-	if (steps == 0 || low >= high)
-		return;
-	prefetch_entry(page, middle);
-	prefetch_steps(page, low, middle, steps - 1);
-	prefetch_steps(page, OffsetNumberNext(middle), high, steps - 1);
-}
-
-static void
-lock_leaf(Relation index, Buffer leaf)
-{
-	_bt_lockbuf(index, leaf, BT_READ);
-	_bt_checkpage(index, leaf);
-}
-
-/*
- * Starts fetching the entries that descent_search() compares first.  This is
- * optional, and pays only if there is other work to do meanwhile.
- */
-void
-descent_prefetch(const Descent *descent, Relation index)
-{
-	Page page;
-
-	if (!BufferIsValid(descent->leaf))
-		return;
-	lock_leaf(index, descent->leaf);
-	page = BufferGetPage(descent->leaf);
-	if (!P_IGNORE(BTPageGetOpaque(page)))
+	for (int i = 0; i < count; i++)
 	{
-		prefetch_entry(page, P_HIKEY);
-		prefetch_steps(page, P_FIRSTDATAKEY(BTPageGetOpaque(page)),
-					   OffsetNumberNext(PageGetMaxOffsetNumber(page)),
-					   PREFETCHED_STEPS);
+		leave_root(&descents[i], index, &keys[i]);
+		has_pages &= BufferIsValid(descents[i].buffer);
 	}
-	_bt_unlockbuf(index, descent->leaf);
+
+	/* If the root was split meanwhile, they are not all on one level. */
+	while (moved)
+	{
+		moved = false;
+		PAUSE_POINT("probe-pinned-page");
+		if (has_pages)
+			prefetch_pages(descents, index, count);
+		for (int i = 0; i < count; i++)
+		{
+			if (descents[i].level == 0)
+				continue;
+			lock_page(index, descents[i].buffer);
+			step_down(&descents[i], index);
+			moved = true;
+		}
+	}
 }
 
 /*
@@ -219,11 +242,11 @@ descent_search(Descent *descent, Relation index, ItemPointer row)
 	bool equal;
 	Page page;
 
-	if (!BufferIsValid(descent->leaf))
+	if (!BufferIsValid(descent->buffer))
 		return DESCENT_ABSENT;
-	lock_leaf(index, descent->leaf);
-	descent->leaf = move_right(index, descent->sought, descent->leaf);
-	page = BufferGetPage(descent->leaf);
+	lock_page(index, descent->buffer);
+	descent->buffer = move_right(index, descent->sought, descent->buffer);
+	page = BufferGetPage(descent->buffer);
 	Assert(P_ISLEAF(BTPageGetOpaque(page)));
 	offset = search_page(index, descent->sought, page, &equal);
 
@@ -235,7 +258,7 @@ descent_search(Descent *descent, Relation index, ItemPointer row)
 		result = DESCENT_ABSENT;
 	else
 		*row = *BTreeTupleGetHeapTID(entry_at(page, offset));
-	_bt_unlockbuf(index, descent->leaf);
+	_bt_unlockbuf(index, descent->buffer);
 	return result;
 }
 
@@ -243,7 +266,7 @@ descent_search(Descent *descent, Relation index, ItemPointer row)
 void
 descent_end(Descent *descent)
 {
-	if (BufferIsValid(descent->leaf))
-		ReleaseBuffer(descent->leaf);
+	if (BufferIsValid(descent->buffer))
+		ReleaseBuffer(descent->buffer);
 	pfree(descent->sought);
 }

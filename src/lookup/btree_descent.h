@@ -1,6 +1,6 @@
 /*
  * btree_descent.h
- *		Going down a B-tree to a key's first entry, in steps.
+ *		Going down a B-tree to the first entries of several keys at once.
  */
 #ifndef BTREE_DESCENT_H
 #define BTREE_DESCENT_H
@@ -10,7 +10,8 @@
 typedef struct Descent
 {
 	BTScanInsert sought;
-	Buffer leaf; /* pinned and not locked; invalid if the index is empty */
+	Buffer buffer; /* pinned and not locked; invalid if the index is empty */
+	uint32 level;  /* of that page; 0 for a leaf */
 } Descent;
 
 typedef enum DescentResult
@@ -20,8 +21,8 @@ typedef enum DescentResult
 	DESCENT_UNSURE /* only an index scan can tell */
 } DescentResult;
 
-extern void descent_begin(Descent *descent, Relation index, const Key *key);
-extern void descent_prefetch(const Descent *descent, Relation index);
+extern void descent_go_down(Descent *descents, Relation index, const Key *keys,
+							int count);
 extern DescentResult descent_search(Descent *descent, Relation index,
 									ItemPointer row);
 extern void descent_end(Descent *descent);

@@ -120,10 +120,7 @@ index_probe_finds_each(IndexProbe *probe, const Key *keys, int count,
 			found[i] = scan_finds(probe, &keys[i]);
 		return;
 	}
-	for (int i = 0; i < count; i++)
-		descent_begin(&descents[i], probe->index, &keys[i]);
-	for (int i = 0; i < count && count > 1; i++)
-		descent_prefetch(&descents[i], probe->index);
+	descent_go_down(descents, probe->index, keys, count);
 	for (int i = 0; i < count; i++)
 		found[i] = descent_finds(probe, &descents[i], &keys[i]);
 }

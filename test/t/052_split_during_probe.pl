@@ -26,7 +26,7 @@ for my $count (100, 5000)
 		$node->create_users($table, $count);
 		$node->attach($table);
 		my $before = $node->sql($pages);
-		my $pause = UsernameBloom::PausePoint->arm($node, 'probe-pinned-leaf');
+		my $pause = UsernameBloom::PausePoint->arm($node, 'probe-pinned-page');
 		my $lookup = $LOOKUPS{$form} =~ s/TABLE/$table/r;
 
 		$session->query_until(qr/started/,
