@@ -21,22 +21,14 @@
 #define MIN_CAPACITY 100000
 
 /*
- * An automatic capacity has headroom for half as many names again, up to
- * MAX_SMALL_HEADROOM names, and never less than MIN_HEADROOM_SHARE of them.  A
- * growth build doubles that.  Since each one so enlarges the filter by a fixed
- * share at least, their total cost is linear in the names.
+ * An automatic capacity has headroom for a share of the names, and a growth
+ * build doubles that.  It starts when a smaller share of the capacity is left,
+ * to be done before the rate suffers.  Both shares are scaled by size_factor().
  */
-#define SMALL_HEADROOM_SHARE 0.5
-#define MAX_SMALL_HEADROOM 500000
-#define MIN_HEADROOM_SHARE 0.09
-
-/*
- * Growth starts with some of the capacity unused, to be done before the rate
- * suffers.  That margin shrinks in the same way.
- */
-#define SMALL_MARGIN_SHARE 0.2
-#define MAX_SMALL_MARGIN 200000
-#define MIN_MARGIN_SHARE 0.02
+#define HEADROOM_SHARE 0.5
+#define MARGIN_SHARE 0.2
+#define SMALL_TABLE_NAMES 1000000
+#define MIN_SIZE_FACTOR 0.18
 
 /* A sample may overestimate the names by this factor. */
 #define SAMPLING_ERROR 1.1
@@ -146,6 +138,18 @@ policy_holds_dead_names(int64 names, ScanCounts sample)
 }
 
 /*
+ * Is 1 for a small table, and halves for each 16 times its size, down to a
+ * floor near a billion names.  Headroom also lowers the false positive rate,
+ * which is worth its memory while that is little.  The floor makes each growth
+ * build enlarge the filter by a fixed share, so their total cost is linear.
+ */
+static double
+size_factor(double names)
+{
+	return Max(pow(Max(names / SMALL_TABLE_NAMES, 1), -0.25), MIN_SIZE_FACTOR);
+}
+
+/*
  * The number of names to size a new filter for: the capacity asked for if the
  * names may fit in it, or else the sampled names plus headroom.
  */
@@ -171,8 +175,7 @@ policy_capacity(const FilterInfo *info, FilterOptions options, BuildCause cause,
 	if (options.capacity != 0 && fewest_names <= (double) options.capacity)
 		return options.capacity;
 
-	headroom = Max(Min(SMALL_HEADROOM_SHARE * names, MAX_SMALL_HEADROOM),
-				   MIN_HEADROOM_SHARE * names);
+	headroom = HEADROOM_SHARE * size_factor(names) * names;
 	if (cause == BUILD_GROWTH)
 		headroom *= 2;
 	return Max(MIN_CAPACITY, (int64) (names + headroom));
@@ -188,8 +191,7 @@ int64
 policy_grow_at(const BuildRecord *record)
 {
 	double capacity = (double) record->capacity;
-	double margin = Max(Min(SMALL_MARGIN_SHARE * capacity, MAX_SMALL_MARGIN),
-						MIN_MARGIN_SHARE * capacity);
+	double margin = MARGIN_SHARE * size_factor(capacity) * capacity;
 
 	if (record->capacity != record->options.capacity)
 		return (int64) (capacity - margin);

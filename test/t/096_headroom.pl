@@ -50,16 +50,16 @@ fill_to('small', 0.805);
 $node->wait_for_status('small', "builds = 2 AND state = 'ready'");
 has_headroom('small', 2, 'and then gets room for twice its names');
 
-attach_numbers('large', 5_600_000);
-has_headroom('large', 1.09, 'a large table has room for 9% more');
-is(fill_to('large', 0.96), 1, 'it is not rebuilt with 4% of its capacity left');
-fill_to('large', 0.975);
+attach_numbers('large', 2_000_000);
+has_headroom('large', 1.42, 'a larger table has room for 42% more');
+is(fill_to('large', 0.83), 1, 'it is not rebuilt at 83% of its capacity');
+fill_to('large', 0.855);
 $node->wait_for_status('large', "builds = 2 AND state = 'ready'");
-has_headroom('large', 1.18, 'but before it is full, for 18% more');
+has_headroom('large', 1.8, 'but soon after, with room for 80% more');
 $node->answers_exactly(
 	'large', 'the grown filter is exact',
 	target => 'large_key',
 	column => 'id',
-	names => 'SELECT generate_series(1, 12000000, 1000)');
+	names => 'SELECT generate_series(1, 5000000, 500)');
 
 done_testing();
