@@ -20,7 +20,8 @@
 /* How many hashes we collect for each block, if maintenance_work_mem allows */
 #define HASHES_PER_BLOCK 16
 
-/* With fewer hashes than this, adding a whole range costs more than it saves.
+/*
+ * With fewer hashes than this, adding a whole range costs more than it saves.
  */
 #define MIN_HASHES_FOR_RANGE (BLOOM_RANGE_BLOCKS / 2)
 

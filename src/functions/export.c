@@ -114,7 +114,8 @@ begin_export(Oid relid, FilterExport *export)
 	CachedFilter *cached = &target->cached;
 	Header header;
 
-	/* Beginning may switch to newer bits, so the partitions are checked after.
+	/*
+	 * Beginning may switch to newer bits, so the partitions are checked after.
 	 */
 	if (!cached_filter_is_built(cached) ||
 		!filter_export_begin(&cached->filter, cached->eligibility->source,

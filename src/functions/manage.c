@@ -186,7 +186,8 @@ owned_registration(Oid relid)
 	return resolved.registration;
 }
 
-/* Returns the filter of a locked target, or raises an error that lists others.
+/*
+ * Returns the filter of a locked target, or raises an error that lists others.
  */
 static Registration *
 registration_to_detach(const NamedRelation *named)

@@ -40,7 +40,8 @@ typedef struct Walk
 
 static planner_hook_type next_planner;
 
-/* A scan was left ungated only because username_bloom.gate() was unavailable.
+/*
+ * A scan was left ungated only because username_bloom.gate() was unavailable.
  */
 static bool function_was_missed;
 

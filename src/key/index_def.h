@@ -68,7 +68,8 @@ typedef struct IndexDef
 	Expr *predicate;
 	Expr *compiled_predicate;
 
-	/* The search_path under which user-defined functions were inlined, or NULL
+	/*
+	 * The search_path under which user-defined functions were inlined, or NULL
 	 */
 	char *compiled_path;
 

@@ -4,7 +4,7 @@
  *
  * In a big index the lower pages are not in the CPU cache, and waiting for them
  * is most of a search's cost.  So this is _bt_search(), but all the keys go
- *down one level at a time, and their pages are fetched together.
+ * down one level at a time, and their pages are fetched together.
  *
  * As in _bt_search(), no lock is held between a parent and its child, and any
  * time may pass there.  If the child has been split or deleted, the key lies to
@@ -91,7 +91,8 @@ search_page(Relation index, BTScanInsert sought, Page page, bool *equal)
 	return low;
 }
 
-/* From a locked page, goes right to the one that covers the key, and locks it.
+/*
+ * From a locked page, goes right to the one that covers the key, and locks it.
  */
 static Buffer
 move_right(Relation index, BTScanInsert sought, Buffer buffer)
@@ -119,7 +120,8 @@ lock_page(Relation index, Buffer buffer)
 	_bt_checkpage(index, buffer);
 }
 
-/* From a locked internal page, pins the child for the key, without reading it.
+/*
+ * From a locked internal page, pins the child for the key, without reading it.
  */
 static void
 step_down(Descent *descent, Relation index)

@@ -381,7 +381,8 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 						 false);
 }
 
-/* Like ask_index(), for up to INDEX_PROBE_GROUP keys.  Finds their partitions.
+/*
+ * Like ask_index(), for up to INDEX_PROBE_GROUP keys.  Finds their partitions.
  */
 static void
 ask_index_of_group(Lookup *lookup, IndexAccess *access, const Key *keys,

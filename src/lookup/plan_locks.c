@@ -74,7 +74,8 @@ is_lookup_symbol(const char *symbol)
 	return false;
 }
 
-/* The position of a function's "target" or "targets", or one of the two above
+/*
+ * The position of a function's "target" or "targets", or one of the two above
  */
 static int
 target_position(Oid function)

@@ -3,8 +3,8 @@
  *		Asking for a key with a planned query.
  *
  * This is for what a direct index probe cannot handle: foreign tables,
- *inheritance, row-level security, and an index that is too new for the
- *snapshot.
+ * inheritance, row-level security, and an index that is too new for the
+ * snapshot.
  *
  * The query's condition is never SQL text.  A parser hook supplies a finished
  * expression tree in place of "$1", so no search_path can change what it means.

@@ -4,9 +4,9 @@
  *
  * Rewriting a table, or swapping tables or columns, is not MVCC-safe: an older
  * snapshot may see none of the rows.  A query is protected by locking its
- *tables before it takes its snapshot, and so is a lookup whose table the
- *planner knows (see plan_locks.c).  This file serves the locks that come later:
- *those on partitions, and on a target that is computed at run time.
+ * tables before it takes its snapshot, and so is a lookup whose table the
+ * planner knows (see plan_locks.c).  This file serves the locks that come
+ * later: those on partitions, and on a target that is computed at run time.
  *
  * The catalogs are read under the snapshot in question and compared with the
  * present.  Only facts that take ACCESS EXCLUSIVE to change are compared, so a

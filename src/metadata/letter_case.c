@@ -43,8 +43,10 @@ folded_columns(const IndexDef *def)
 	return columns;
 }
 
-/* Likewise those whose case it heeds.  A user's function may fold, for all we
- * know. */
+/*
+ * Likewise those whose case it heeds.  A user's function may fold, for all we
+ * know.
+ */
 static Bitmapset *
 case_sensitive_columns(const IndexDef *def)
 {

@@ -25,8 +25,10 @@
 #include "metadata/index_text.h"
 #include "metadata/table_swap.h"
 
-/* The table that has the recorded successor's name, or InvalidOid.  Needs no
- * lock. */
+/*
+ * The table that has the recorded successor's name, or InvalidOid.  Needs no
+ * lock.
+ */
 Oid
 swap_successor(const Registration *registration)
 {
@@ -186,7 +188,8 @@ succeed_filters(Oid table, List *name)
 	return found;
 }
 
-/* Renaming a table back undoes the renames since: cuts the list at that name.
+/*
+ * Renaming a table back undoes the renames since: cuts the list at that name.
  */
 static List *
 names_before(List *names, List *name)
@@ -227,7 +230,8 @@ swap_note_rename(Oid table, Oid old_schema, char *old_name)
 				former,
 				list_make2(makeString(old_schema_name), makeString(old_name)));
 
-		/* A table that is swapped in is the one in use, whatever it was called.
+		/*
+		 * A table that is swapped in is the one in use, whatever it was called.
 		 */
 		registration->former_tables =
 			is_successor ? NIL : names_before(former, name);

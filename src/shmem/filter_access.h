@@ -110,7 +110,8 @@ filter_covers(const Filter *filter, FilterSource source)
 		   (!source.from_replay || RecoveryInProgress());
 }
 
-/* True if the filter has bits from before a promotion that are not in use yet.
+/*
+ * True if the filter has bits from before a promotion that are not in use yet.
  */
 static inline bool
 filter_awaits_trigger_check(const Filter *filter)

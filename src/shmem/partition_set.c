@@ -88,7 +88,8 @@ partition_set_contains(BitsId bits, PartitionId partition)
 	return found;
 }
 
-/* Records that the bits hold the partition.  Returns false if the set is full.
+/*
+ * Records that the bits hold the partition.  Returns false if the set is full.
  */
 bool
 partition_set_add(BitsId bits, PartitionId partition)

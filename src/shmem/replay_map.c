@@ -64,7 +64,8 @@ map_size(void)
 		   setting_max_filters * sizeof(MappedFilter);
 }
 
-/* Allocates the startup process's copies now: an error in redo would be fatal.
+/*
+ * Allocates the startup process's copies now: an error in redo would be fatal.
  */
 void
 replay_map_init(void)

@@ -6,7 +6,7 @@
  * index by name.  It survives one rename without this hook (see index_match.c),
  * but not a rename of both its column and its index, and it would come to mean
  * any other column or index that took the old name.  For a table's own name,
- *see metadata/table_swap.c.
+ * see metadata/table_swap.c.
  */
 #include "postgres.h"
 
@@ -126,7 +126,8 @@ follow_rename(Node *statement, Oid relation, Oid old_schema, char *old_name)
 		table_renamed(relation, old_schema, old_name);
 }
 
-/* The relation in a statement that may rename something of a filter's, or NULL
+/*
+ * The relation in a statement that may rename something of a filter's, or NULL
  */
 static RangeVar *
 renamed_relation(Node *statement)

@@ -25,8 +25,10 @@ measured_rate(const Bloom *bloom, NameFamily family)
 		   PROBES;
 }
 
-/* Four standard deviations of the probes; 1% for how the blocks happened to
- * fill */
+/*
+ * Four standard deviations of the probes; 1% for how the blocks happened to
+ * fill
+ */
 static double
 sampling_error(double rate)
 {
