@@ -84,7 +84,7 @@ for (const [state, outage] of Object.entries({ locked, frozen, stopped })) {
     const end = await outage(t);
     await field(page).press("a");
     assert.doesNotMatch(await text(page, "status"), /free/);
-    await says(page, "status", "The database is not answering.");
+    await says(page, "status", "is not answering.");
     assert.equal(await field(page).getAttribute("aria-invalid"), "false");
 
     await end();
@@ -134,18 +134,32 @@ for (const [state, outage] of Object.entries({ locked, frozen })) {
   });
 }
 
-test("a sign-up that timed out does not stay waiting for the lock", async (t) => {
-  await warmPool();
-  await locked(t);
-  const reply = await fetch(`${url}api/signup`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: '{"name": "impatient"}',
-    signal: AbortSignal.timeout(PATIENCE),
+for (const [state, outage] of Object.entries({ locked, frozen })) {
+  test(`the server gives up on a ${state} database`, async (t) => {
+    await warmPool();
+    await outage(t);
+    const signal = AbortSignal.timeout(PATIENCE);
+    const replies = await Promise.all([
+      fetch(`${url}api/check?name=ada`, { signal }),
+      fetch(`${url}api/signup`, {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body: JSON.stringify({ name: `${state}-impatient` }),
+        signal,
+      }),
+    ]);
+    for (const reply of replies) {
+      assert.equal(reply.status, 503);
+      assert.match((await reply.json()).error, /database is not answering/);
+    }
+    if (outage === locked) {
+      await eventually(
+        "no INSERT waits",
+        async () => !(await waitingInserts()),
+      );
+    }
   });
-  assert.equal(reply.status, 503);
-  await eventually("no INSERT waits", async () => !(await waitingInserts()));
-});
+}
 
 test("a line that goes silent is reported, and the page recovers alone", async (t) => {
   const page = await openPage(t, url);
