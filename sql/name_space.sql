@@ -120,6 +120,18 @@ SELECT lookups FROM status_of('users');
 SELECT count(*) FROM username_suggest_in('eve1', '{users,letters}');
 SELECT lookups = 995 + 867 AS documented_bound FROM status_of('users');
 
+-- Rejected variations take no memory.  The last target calls them all equal, and looks during the last batch.
+CREATE FUNCTION check_memory(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    IF right(name, 9) ~ '^1[0-9]{8}' THEN
+        ASSERT sum(total_bytes) < 20e6 FROM pg_backend_memory_contexts;
+    END IF;
+    RETURN '';
+END $$;
+CREATE INDEX letters_lower ON letters (lower(username));
+CREATE INDEX letters_memory ON letters (check_memory(username));
+SELECT count(*) FROM username_suggest_in(repeat('a', 1000), array_fill('letters_lower'::regclass, '{10}') || 'letters_memory'::regclass);
+
 -- A pattern that takes very long can be canceled.
 SET statement_timeout = '100ms';
 SELECT username_suggest_in(repeat('a', 1000), '{users}', 5, '^(a*)(a*)(a*)(a*)\4\3\2\1a\d\d$');

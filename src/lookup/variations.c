@@ -20,6 +20,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "base/characters.h"
 #include "lookup/name_lookup.h"
@@ -38,6 +39,9 @@ typedef struct Search
 	TrimmedText name;
 	int max_characters;
 	int max_bytes;
+
+	MemoryContext batch_context;  /* current during the search */
+	MemoryContext result_context; /* holds the two lists below */
 
 	List *found; /* text values */
 
@@ -60,7 +64,7 @@ fit_column(Search *search, const NameLookup *target)
 		search->max_bytes = NAMEDATALEN - 1;
 }
 
-/* Computes a name's key, in the current memory context. */
+/* Computes a name's key, which lasts until the target's next, or a reset. */
 static void
 compute_key(NameLookup *target, text *name, Key *key)
 {
@@ -69,18 +73,24 @@ compute_key(NameLookup *target, text *name, Key *key)
 
 	key_set_column(evaluator, target->column, value.value, value.isnull);
 	key_compute(evaluator, key);
+}
 
-	/* An expression's result need not outlast its next evaluation. */
-	for (int i = 0; i < evaluator->def->layout.column_count; i++)
+/* Copies a key, and its values into the current memory context. */
+static Key
+copy_key(const IndexDef *def, const Key *key)
+{
+	Key copy = *key;
+
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
 		int16 length;
 		bool by_value;
 
-		get_typlenbyval(evaluator->def->key_columns[i].operand_type, &length,
-						&by_value);
+		get_typlenbyval(def->key_columns[i].operand_type, &length, &by_value);
 		if (!key->isnull[i])
-			key->values[i] = datumCopy(key->values[i], by_value, length);
+			copy.values[i] = datumCopy(key->values[i], by_value, length);
 	}
+	return copy;
 }
 
 static bool
@@ -107,9 +117,12 @@ keys_are_equal(const IndexDef *def, const Key *a, const Key *b)
 static bool
 remember_keys(Search *search, text *name)
 {
-	Key *keys = palloc(list_length(search->targets) * sizeof(Key));
+	int count = list_length(search->targets);
+	Key *keys = palloc(count * sizeof(Key));
+	Key *kept;
+	MemoryContext caller;
 
-	for (int i = 0; i < list_length(search->targets); i++)
+	for (int i = 0; i < count; i++)
 	{
 		NameLookup *target = list_nth(search->targets, i);
 		ListCell *cell;
@@ -122,14 +135,31 @@ remember_keys(Search *search, text *name)
 			CHECK_FOR_INTERRUPTS();
 			if (keys_are_equal(target->lookup.target->def, &keys[i],
 							   &earlier[i]))
-			{
-				pfree(keys);
 				return false;
-			}
 		}
 	}
-	search->keys = lappend(search->keys, keys);
+
+	caller = MemoryContextSwitchTo(search->result_context);
+	kept = palloc(count * sizeof(Key));
+	for (int i = 0; i < count; i++)
+	{
+		const NameLookup *target = list_nth(search->targets, i);
+
+		kept[i] = copy_key(target->lookup.target->def, &keys[i]);
+	}
+	search->keys = lappend(search->keys, kept);
+	MemoryContextSwitchTo(caller);
 	return true;
+}
+
+static void
+add_found(Search *search, text *name)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->result_context);
+
+	search->found =
+		lappend(search->found, DatumGetTextPCopy(PointerGetDatum(name)));
+	MemoryContextSwitchTo(caller);
 }
 
 /* Matches as "~" does, under the database's collation. */
@@ -203,8 +233,9 @@ try_batch(Search *search, int stem, const char *separator, int digits)
 		 i < count && list_length(search->found) < search->rules->count; i++)
 	{
 		if (remember_keys(search, names[i]))
-			search->found = lappend(search->found, names[i]);
+			add_found(search, names[i]);
 	}
+	MemoryContextReset(search->batch_context);
 }
 
 /* How many bytes of the name leave room for the suffix */
@@ -287,7 +318,8 @@ variations_find(const char *name, List *targets, const VariationRules *rules)
 					 .targets = targets,
 					 .name = characters_trim(name),
 					 .max_characters = rules->max_characters,
-					 .max_bytes = PG_INT32_MAX};
+					 .max_bytes = PG_INT32_MAX,
+					 .result_context = CurrentMemoryContext};
 	ListCell *cell;
 
 	/* An invalid pattern is an error even if there is nothing to match. */
@@ -298,9 +330,16 @@ variations_find(const char *name, List *targets, const VariationRules *rules)
 
 	foreach (cell, targets)
 		fit_column(&search, lfirst(cell));
+
+	search.batch_context =
+		AllocSetContextCreate(CurrentMemoryContext, "username_bloom variations",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(search.batch_context);
 	remember_keys(&search, cstring_to_text_with_len(search.name.bytes,
 													search.name.length));
 	run_pass(&search, false);
 	run_pass(&search, true);
+	MemoryContextSwitchTo(search.result_context);
+	MemoryContextDelete(search.batch_context);
 	return search.found;
 }
