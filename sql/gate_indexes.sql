@@ -73,6 +73,14 @@ SET enable_bitmapscan = off;
 CALL check_gated($$SELECT * FROM users WHERE username COLLATE "C" IN ('user1', 'user2') AND deleted IS NULL$$);
 CALL check_gated($$SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND (deleted IS NULL OR deleted = 0)$$);
 CALL check_gated($$SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND deleted IS NULL AND 1 / deleted = 1$$);
+
+-- The filter lacks user2, whose row raises an error before it fails the predicate.
+CALL gated_users('username text, karma int', '(username) WHERE karma > 0', $$'user' || n, n % 2$$);
+CREATE INDEX users_all ON users (username COLLATE "C");
+CALL check_gated($$SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND karma IS NOT NULL AND karma > 0$$);
+SET username_bloom.gate_queries = on;
+SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND 1 / karma IS NOT NULL AND karma > 0;
+RESET username_bloom.gate_queries;
 RESET enable_bitmapscan;
 
 -- Several columns.  Every tenth row has no realm.
