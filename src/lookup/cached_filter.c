@@ -11,8 +11,10 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "access/xlogrecovery.h"
 #include "utils/snapmgr.h"
 
 #include "lookup/cached_filter.h"
@@ -50,6 +52,22 @@ cached_filter_is_built(CachedFilter *cached)
 }
 
 /*
+ * True if this transaction may have begun on a standby.  A parallel worker is
+ * not told when its leader's began, only whether the server has been one.
+ */
+static bool
+may_have_begun_in_recovery(void)
+{
+	static int was_standby = -1; /* saves a spinlock for each key */
+
+	if (!IsParallelWorker())
+		return TransactionStartedDuringRecovery();
+	if (was_standby < 0)
+		was_standby = HotStandbyActive();
+	return was_standby;
+}
+
+/*
  * True if the filter may lack a row that this transaction wrote.  Then it has
  * an XID, which its parallel workers also report.
  *
@@ -62,7 +80,7 @@ may_lack_own_row(CachedFilter *cached)
 {
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return false;
-	if (TransactionStartedDuringRecovery())
+	if (may_have_begun_in_recovery())
 		return true;
 	if (!cached->triggers_checked)
 	{

@@ -166,11 +166,19 @@ is($new->status('users', 'builds'), 3, 'when that build is discarded');
 		'SET TRANSACTION READ WRITE;' . insert_sql('users', 'early'));
 	$new->sql(q{COMMIT PREPARED 'enable'});
 	$new->wait_ready('users');
-	is( $writer->query_safe(
-			q{SELECT count(*) FROM generate_series(1, 50) i
-			  WHERE username_maybe_taken('users', 'early' || i)}),
-		50,
-		'a writer that took its lock on the standby finds its own names');
+	my $count = q{SELECT count(*) FROM generate_series(1, 50) i
+		WHERE username_maybe_taken('users', 'early' || i)};
+	is($writer->query_safe($count),
+		50, 'a writer that took its lock on the standby finds its own names');
+
+	my $force_parallel =
+	  $new->pg_version < 16 ? 'force_parallel_mode' : 'debug_parallel_query';
+	$writer->query_safe("SET LOCAL $force_parallel = on");
+	like(
+		$writer->query_safe("EXPLAIN (ANALYZE) $count"),
+		qr/Workers Launched: 1/,
+		'it can hand the lookups to a parallel worker');
+	is($writer->query_safe($count), 50, 'which finds them too');
 	$writer->query_safe('COMMIT');
 	$writer->quit;
 	is_rebuilt($new, 'users', $seed, 'and its commit brings a build');
