@@ -40,7 +40,7 @@ search_key(Relation index, const Key *key)
 		if (key->isnull[i])
 			continue;
 		sought->scankeys[i].sk_flags &= ~SK_ISNULL;
-		sought->scankeys[i].sk_argument = key->values[i];
+		sought->scankeys[i].sk_argument = scan_key_argument(index, key, i);
 	}
 	return sought;
 }

@@ -71,7 +71,8 @@ scan_finds(IndexProbe *probe, const Key *key)
 			ScanKeyEntryInitialize(
 				&conditions[i], 0, column, BTEqualStrategyNumber,
 				key_column->operand_type, key_column->collation,
-				key_column->equality_function, key->values[i]);
+				key_column->equality_function,
+				scan_key_argument(probe->index, key, i));
 	}
 	if (probe->scan == NULL)
 	{
