@@ -1,5 +1,5 @@
-# A lookup pins a leaf before it reads it.  If the leaf is split meanwhile, the
-# lookup still finds every name.
+# A lookup pins an index page before it reads it.  If the page is split or
+# deleted meanwhile, the lookup still finds every name.
 use strict;
 use warnings;
 
@@ -45,6 +45,34 @@ for my $count (100, 5000)
 		like($session->query_safe(q{SELECT :'answers'}),
 			qr/^[{]t(?:,t)*[}]$/, "$table: every name is found");
 	}
+}
+
+# Wide keys make a deep tree, so the pinned pages are internal ones.  VACUUM
+# deletes those that lead only to the numbers from 101 to 1900.
+for my $order ('ASC', 'DESC NULLS LAST')
+{
+	$node->sql(
+		"CREATE TABLE deep (username text);
+		 ALTER TABLE deep ALTER username SET STORAGE PLAIN;
+		 INSERT INTO deep SELECT lpad(n::text, 1000, '0') FROM generate_series(1, 2000) n;
+		 INSERT INTO deep SELECT NULL FROM generate_series(1, 1000);
+		 CREATE UNIQUE INDEX deep_key ON deep (username $order);
+		 DELETE FROM deep WHERE username::int BETWEEN 101 AND 1900");
+	my $pause = UsernameBloom::PausePoint->arm($node, 'probe-pinned-page');
+
+	$session->query_until(
+		qr/started/, q{\echo started
+		SELECT username_maybe_taken_each('deep_key', array_agg(lpad(n::text, 1000, '0'))) AS answers
+		FROM unnest('{100, 101, 700, 1300, 1900, 1901}'::int[]) n \gset
+		});
+	$pause->wait_for_arrival;
+	my (undef, undef, $report) =
+	  $node->psql('postgres', 'VACUUM (VERBOSE, TRUNCATE off) deep');
+	like($report, qr/[1-9]\d\d newly deleted/, "$order: pages are deleted");
+	$pause->release;
+	is($session->query_safe(q{SELECT :'answers'}),
+		'{t,f,f,f,f,t}', "$order: the remaining names are found");
+	$node->sql('DROP TABLE deep');
 }
 
 $session->quit;
