@@ -309,13 +309,15 @@ add_gate(const GateScan *scan, const Candidate *candidate, Oid function)
 {
 	int place = candidate->bindings[candidate->gated_column].place;
 
+	Assert(*scan->conditions != NIL);
 	*scan->conditions = wrap_value(*scan->conditions, place, function,
 								   gate_arguments(scan, candidate));
 	if (scan->originals == NULL)
 		return;
 
 	/* The planner makes the two lists from the same clauses, in order. */
-	Assert(list_length(*scan->originals) == list_length(*scan->conditions));
+	Assert(*scan->originals != NIL &&
+		   list_length(*scan->originals) == list_length(*scan->conditions));
 	*scan->originals =
 		wrap_value(*scan->originals, place, function,
 				   list_make1(make_regclass(candidate->def->index)));

@@ -117,14 +117,13 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 		 access == OAT_DROP))
 		trigger_changed(object, access);
 	else if (class == AccessMethodOperatorRelationId ||
-			 class == AccessMethodProcedureRelationId)
+			 class == AccessMethodProcedureRelationId ||
+			 (class == NamespaceRelationId && access == OAT_POST_ALTER))
 	{
-		/* An operator family has changed, and maybe a filter's encoding. */
-		may_affect_any_filter = true;
-	}
-	else if (class == NamespaceRelationId && access == OAT_POST_ALTER)
-	{
-		/* Entries hold their schema's name, and no relation is invalidated. */
+		/*
+		 * No relation is invalidated, but an operator family decides a filter's
+		 * encoding, and entries hold their schema's name.
+		 */
 		may_affect_any_filter = true;
 	}
 	else if (class == DatabaseRelationId && access == OAT_DROP)

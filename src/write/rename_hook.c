@@ -106,21 +106,21 @@ table_renamed(Oid table, Oid old_schema, char *old_name)
 static void
 follow_rename(Node *statement, Oid relation, Oid old_schema, char *old_name)
 {
-	RenameStmt *rename = (RenameStmt *) statement;
+	RenameStmt *rename =
+		IsA(statement, RenameStmt) ? (RenameStmt *) statement : NULL;
 	char kind = get_rel_relkind(relation);
 	ListCell *cell;
 
 	CommandCounterIncrement();
-	if (!IsA(statement, RenameStmt))
-		table_renamed(relation, old_schema, old_name);
-	else if (rename->renameType == OBJECT_COLUMN)
+	if (rename != NULL && rename->renameType == OBJECT_COLUMN)
 	{
 		foreach (cell, find_all_inheritors(relation, NoLock, NULL))
 			column_renamed(lfirst_oid(cell), rename->subname, rename->newname);
 	}
-	else if (rename->renameType == OBJECT_TABCONSTRAINT)
+	else if (rename != NULL && rename->renameType == OBJECT_TABCONSTRAINT)
 		index_renamed(old_schema, rename->subname, rename->newname);
-	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
+	else if (rename != NULL &&
+			 (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX))
 		index_renamed(old_schema, old_name, rename->newname);
 	else
 		table_renamed(relation, old_schema, old_name);
