@@ -37,15 +37,26 @@ filter_init(Filter *filter, FilterId id)
 
 /*
  * Sets lacks[i] if the filter certainly lacks the batch's key i.  Returns false
- * if the generation has changed, and then the answers mean nothing.
+ * if the bits that the keys were hashed for are no longer in use, and then the
+ * answers mean nothing.
  */
 bool
-filter_batch_ask(const FilterBatch *batch, bool *lacks)
+filter_batch_ask(FilterBatch *batch, bool *lacks)
 {
-	PAUSE_POINT("batch-reads-bits");
-	bloom_lacks_batch(&batch->filter.current, batch->hashes, batch->count,
-					  lacks);
-	return filter_is_unchanged(&batch->filter);
+	Filter *filter = &batch->filter;
+	FilterSource source = filter->source;
+	BitsId bits = filter_bits_id(filter);
+
+	/* A change to any filter advances the generation. */
+	do
+	{
+		filter_refresh(filter);
+		if (!filter_covers(filter, source) || filter_bits_id(filter) != bits)
+			return false;
+		PAUSE_POINT("batch-reads-bits");
+		bloom_lacks_batch(&filter->current, batch->hashes, batch->count, lacks);
+	} while (unlikely(!filter_is_unchanged(filter)));
+	return true;
 }
 
 /*

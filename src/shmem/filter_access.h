@@ -44,7 +44,7 @@ typedef struct FilterHint
 typedef bool (*KeySupplier)(void *arg, Oid index, KeyBytes *key, bool *is_new);
 
 extern void filter_init(Filter *filter, FilterId id);
-extern bool filter_batch_ask(const FilterBatch *batch, bool *lacks);
+extern bool filter_batch_ask(FilterBatch *batch, bool *lacks);
 extern BloomLoad filter_measure(const Filter *filter);
 extern LookupCounts filter_lookup_counts(const Filter *filter);
 extern void filter_request_build(const Filter *filter);

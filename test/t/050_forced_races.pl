@@ -72,6 +72,22 @@ for my $point (sort keys %READERS)
 }
 
 {
+	my $before = $node->status('users', 'definitely_free');
+	my $reader = pause_statement(
+		'batch-reads-bits',
+		q{SELECT username_maybe_taken_each(array_agg('free' || n)) AS taken
+			FROM generate_series(1, 300) n \gset});
+
+	# This advances the generation, and leaves the bits as they are.
+	$node->sql(q{SELECT count(*) FROM username_bloom.export('users')});
+	$reader->release;
+	$session->query_safe('SELECT');
+	cmp_ok($node->status('users', 'definitely_free') - $before,
+		'>', 290,
+		'a batch reads the same bits again after an unrelated change');
+}
+
+{
 	my $reader = pause_statement(
 		'lookup-reads-bits',
 		q{DO $$ BEGIN PERFORM username_maybe_taken('user1');
