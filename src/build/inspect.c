@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "base/pause_point.h"
@@ -16,15 +18,34 @@
 #include "shmem/worker_queue.h"
 
 /*
+ * The relations whose change may alter the filter's state.  Any of the table's
+ * indexes may become the filter's, and a partitioned index becomes valid with
+ * no invalidation of its table.
+ */
+static List *
+relations_to_watch(const Eligibility *eligibility)
+{
+	Relation table = table_open(eligibility->registration->table, NoLock);
+	List *relations =
+		lappend_oid(RelationGetIndexList(table), RelationGetRelid(table));
+
+	table_close(table, NoLock);
+	return eligibility->tree != NULL
+			   ? list_concat(relations, eligibility->tree->relations)
+			   : relations;
+}
+
+/*
  * Checks the filter's eligibility under RowExclusiveLock (AccessShareLock on a
  * standby).  That lock conflicts with any uncommitted change to the trigger,
  * even a prepared one.  Trigger DDL after we release it raises the invalidation
  * counter, which cancels this build.
  *
- * Returns NULL if a lock is not available, or the trigger is gone.
+ * Returns NULL if a lock is not available, or the trigger is gone.  Sets
+ * *watches_more if it read a relation whose changes were not being watched.
  */
 static Eligibility *
-check_under_lock(const Registration *listed)
+check_under_lock(const Registration *listed, bool *watches_more)
 {
 	LOCKMODE mode = RecoveryInProgress() ? AccessShareLock : RowExclusiveLock;
 	Eligibility *eligibility = NULL;
@@ -41,6 +62,9 @@ check_under_lock(const Registration *listed)
 			eligibility =
 				eligibility_check(registration, registration->def, mode, false);
 	}
+	*watches_more =
+		eligibility != NULL &&
+		registry_watch(filter_id_of(listed), relations_to_watch(eligibility));
 	if (eligibility != NULL && eligibility->def != NULL)
 		index = eligibility->def->name;
 	schema = get_namespace_name(get_rel_namespace(listed->table));
@@ -53,6 +77,23 @@ check_under_lock(const Registration *listed)
 				   eligibility->source.from_replay == (mode == AccessShareLock)
 			   ? eligibility
 			   : NULL;
+}
+
+/*
+ * Like check_under_lock(), and sees to it that any later change makes the
+ * filter due.  A relation may have changed just before it came to be watched.
+ */
+static Eligibility *
+check_and_watch(const Registration *listed)
+{
+	bool watches_more;
+	Eligibility *eligibility = check_under_lock(listed, &watches_more);
+
+	if (watches_more)
+		eligibility = check_under_lock(listed, &watches_more);
+	if (watches_more)
+		registry_request_inspection(filter_id_of(listed));
+	return eligibility;
 }
 
 /* The number of index entries, according to pg_class.reltuples */
@@ -230,13 +271,10 @@ inspect_filter(const Registration *listed, const char *database_name)
 
 	filter_build_begin(&build.attempt, id);
 	PAUSE_POINT("worker-checks-trigger");
-	eligibility = build.eligibility = check_under_lock(listed);
+	eligibility = build.eligibility = check_and_watch(listed);
 	if (eligibility == NULL)
 		return BUILD_RESULT_LOCKED;
 
-	registry_watch(id, eligibility->tree != NULL
-						   ? eligibility->tree->relations
-						   : list_make1_oid(listed->table));
 	if (eligibility->tree == NULL || eligibility->unusable_reason != NULL)
 	{
 		registry_withdraw_demand(id);

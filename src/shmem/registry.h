@@ -206,7 +206,7 @@ extern void registry_remove(FilterId id);
 extern void registry_begin_inspection(FilterId id);
 extern void registry_set_names(FilterId id, const char *schema,
 							   const char *index);
-extern void registry_watch(FilterId id, List *relations);
+extern bool registry_watch(FilterId id, List *relations);
 extern BuildResult registry_set_demand(FilterId id, FilterDemand demand);
 extern void registry_withdraw_demand(FilterId id);
 extern void registry_correct_count(FilterId id, int64 difference);

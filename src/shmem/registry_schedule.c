@@ -54,6 +54,20 @@ registry_set_pace(FilterId id, BuildPace pace)
 	entry_unlock();
 }
 
+static bool
+watches(const Entry *entry, Oid database, Oid relation)
+{
+	if (!entry_is_of(entry, database))
+		return false;
+	for (int i = 0; i < entry->watched_count; i++)
+	{
+		if (relation >= entry->watched[i].first &&
+			relation <= entry->watched[i].last)
+			return true;
+	}
+	return !OidIsValid(relation);
+}
+
 static int
 compare_gaps(const ListCell *a, const ListCell *b)
 {
@@ -64,8 +78,9 @@ compare_gaps(const ListCell *a, const ListCell *b)
  * Sets the relations that the filter depends on, for registry_note_change().
  * They are kept as ranges of OIDs, split at the widest gaps.  So a relation
  * that is created later is in none of them, however many partitions there are.
+ * Returns true if any of them was not watched before.
  */
-void
+bool
 registry_watch(FilterId id, List *relations)
 {
 	List *oids = list_copy(relations);
@@ -73,6 +88,7 @@ registry_watch(FilterId id, List *relations)
 	Oid widest_bridged = 1;
 	Entry *entry;
 	OidRange *range = NULL;
+	bool has_new = false;
 	ListCell *cell;
 
 	list_sort(oids, list_oid_cmp);
@@ -84,6 +100,8 @@ registry_watch(FilterId id, List *relations)
 		widest_bridged = list_nth_oid(gaps, WATCHED_RANGES - 1);
 
 	entry = entry_lock_existing(id);
+	foreach (cell, oids)
+		has_new |= !watches(entry, id.database, lfirst_oid(cell));
 	entry->watched_count = 0;
 	foreach (cell, oids)
 	{
@@ -98,20 +116,7 @@ registry_watch(FilterId id, List *relations)
 		range->last = relation;
 	}
 	entry_unlock();
-}
-
-static bool
-watches(const Entry *entry, Oid database, Oid relation)
-{
-	if (!entry_is_of(entry, database))
-		return false;
-	for (int i = 0; i < entry->watched_count; i++)
-	{
-		if (relation >= entry->watched[i].first &&
-			relation <= entry->watched[i].last)
-			return true;
-	}
-	return !OidIsValid(relation);
+	return has_new;
 }
 
 /*
