@@ -34,19 +34,20 @@ writes_turn() {
 # Rows are updated twice.  Their pages are full, so the first time they move and
 # get new index entries.  The second time they are heap-only tuples.
 updates_round() {
-	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]} kind rates blocks
-	local row="($((ROUND * INSERTS)) + :done / $((2 * INSERTS_AT_A_TIME)) * $INSERTS_AT_A_TIME + :done % $INSERTS_AT_A_TIME)"
-	local change='SET last_login = now() WHERE id = :n'
-	local find_blocks="SELECT count(*), sum((ctid::text::point)[0]) FROM $ours WHERE last_login IS NOT NULL"
+	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]} first=$((ROUND * INSERTS))
+	local nth="$first + :done / $((2 * INSERTS_AT_A_TIME)) * $INSERTS_AT_A_TIME + :done % $INSERTS_AT_A_TIME"
+	local change='SET last_login = now() WHERE id = :n' kind before rates
+	local blocks="bench.blocks_of('$ours', ARRAY(SELECT n * 2654435761 % $SIZE
+		FROM generate_series($first, $((first + INSERTS - 1))) n))"
 
 	sql "CALL bench.attach('$ours')"
 	for kind in moved heap-only; do
-		blocks=$(sql "$find_blocks")
+		before=$(sql "SELECT $blocks")
 		rates=$(pgbench_by_turns "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" \
-			"$row * 2654435761 % $SIZE" "UPDATE $ours $change" "UPDATE $other $change")
+			"($nth) * 2654435761 % $SIZE" "UPDATE $ours $change" "UPDATE $other $change")
 		sample_each "update $kind" "$rates" filter 'no filter'
+		sql "CALL bench.require_moved('$before', '$(sql "SELECT $blocks")', '$kind' = 'moved')"
 	done
-	[[ $blocks != 0* && $(sql "$find_blocks") == "$blocks" ]] || die 'the second updates were not heap-only'
 	sql "SELECT username_bloom.detach('$ours')"
 }
 

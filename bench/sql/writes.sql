@@ -71,6 +71,22 @@ BEGIN
     RETURN QUERY SELECT count / unnest(seconds);
 END $$;
 
+CREATE FUNCTION bench.blocks_of(tab regclass, ids bigint[], OUT blocks int[])
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('SELECT array_agg((ctid::text::point)[0] ORDER BY id) FROM %s WHERE id = ANY ($1)', tab)
+    INTO blocks USING ids;
+END $$;
+
+-- Nine in ten of the updated rows must have moved to another page, or have stayed.
+CREATE PROCEDURE bench.require_moved(before int[], after int[], moved boolean)
+LANGUAGE plpgsql AS $$
+DECLARE
+    share float8 := (SELECT avg(((a <> b) = moved)::int) FROM unnest(before, after) u(a, b));
+BEGIN
+    ASSERT share >= 0.9, format('only %s of the updates were of the intended kind', share);
+END $$;
+
 CREATE PROCEDURE bench.sign_up(first bigint, count bigint) LANGUAGE plpgsql AS $$
 BEGIN
     FOR n IN first..first + count - 1 LOOP
