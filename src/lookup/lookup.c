@@ -13,17 +13,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
-#include "lookup/index_probe.h"
+#include "lookup/index_access.h"
 #include "lookup/lookup.h"
 #include "shmem/filter_access.h"
-
-/* State for reading the index; set up at the first name that needs it */
-typedef struct IndexAccess
-{
-	const LeafIndex *leaf; /* the index that "probe" has open, or NULL */
-	bool has_own_snapshot;
-	IndexProbe probe;
-} IndexAccess;
 
 /*
  * Opens the target.  If a migration gave relid's name to another relation while
@@ -103,14 +95,6 @@ filter_is_usable(const Lookup *lookup)
 		   !IsolationIsSerializable();
 }
 
-/* Locks the partitions that can hold the key, if there are any. */
-static inline void
-find_partitions(Lookup *lookup, const Key *key)
-{
-	if (lookup->partitioned)
-		partition_list_fill(&lookup->partitions, lookup->target->def, key);
-}
-
 /* Tests a key against bits that hold the partitions just found for it. */
 static Verdict
 ask_filter_of_partitions(Lookup *lookup, KeyBytes bytes)
@@ -129,7 +113,7 @@ ask_filter_of_partitions(Lookup *lookup, KeyBytes bytes)
 			   : FILTER_NOT_USED;
 }
 
-/* Tests one key.  Call find_partitions first. */
+/* Tests one key.  Call lookup_find_partitions first. */
 static inline Verdict
 ask_filter(Lookup *lookup, const Key *key)
 {
@@ -161,113 +145,6 @@ compute_key(Lookup *lookup, Key *key)
 		   lookup->target->def->key_input_count > 1;
 }
 
-static void
-end_probe(IndexAccess *access)
-{
-	if (access->leaf != NULL)
-		index_probe_end(&access->probe);
-	access->leaf = NULL;
-}
-
-static void
-end_access(IndexAccess *access)
-{
-	end_probe(access);
-	if (access->has_own_snapshot)
-		PopActiveSnapshot();
-}
-
-/*
- * If a migration committed between our snapshot and our lock, most likely while
- * we waited for that lock, the snapshot may see no rows.  Under READ COMMITTED
- * we then take the snapshot that a query would have had, and return true.
- */
-static bool
-renew_snapshot(const Lookup *lookup, IndexAccess *access)
-{
-	Target *target = lookup->target;
-	CommandId command = GetActiveSnapshot()->curcid;
-
-	if (IsolationUsesXactSnapshot() ||
-		!(target_was_migrated_since(target, GetActiveSnapshot()) ||
-		  partition_list_was_migrated_since(&lookup->partitions,
-											GetActiveSnapshot())))
-		return false;
-	if (IsInParallelMode())
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg(
-				"the table of index \"%s\" was rewritten during a parallel query",
-				target->def->name),
-			errhint("Run the statement again."));
-	end_access(access);
-	PushCopiedSnapshot(GetLatestSnapshot());
-	GetActiveSnapshot()->curcid = command;
-	access->has_own_snapshot = true;
-	return true;
-}
-
-static IndexProbe *
-open_probe(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf)
-{
-	if (access->leaf != leaf)
-	{
-		end_probe(access);
-		index_probe_begin(&access->probe, lookup->target->def, leaf);
-		access->leaf = leaf;
-	}
-	return &access->probe;
-}
-
-/* The probe of a table that has no partitions and needs no planned query */
-static IndexProbe *
-open_only_probe(const Lookup *lookup, IndexAccess *access)
-{
-	Assert(!lookup->partitioned && !lookup->needs_planner);
-
-	if (access->leaf == NULL)
-		renew_snapshot(lookup, access);
-	return open_probe(
-		lookup, access,
-		linitial(lookup->target->cached.eligibility->tree->leaves));
-}
-
-/*
- * True if a visible row has the key.  Call find_partitions first, and
- * end_access after the last key.
- */
-static bool
-ask_index(const Lookup *lookup, IndexAccess *access, const Key *key)
-{
-	const PartitionList *partitions = &lookup->partitions;
-	bool found = false;
-
-	Assert(ActiveSnapshotSet());
-
-	if (lookup->needs_planner || partitions->needs_planner)
-	{
-		/* The query may lock children, so the snapshot is checked after it. */
-		do
-			found = planned_lookup_finds(lookup->target->query, key);
-		while (renew_snapshot(lookup, access));
-		return found;
-	}
-
-	if (!lookup->partitioned)
-		return index_probe_finds(open_only_probe(lookup, access), key);
-
-	renew_snapshot(lookup, access);
-	for (int i = 0; i < partitions->count && !found; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		found =
-			!partitions->members[i]->partitioned &&
-			index_probe_finds(
-				open_probe(lookup, access, partitions->members[i]->leaf), key);
-	}
-	return found;
-}
-
 /*
  * True if a row visible to the active snapshot has the key whose columns are
  * set in lookup->evaluator.  Call lookup_open first.
@@ -281,14 +158,14 @@ lookup_is_taken(Lookup *lookup)
 
 	if (!compute_key(lookup, &key))
 		return false;
-	find_partitions(lookup, &key);
+	lookup_find_partitions(lookup, &key);
 	verdict = ask_filter(lookup, &key);
 	if (verdict != FILTER_LACKS)
 	{
 		IndexAccess access = {0};
 
-		taken = ask_index(lookup, &access, &key);
-		end_access(&access);
+		taken = index_access_finds(lookup, &access, &key);
+		index_access_end(&access);
 	}
 	filter_count_lookups(&lookup->target->cached.filter, 1, verdict, taken);
 	return taken;
@@ -304,7 +181,7 @@ lookup_might_contain(Lookup *lookup)
 	Key key;
 
 	key_compute(&lookup->evaluator, &key);
-	find_partitions(lookup, &key);
+	lookup_find_partitions(lookup, &key);
 	return ask_filter(lookup, &key) != FILTER_LACKS;
 }
 
@@ -319,7 +196,7 @@ batch_holds_partitions(Lookup *lookup, const FilterBatch *batch, const Key *key)
 
 	if (!lookup->partitioned)
 		return true;
-	find_partitions(lookup, key);
+	lookup_find_partitions(lookup, key);
 	return filter_is_usable(lookup) &&
 		   filter_bits_id(&cached->filter) == filter_bits_id(&batch->filter) &&
 		   partition_list_is_ready(&lookup->partitions, cached);
@@ -381,27 +258,6 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 						 false);
 }
 
-/*
- * Like ask_index(), for up to INDEX_PROBE_GROUP keys.  Finds their partitions.
- */
-static void
-ask_index_of_group(Lookup *lookup, IndexAccess *access, const Key *keys,
-				   int count, bool *found)
-{
-	if (!lookup->partitioned && !lookup->needs_planner)
-	{
-		index_probe_finds_each(open_only_probe(lookup, access), keys, count,
-							   found);
-		return;
-	}
-	for (int i = 0; i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		find_partitions(lookup, &keys[i]);
-		found[i] = ask_index(lookup, access, &keys[i]);
-	}
-}
-
 /* Answers for each value that ask_filter_each() has left pending. */
 static void
 ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
@@ -431,7 +287,7 @@ ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
 				filter_count_lookups(filter, 1, FILTER_NOT_USED, false);
 		}
 		if (size > 0)
-			ask_index_of_group(lookup, &access, keys, size, found);
+			index_access_finds_each(lookup, &access, keys, size, found);
 		for (int i = 0; i < size; i++)
 		{
 			answers[places[i]] = found[i] ? ANSWER_TAKEN : ANSWER_FREE;
@@ -440,7 +296,7 @@ ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
 				found[i]);
 		}
 	}
-	end_access(&access);
+	index_access_end(&access);
 }
 
 /*

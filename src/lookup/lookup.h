@@ -59,6 +59,14 @@ lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
 	return lookup_reopen(lookup, relid, parent);
 }
 
+/* Locks the partitions that can hold the key, if there are any. */
+static inline void
+lookup_find_partitions(Lookup *lookup, const Key *key)
+{
+	if (lookup->partitioned)
+		partition_list_fill(&lookup->partitions, lookup->target->def, key);
+}
+
 extern bool lookup_is_taken(Lookup *lookup);
 extern bool lookup_might_contain(Lookup *lookup);
 extern void lookup_each(Lookup *lookup, int column, const NullableDatum *values,
