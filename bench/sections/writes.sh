@@ -31,24 +31,28 @@ writes_turn() {
 		sql "CALL bench.require_fed($first, $((INSERTS + COPIED)))" "SELECT username_bloom.detach('$ours')"
 }
 
-# Rows are updated twice.  Their pages are full, so the first time they move and
-# get new index entries.  The second time they are heap-only tuples.
-updates_round() {
-	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]} first=$((ROUND * INSERTS))
+# update_race RACE COLUMN: sets that column in the round's rows of both tables
+update_race() {
 	local nth="$first + :done / $((2 * INSERTS_AT_A_TIME)) * $INSERTS_AT_A_TIME + :done % $INSERTS_AT_A_TIME"
-	local change='SET last_login = now() WHERE id = :n' kind before rates
-	local blocks="bench.blocks_of('$ours', ARRAY(SELECT n * 2654435761 % $SIZE
+	local change="SET $2 = now() WHERE id = :n" rates
+
+	rates=$(pgbench_by_turns "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" \
+		"($nth) * 2654435761 % $SIZE" "UPDATE $ours $change" "UPDATE $other $change")
+	sample_each "$1" "$rates" filter 'no filter'
+}
+
+# The first update gives a row new index entries, and leaves it on a page that
+# has room for the second to be a heap-only tuple.
+updates_round() {
+	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]} first=$((ROUND * INSERTS)) before
+	local blocks="SELECT bench.blocks_of('$ours', ARRAY(SELECT n * 2654435761 % $SIZE
 		FROM generate_series($first, $((first + INSERTS - 1))) n))"
 
 	sql "CALL bench.attach('$ours')"
-	for kind in moved heap-only; do
-		before=$(sql "SELECT $blocks")
-		rates=$(pgbench_by_turns "$INSERTS" "$INSERTS_AT_A_TIME" "$ours $other" \
-			"($nth) * 2654435761 % $SIZE" "UPDATE $ours $change" "UPDATE $other $change")
-		sample_each "update $kind" "$rates" filter 'no filter'
-		sql "CALL bench.require_moved('$before', '$(sql "SELECT $blocks")', '$kind' = 'moved')"
-	done
-	sql "SELECT username_bloom.detach('$ours')"
+	update_race 'update indexed' last_post
+	before=$(sql "$blocks")
+	update_race 'update heap-only' last_login
+	sql "CALL bench.require_stayed('$before', '$(sql "$blocks")')" "SELECT username_bloom.detach('$ours')"
 }
 
 share_one_core
@@ -59,6 +63,7 @@ for table in "${TWINS[@]}"; do
 done
 interleave $((2 * (ROUNDS / 2 + 2))) writes_turn control filter feed renamed
 for table in "${TWINS[@]}"; do
-	sql "ALTER TABLE $table ADD last_login timestamptz, SET (fillfactor = 45)"
+	sql "ALTER TABLE $table ADD last_login timestamptz, ADD last_post timestamptz, SET (fillfactor = 45)" \
+		"CREATE INDEX ON $table (last_post) WHERE last_post IS NOT NULL"
 done
 interleave $((2 * (ROUNDS / 2 + 2))) updates_round all

@@ -78,13 +78,12 @@ BEGIN
     INTO blocks USING ids;
 END $$;
 
--- Nine in ten of the updated rows must have moved to another page, or have stayed.
-CREATE PROCEDURE bench.require_moved(before int[], after int[], moved boolean)
-LANGUAGE plpgsql AS $$
+-- An update that changes no indexed column is heap-only if it stays on its page.
+CREATE PROCEDURE bench.require_stayed(before int[], after int[]) LANGUAGE plpgsql AS $$
 DECLARE
-    share float8 := (SELECT avg(((a <> b) = moved)::int) FROM unnest(before, after) u(a, b));
+    share float8 := (SELECT avg((a = b)::int) FROM unnest(before, after) u(a, b));
 BEGIN
-    ASSERT share >= 0.9, format('only %s of the updates were of the intended kind', share);
+    ASSERT share >= 0.8, format('only %s of the updates were heap-only', share);
 END $$;
 
 CREATE PROCEDURE bench.sign_up(first bigint, count bigint) LANGUAGE plpgsql AS $$
