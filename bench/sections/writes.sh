@@ -50,7 +50,9 @@ updates_round() {
 
 	sql "CALL bench.attach('$ours')"
 	update_race 'update indexed' last_post
+	# Reading the rows prunes their pages, so both tables must have that done.
 	before=$(sql "$blocks")
+	sql "${blocks/"'$ours'"/"'$other'"}" >/dev/null
 	update_race 'update heap-only' last_login
 	sql "CALL bench.require_stayed('$before', '$(sql "$blocks")')" "SELECT username_bloom.detach('$ours')"
 }
