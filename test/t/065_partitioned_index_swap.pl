@@ -29,7 +29,9 @@ $node->wait_until(
 
 $node->sql('ALTER INDEX users_key ATTACH PARTITION leaf_key');
 $node->wait_for_build('users_key', $offset);
-$node->answers_exactly('users', 'the filter is back, with nobody asking for it',
+$node->answers_exactly(
+	'users',
+	'the filter is back, with nobody asking for it',
 	target => 'users_key');
 
 done_testing();
