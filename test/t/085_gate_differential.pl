@@ -31,13 +31,15 @@ my %METHODS = (
 	'a cursor' => \&with_cursors,
 	'uncommitted writes' => \&after_own_writes);
 
-# Without autovacuum, two sessions that take turns make the same plans.
+# Without autovacuum, two sessions that take turns make the same plans.  Without
+# parallel workers, a plan returns its rows in the same order each time.
 my $node = UsernameBloom::Node->new('main');
 $node->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
 $node->append_conf(
 	'postgresql.conf', "shared_preload_libraries = 'username_bloom'
 	autovacuum = off
 	jit = off
+	max_parallel_workers_per_gather = 0
 	log_statement = none
 	log_min_error_statement = panic
 	enable_seqscan = off
