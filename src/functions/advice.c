@@ -17,12 +17,6 @@
 #include "metadata/letter_case.h"
 #include "metadata/resolve_target.h"
 
-static bool
-reads_column(const IndexDef *def, char *column)
-{
-	return list_member(index_def_input_names(def), makeString(column));
-}
-
 /* An index whose key reads the column, preferably folding it; or NULL */
 static IndexDef *
 index_on_column(List *defs, char *column)
@@ -34,7 +28,7 @@ index_on_column(List *defs, char *column)
 	{
 		IndexDef *def = lfirst(cell);
 
-		if (reads_column(def, column) &&
+		if (index_def_reads_column(def, column) &&
 			(found == NULL || (case_is_folded(def) && !case_is_folded(found))))
 			found = def;
 	}
@@ -65,7 +59,7 @@ warn_of_other_column(const Registration *registration, List *defs)
 	const IndexDef *def = registration->def;
 	const IndexDef *better = index_on_column(defs, USUAL_NAME_COLUMN);
 
-	if (better == NULL || reads_column(def, USUAL_NAME_COLUMN))
+	if (better == NULL || index_def_reads_column(def, USUAL_NAME_COLUMN))
 		return false;
 	ereport(
 		WARNING,
@@ -143,9 +137,9 @@ holds_same_names(const IndexDef *def, const IndexDef *before)
 	char *folded = case_find_folded_column(before);
 
 	return equal(index_def_input_names(def), index_def_input_names(before)) ||
-		   (folded != NULL && reads_column(def, folded)) ||
-		   (reads_column(def, USUAL_NAME_COLUMN) &&
-			!reads_column(before, USUAL_NAME_COLUMN));
+		   (folded != NULL && index_def_reads_column(def, folded)) ||
+		   (index_def_reads_column(def, USUAL_NAME_COLUMN) &&
+			!index_def_reads_column(before, USUAL_NAME_COLUMN));
 }
 
 /*

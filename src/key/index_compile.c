@@ -12,8 +12,8 @@
 #include "key/index_compile.h"
 
 /* The position in IndexDef.columns if the expression is a bare column, or -1 */
-static int
-column_of(Expr *expression)
+int
+index_def_column_of(Expr *expression)
 {
 	while (IsA(expression, RelabelType))
 		expression = ((RelabelType *) expression)->arg;
@@ -21,19 +21,26 @@ column_of(Expr *expression)
 }
 
 /*
- * True if lower() maps ASCII as the C locale does under this collation.
- * Turkish collations, for one, do not turn "I" into "i".
+ * True if a call of lower() or upper() maps ASCII as the C locale does.  Under
+ * Turkish collations, for one, "I" and "i" do not turn into each other.
  */
-static bool
-lowers_ascii_plainly(Oid collation)
+bool
+case_mapping_is_plain(const FuncExpr *call)
 {
+	Oid collation = call->inputcollid;
 	char ascii[127];
 
+	Assert(call->funcid == F_LOWER_TEXT || call->funcid == F_UPPER_TEXT);
+
+	if (!OidIsValid(collation))
+		return false;
 	for (size_t i = 0; i < sizeof(ascii); i++)
 		ascii[i] = (char) (i + 1);
-	return OidIsValid(collation) &&
-		   strcmp(str_tolower(ascii, sizeof(ascii), collation),
-				  asc_tolower(ascii, sizeof(ascii))) == 0;
+	if (call->funcid == F_LOWER_TEXT)
+		return strcmp(str_tolower(ascii, sizeof(ascii), collation),
+					  asc_tolower(ascii, sizeof(ascii))) == 0;
+	return strcmp(str_toupper(ascii, sizeof(ascii), collation),
+				  asc_toupper(ascii, sizeof(ascii))) == 0;
 }
 
 /*
@@ -52,13 +59,14 @@ index_def_compile(IndexDef *def)
 		FuncExpr *call;
 
 		key_column->compiled = expression_planner(key_column->expression);
-		key_column->plain_column = column_of(key_column->compiled);
+		key_column->plain_column = index_def_column_of(key_column->compiled);
 		key_column->lower_column = -1;
 
 		call = (FuncExpr *) key_column->compiled;
 		if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
-			lowers_ascii_plainly(call->inputcollid))
-			key_column->lower_column = column_of(linitial(call->args));
+			case_mapping_is_plain(call))
+			key_column->lower_column =
+				index_def_column_of(linitial(call->args));
 	}
 
 	/*

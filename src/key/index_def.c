@@ -409,6 +409,18 @@ index_def_input_names(const IndexDef *def)
 	return names;
 }
 
+/* True if the key reads the table column of this name. */
+bool
+index_def_reads_column(const IndexDef *def, const char *name)
+{
+	for (int i = 0; i < def->key_input_count; i++)
+	{
+		if (strcmp(def->columns[i].name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* True if the key and the predicate call only built-in functions. */
 bool
 index_def_is_built_in(const IndexDef *def)

@@ -82,6 +82,7 @@ extern IndexDef *index_def_load(Oid index);
 extern List *index_def_load_valid(Oid table);
 extern List *index_def_input_names(const IndexDef *def);
 extern Expr *index_def_with_vars(const IndexDef *def, Expr *expression);
+extern bool index_def_reads_column(const IndexDef *def, const char *name);
 extern bool index_def_is_built_in(const IndexDef *def);
 extern bool index_def_hashing_may_run_query(const IndexDef *def);
 extern char *qualified_relation_name(Oid relation);

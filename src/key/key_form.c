@@ -10,8 +10,8 @@
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
 
+#include "key/index_compile.h"
 #include "key/key_form.h"
 
 /* One string.  These are all the forms that release 1.0.0's clients know. */
@@ -50,31 +50,6 @@ is_string(Oid type)
 	return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
 }
 
-/* True if the expression is IndexDef.columns[n], unchanged */
-static bool
-is_column(Expr *expression, int n)
-{
-	while (IsA(expression, RelabelType))
-		expression = ((RelabelType *) expression)->arg;
-	return IsA(expression, Param) && ((Param *) expression)->paramid == n + 1;
-}
-
-/*
- * True if upper() maps ASCII as the C locale does under this collation.
- * Turkish collations, for one, do not turn "i" into "I".
- */
-static bool
-uppers_ascii_plainly(Oid collation)
-{
-	char ascii[127];
-
-	for (size_t i = 0; i < sizeof(ascii); i++)
-		ascii[i] = (char) (i + 1);
-	return OidIsValid(collation) &&
-		   strcmp(str_toupper(ascii, sizeof(ascii), collation),
-				  asc_toupper(ascii, sizeof(ascii))) == 0;
-}
-
 /* The kind of a key column that is a table column, unchanged */
 static ColumnKind
 plain_kind(Oid type, const KeyColumnLayout *layout)
@@ -105,15 +80,13 @@ column_kind(const IndexDef *def, int n)
 
 	if (!IsA(call, FuncExpr) ||
 		(call->funcid != F_LOWER_TEXT && call->funcid != F_UPPER_TEXT) ||
-		!is_column(linitial(call->args), n))
+		index_def_column_of(linitial(call->args)) != n)
 		return COLUMN_OTHER_EXPRESSION;
 	if (!is_string(def->columns[n].base_type) || layout->padded)
 		return COLUMN_OTHER_TYPE;
-	if (call->funcid == F_LOWER_TEXT)
-		return key_column->lower_column == n ? COLUMN_LOWER
-											 : COLUMN_OTHER_CASE_MAPPING;
-	return uppers_ascii_plainly(call->inputcollid) ? COLUMN_UPPER
-												   : COLUMN_OTHER_CASE_MAPPING;
+	if (!case_mapping_is_plain(call))
+		return COLUMN_OTHER_CASE_MAPPING;
+	return call->funcid == F_LOWER_TEXT ? COLUMN_LOWER : COLUMN_UPPER;
 }
 
 /* The form of a key that is one string or lower() of it; 0 for any other */

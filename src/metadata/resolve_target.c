@@ -105,8 +105,7 @@ resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 static bool
 reads_username(const IndexDef *def)
 {
-	return list_member(index_def_input_names(def),
-					   makeString(USUAL_NAME_COLUMN));
+	return index_def_reads_column(def, USUAL_NAME_COLUMN);
 }
 
 static bool
