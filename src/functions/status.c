@@ -118,8 +118,8 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 
 	/* Without the table's locks, go by what a worker last saw of the index. */
 	if (filter_covers(&status.info.filter, eligibility != NULL
-											   ? eligibility->source
-											   : status.info.source))
+											   ? &eligibility->source
+											   : &status.info.source))
 	{
 		if (eligibility != NULL &&
 			!partitions_are_held(&status.info.filter, eligibility->tree))

@@ -47,7 +47,7 @@ count_missing(Target *target, BitsId bits, KeyEvaluator *evaluator, Oid relid)
 		{
 			key_compute(evaluator, &key);
 			missing += filter_ask(&target->cached.filter,
-								  target->cached.eligibility->source,
+								  &target->cached.eligibility->source,
 								  encoding_of_key(&evaluator->encoder, &key)) ==
 						   FILTER_LACKS &&
 					   (!target_is_partitioned(target) ||

@@ -296,7 +296,7 @@ filter_lacks(GateCall *call, Key *key, Datum value)
 		return false;
 	bits = filter_bits_id(&cached->filter);
 	set_column(call, key, call->column, value, false);
-	verdict = filter_ask(&cached->filter, cached->eligibility->source,
+	verdict = filter_ask(&cached->filter, &cached->eligibility->source,
 						 encoding_of_key(&call->encoder, key));
 
 	/* Newer bits may not hold the partition. */

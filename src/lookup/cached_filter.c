@@ -45,7 +45,7 @@ cached_filter_is_built(CachedFilter *cached)
 	filter_refresh(&cached->filter);
 	if (cached->eligibility->unusable_reason != NULL)
 		return false;
-	if (likely(filter_covers(&cached->filter, cached->eligibility->source)))
+	if (likely(filter_covers(&cached->filter, &cached->eligibility->source)))
 		return true;
 	filter_request_build(&cached->filter);
 	return false;

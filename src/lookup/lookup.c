@@ -107,7 +107,7 @@ ask_filter_of_partitions(Lookup *lookup, KeyBytes bytes)
 		!partition_list_is_ready(&lookup->partitions, cached))
 		return FILTER_NOT_USED;
 	bits = filter_bits_id(&cached->filter);
-	verdict = filter_ask(&cached->filter, cached->eligibility->source, bytes);
+	verdict = filter_ask(&cached->filter, &cached->eligibility->source, bytes);
 	return verdict != FILTER_NOT_USED && filter_bits_id(&cached->filter) == bits
 			   ? verdict
 			   : FILTER_NOT_USED;
@@ -127,7 +127,7 @@ ask_filter(Lookup *lookup, const Key *key)
 	verdict =
 		lookup->partitioned
 			? ask_filter_of_partitions(lookup, bytes)
-			: filter_ask(&cached->filter, cached->eligibility->source, bytes);
+			: filter_ask(&cached->filter, &cached->eligibility->source, bytes);
 
 	/* A build may have lost keys of a snapshot that is too old. */
 	return snapshot_may_be_too_old(GetActiveSnapshot()) ? FILTER_NOT_USED

@@ -51,7 +51,7 @@ filter_batch_ask(FilterBatch *batch, bool *lacks)
 	do
 	{
 		filter_refresh(filter);
-		if (!filter_covers(filter, source) || filter_bits_id(filter) != bits)
+		if (!filter_covers(filter, &source) || filter_bits_id(filter) != bits)
 			return false;
 		PAUSE_POINT("batch-reads-bits");
 		bloom_lacks_batch(&filter->current, batch->hashes, batch->count, lacks);

@@ -103,11 +103,11 @@ filter_has_encoding(const Filter *filter, uint64 encoding)
  * until a worker has checked the trigger.
  */
 static inline bool
-filter_covers(const Filter *filter, FilterSource source)
+filter_covers(const Filter *filter, const FilterSource *source)
 {
 	return filter->current.words != NULL &&
-		   registry_same_source(filter->source, source) &&
-		   (!source.from_replay || RecoveryInProgress());
+		   registry_same_source(&filter->source, source) &&
+		   (!source->from_replay || RecoveryInProgress());
 }
 
 /*
@@ -125,7 +125,7 @@ filter_awaits_trigger_check(const Filter *filter)
  * already, so that the filter has the key of every row that the snapshot sees.
  */
 static inline Verdict
-filter_ask(Filter *filter, FilterSource source, KeyBytes key)
+filter_ask(Filter *filter, const FilterSource *source, KeyBytes key)
 {
 	bool lacks;
 

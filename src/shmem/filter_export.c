@@ -27,7 +27,7 @@ filter_export_begin(Filter *filter, FilterSource source, FilterExport *export)
 	for (;;)
 	{
 		filter_refresh(filter);
-		if (!filter_covers(filter, source))
+		if (!filter_covers(filter, &source))
 			return false;
 		if (filter->journal_epoch != 0)
 			break;

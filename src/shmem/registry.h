@@ -171,10 +171,10 @@ registry_generation(void)
 
 /* True if bits that were built from one source serve for the other. */
 static inline bool
-registry_same_source(FilterSource a, FilterSource b)
+registry_same_source(const FilterSource *a, const FilterSource *b)
 {
-	return a.index == b.index && a.from_replay == b.from_replay &&
-		   a.fingerprint == b.fingerprint && a.encoding == b.encoding;
+	return a->index == b->index && a->from_replay == b->from_replay &&
+		   a->fingerprint == b->fingerprint && a->encoding == b->encoding;
 }
 
 /* Reading */

@@ -62,7 +62,7 @@ registry_switch_to_trigger(FilterId id, FilterSource source)
 	Assert(entry->filter.next.words == NULL);
 	replayed.from_replay = true;
 	switched = entry->filter.current.words != NULL &&
-			   registry_same_source(entry->filter.source, replayed);
+			   registry_same_source(&entry->filter.source, &replayed);
 	if (switched)
 	{
 		advance_generation();
@@ -82,7 +82,7 @@ registry_set_source(FilterId id, FilterSource source)
 	Entry *entry = entry_lock_existing(id);
 	int64 requests = entry->requests;
 
-	if (!registry_same_source(entry->filter.source, source))
+	if (!registry_same_source(&entry->filter.source, &source))
 	{
 		entry_release_current(entry);
 		entry->filter.source = source;
