@@ -83,6 +83,17 @@ typedef RelFileNode RelFileLocator;
 	index_beginscan(table, index, snapshot, keys, orderbys)
 #endif
 
+/* Counts a hit in shared buffers for pg_stat_io, which is new in 16. */
+#if PG_VERSION_NUM >= 180000
+#define count_io_hit() \
+	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT, 1, 0)
+#elif PG_VERSION_NUM >= 160000
+#define count_io_hit() \
+	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT)
+#else
+#define count_io_hit() ((void) 0)
+#endif
+
 /*
  * Does this backend hold a lock of mode "at_least", or a stronger one, on a
  * relation?  Before PostgreSQL 17, LockHeldByMe() checks for one exact mode,

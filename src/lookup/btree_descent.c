@@ -18,14 +18,13 @@
 
 #include "base/pause_point.h"
 #include "lookup/btree_descent.h"
+#include "shmem/recent_buffers.h"
 
-#define CACHE_LINE_BYTES 64
-
-/* Enough for the header and the line pointers of a leaf with short keys */
-#define PREFETCHED_HEAD_BYTES 1280
-
-/* How many steps of a binary search have their entries fetched together */
-#define PREFETCHED_STEPS 4
+/*
+ * A search of a page first compares only entries whose offsets are multiples of
+ * this, so that those can be fetched before it begins.
+ */
+#define COARSE_STRIDE 16
 
 /* Builds a palloc'd insertion scan key. */
 static BTScanInsert
@@ -45,40 +44,50 @@ search_key(Relation index, const Key *key)
 	return sought;
 }
 
-/* Prefetches the entries that a binary search may compare in its next steps. */
-static void
-prefetch_steps(Page page, OffsetNumber low, OffsetNumber high, int steps)
+/*
+ * Prefetches a page's header and special space.  Like prefetch_entries(), this
+ * must be inlined: GCC removes the calls of a function that only prefetches.
+ */
+static pg_attribute_always_inline void
+prefetch_ends(Buffer buffer)
 {
-	OffsetNumber middle = low + (high - low) / 2;
+	__builtin_prefetch(BufferGetPage(buffer));
+	__builtin_prefetch(BufferGetPage(buffer) + BLCKSZ - 1);
+}
 
-	if (low >= high)
-		return;
-	__builtin_prefetch(entry_at(page, middle));
-	if (steps == 1)
-		return;
-	prefetch_steps(page, low, middle, steps - 1);
-	prefetch_steps(page, OffsetNumberNext(middle), high, steps - 1);
+/* Prefetches the entries at multiples of "stride", from low up to high - 1. */
+static pg_attribute_always_inline void
+prefetch_entries(Page page, int low, int high, int stride)
+{
+	for (int offset = TYPEALIGN(stride, low); offset < high; offset += stride)
+		__builtin_prefetch(entry_at(page, offset));
 }
 
 /*
- * Binary search for the first entry that is not below the key; returns the
- * offset past the last if there is none.  prefetch_pages() has covered the
- * first steps.
+ * Binary search of a locked page for the first entry that is not below the key.
+ * Returns the offset past the last if there is none.
  */
 static OffsetNumber
 search_page(Relation index, BTScanInsert sought, Page page, bool *equal)
 {
-	OffsetNumber low = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-	OffsetNumber high = OffsetNumberNext(PageGetMaxOffsetNumber(page));
+	int low = P_FIRSTDATAKEY(BTPageGetOpaque(page));
+	int high = OffsetNumberNext(PageGetMaxOffsetNumber(page));
+	int stride = COARSE_STRIDE;
 
 	*equal = false;
-	for (int step = 0; low < high; step++)
+	while (low < high)
 	{
-		OffsetNumber middle = low + (high - low) / 2;
+		int middle;
 		int32 order;
 
-		if (step == PREFETCHED_STEPS && !P_ISROOT(BTPageGetOpaque(page)))
-			prefetch_steps(page, low, high, PREFETCHED_STEPS + 1);
+		if ((int) TYPEALIGN(stride, low) >= high)
+		{
+			stride = 1;
+			prefetch_entries(page, low, high, stride);
+		}
+		middle =
+			TYPEALIGN_DOWN(stride, (TYPEALIGN(stride, low) + high - 1) / 2);
+		Assert(middle >= low && middle < high);
 		order = _bt_compare(index, sought, page, middle);
 		if (order > 0)
 			low = OffsetNumberNext(middle);
@@ -91,28 +100,6 @@ search_page(Relation index, BTScanInsert sought, Page page, bool *equal)
 	return low;
 }
 
-/*
- * From a locked page, goes right to the one that covers the key, and locks it.
- */
-static Buffer
-move_right(Relation index, BTScanInsert sought, Buffer buffer)
-{
-	for (;;)
-	{
-		Page page = BufferGetPage(buffer);
-		BTPageOpaque opaque = BTPageGetOpaque(page);
-
-		if (!P_IGNORE(opaque) &&
-			(P_RIGHTMOST(opaque) ||
-			 _bt_compare(index, sought, page, P_HIKEY) <= 0))
-			return buffer;
-		if (P_RIGHTMOST(opaque))
-			elog(ERROR, "the last page of a level of index \"%s\" is deleted",
-				 RelationGetRelationName(index));
-		buffer = _bt_relandgetbuf(index, buffer, opaque->btpo_next, BT_READ);
-	}
-}
-
 static void
 lock_page(Relation index, Buffer buffer)
 {
@@ -121,79 +108,118 @@ lock_page(Relation index, Buffer buffer)
 }
 
 /*
- * From a locked internal page, pins the child for the key, without reading it.
+ * From the descent's page, goes right to the one that covers the key, and
+ * leaves that locked.  Returns what search_page() finds there.
+ *
+ * No entry is above the high key, so that is compared only if the key is above
+ * all entries.
  */
-static void
-step_down(Descent *descent, Relation index)
+static OffsetNumber
+search_level(Descent *descent, Relation index, bool *equal)
 {
-	Buffer parent = move_right(index, descent->sought, descent->buffer);
-	Page page = BufferGetPage(parent);
-	OffsetNumber offset;
-	BlockNumber child;
-	bool equal;
+	lock_page(index, descent->buffer);
+	for (;;)
+	{
+		Page page = BufferGetPage(descent->buffer);
+		BTPageOpaque opaque = BTPageGetOpaque(page);
 
-	/* An internal page's first entry is below every key. */
-	offset =
-		OffsetNumberPrev(search_page(index, descent->sought, page, &equal));
-	Assert(offset >= P_FIRSTDATAKEY(BTPageGetOpaque(page)));
-	Assert(BTPageGetOpaque(page)->btpo_level == descent->level);
-	child = BTreeTupleGetDownLink(entry_at(page, offset));
-	_bt_relbuf(index, parent);
-	descent->buffer = ReadBuffer(index, child);
-	descent->level--;
+		if (!P_IGNORE(opaque))
+		{
+			OffsetNumber offset =
+				search_page(index, descent->sought, page, equal);
+
+			if (offset <= PageGetMaxOffsetNumber(page) || P_RIGHTMOST(opaque) ||
+				_bt_compare(index, descent->sought, page, P_HIKEY) <= 0)
+				return offset;
+		}
+		if (P_RIGHTMOST(opaque))
+			elog(ERROR, "the last page of a level of index \"%s\" is deleted",
+				 RelationGetRelationName(index));
+		descent->buffer = _bt_relandgetbuf(index, descent->buffer,
+										   opaque->btpo_next, BT_READ);
+	}
 }
 
-/* Starts at the root, and goes one level down unless that is a leaf. */
+/* Sets the descent's next page, from what a search of an internal page found.
+ */
 static void
-leave_root(Descent *descent, Relation index, const Key *key)
+choose_child(Descent *descent, Relation index, Page page, OffsetNumber found)
 {
-	pgstat_count_index_scan(index);
-	*descent = (Descent){.sought = search_key(index, key)};
-	descent->buffer = _bt_getroot(index, NULL, BT_READ);
-	if (!BufferIsValid(descent->buffer))
-		return;
-	descent->level =
-		BTPageGetOpaque(BufferGetPage(descent->buffer))->btpo_level;
-	if (descent->level > 0)
-		step_down(descent, index);
-	else
-		_bt_unlockbuf(index, descent->buffer);
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
+
+	/* An internal page's first entry is below every key. */
+	Assert(found > P_FIRSTDATAKEY(BTPageGetOpaque(page)));
+	descent->block =
+		BTreeTupleGetDownLink(entry_at(page, OffsetNumberPrev(found)));
+	recent_buffers_prefetch(index, descent->block);
 }
 
 /*
- * Fetches what search_page() reads first of each descent's page.  Each loop
- * needs what the one before has fetched.
+ * Sets each descent's first page, given the locked root, and returns its level.
+ * That is a child of the root, so that all keys share one lock on the root.  If
+ * the root is a leaf, or has just been split, it is the root itself.
+ */
+static uint32
+start_at_root(Descent *descents, Relation index, Buffer root, int count)
+{
+	Page page = BufferGetPage(root);
+	BTPageOpaque opaque = BTPageGetOpaque(page);
+	bool equal;
+
+	if (P_ISLEAF(opaque) || !P_RIGHTMOST(opaque))
+	{
+		for (int i = 0; i < count; i++)
+			descents[i].block = BufferGetBlockNumber(root);
+		return opaque->btpo_level;
+	}
+	for (int i = 0; i < count; i++)
+		choose_child(&descents[i], index, page,
+					 search_page(index, descents[i].sought, page, &equal));
+	return opaque->btpo_level - 1;
+}
+
+/*
+ * Pins each descent's next page, and fetches what search_page() reads of it
+ * first.  Each loop needs what the one before has fetched.
  */
 static void
-prefetch_pages(const Descent *descents, Relation index, int count)
+pin_pages(Descent *descents, Relation index, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
-		__builtin_prefetch(BufferGetPage(descents[i].buffer));
-		__builtin_prefetch(BufferGetPage(descents[i].buffer) + BLCKSZ - 1);
+		Buffer guess = recent_buffers_guess(index, descents[i].block);
+
+		if (BufferIsValid(guess))
+			prefetch_ends(guess);
 	}
 	for (int i = 0; i < count; i++)
 	{
-		for (int at = CACHE_LINE_BYTES; at < PREFETCHED_HEAD_BYTES;
-			 at += CACHE_LINE_BYTES)
-			__builtin_prefetch(BufferGetPage(descents[i].buffer) + at);
+		descents[i].buffer = recent_buffers_read(index, descents[i].block);
+		prefetch_ends(descents[i].buffer);
 	}
+	PAUSE_POINT("probe-pinned-page");
 	for (int i = 0; i < count; i++)
 	{
 		Page page = BufferGetPage(descents[i].buffer);
 
 		lock_page(index, descents[i].buffer);
 		if (!P_IGNORE(BTPageGetOpaque(page)))
-		{
-			OffsetNumber first = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-
-			prefetch_steps(page, P_HIKEY, first, 1);
-			prefetch_steps(page, first,
-						   OffsetNumberNext(PageGetMaxOffsetNumber(page)),
-						   PREFETCHED_STEPS);
-		}
+			prefetch_entries(page, P_FIRSTDATAKEY(BTPageGetOpaque(page)),
+							 OffsetNumberNext(PageGetMaxOffsetNumber(page)),
+							 COARSE_STRIDE);
 		_bt_unlockbuf(index, descents[i].buffer);
 	}
+}
+
+/* From a pinned internal page, chooses the child for the key, and unpins. */
+static void
+step_down(Descent *descent, Relation index)
+{
+	bool equal;
+	OffsetNumber found = search_level(descent, index, &equal);
+
+	choose_child(descent, index, BufferGetPage(descent->buffer), found);
+	_bt_relbuf(index, descent->buffer);
 }
 
 /*
@@ -203,32 +229,28 @@ prefetch_pages(const Descent *descents, Relation index, int count)
 void
 descent_go_down(Descent *descents, Relation index, const Key *keys, int count)
 {
-	bool has_pages = true;
-	bool moved = true;
+	Buffer root;
+	uint32 level;
 
 	Assert(ActiveSnapshotSet());
 
 	for (int i = 0; i < count; i++)
 	{
-		leave_root(&descents[i], index, &keys[i]);
-		has_pages &= BufferIsValid(descents[i].buffer);
+		pgstat_count_index_scan(index);
+		descents[i] = (Descent){.sought = search_key(index, &keys[i])};
 	}
+	root = _bt_getroot(index, NULL, BT_READ);
+	if (!BufferIsValid(root))
+		return;
+	level = start_at_root(descents, index, root, count);
+	_bt_relbuf(index, root);
 
-	/* If the root was split meanwhile, they are not all on one level. */
-	while (moved)
+	pin_pages(descents, index, count);
+	for (; level > 0; level--)
 	{
-		moved = false;
-		PAUSE_POINT("probe-pinned-page");
-		if (has_pages)
-			prefetch_pages(descents, index, count);
 		for (int i = 0; i < count; i++)
-		{
-			if (descents[i].level == 0)
-				continue;
-			lock_page(index, descents[i].buffer);
 			step_down(&descents[i], index);
-			moved = true;
-		}
+		pin_pages(descents, index, count);
 	}
 }
 
@@ -246,11 +268,9 @@ descent_search(Descent *descent, Relation index, ItemPointer row)
 
 	if (!BufferIsValid(descent->buffer))
 		return DESCENT_ABSENT;
-	lock_page(index, descent->buffer);
-	descent->buffer = move_right(index, descent->sought, descent->buffer);
+	offset = search_level(descent, index, &equal);
 	page = BufferGetPage(descent->buffer);
 	Assert(P_ISLEAF(BTPageGetOpaque(page)));
-	offset = search_page(index, descent->sought, page, &equal);
 
 	/* Equal entries may yet follow a dead one, or begin on the next leaf. */
 	if (offset > PageGetMaxOffsetNumber(page) ||

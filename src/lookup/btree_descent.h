@@ -12,8 +12,8 @@
 typedef struct Descent
 {
 	BTScanInsert sought;
+	BlockNumber block; /* the page to pin next */
 	Buffer buffer; /* pinned and not locked; invalid if the index is empty */
-	uint32 level;  /* of that page; 0 for a leaf */
 } Descent;
 
 typedef enum DescentResult

@@ -14,6 +14,7 @@
 #include "shmem/partition_set.h"
 #include "shmem/persist.h"
 #include "shmem/pool.h"
+#include "shmem/recent_buffers.h"
 #include "shmem/registry_internal.h"
 #include "shmem/replay_map.h"
 #include "shmem/setup.h"
@@ -32,6 +33,7 @@ request_shmem(void)
 	RequestAddinShmemSpace(counters_shmem_size());
 	RequestAddinShmemSpace(journal_shmem_size());
 	RequestAddinShmemSpace(worker_queue_shmem_size());
+	RequestAddinShmemSpace(recent_buffers_shmem_size());
 	registry_shmem_request();
 	partition_set_shmem_request();
 	replay_map_shmem_request();
@@ -48,6 +50,7 @@ start_shmem(void)
 	counters_shmem_init();
 	journal_shmem_init();
 	worker_queue_shmem_init();
+	recent_buffers_shmem_init();
 	registry_shmem_init();
 	partition_set_shmem_init();
 	replay_map_shmem_init();
