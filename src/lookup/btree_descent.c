@@ -140,8 +140,7 @@ search_level(Descent *descent, Relation index, bool *equal)
 	}
 }
 
-/* Sets the descent's next page, from what a search of an internal page found.
- */
+/* Sets the descent's next page from a search of an internal page. */
 static void
 choose_child(Descent *descent, Relation index, Page page, OffsetNumber found)
 {
@@ -155,9 +154,12 @@ choose_child(Descent *descent, Relation index, Page page, OffsetNumber found)
 }
 
 /*
- * Sets each descent's first page, given the locked root, and returns its level.
- * That is a child of the root, so that all keys share one lock on the root.  If
- * the root is a leaf, or has just been split, it is the root itself.
+ * Sets each descent's first page, and returns the level of those pages.  They
+ * are children of the locked root, so that all keys share one lock on the root.
+ *
+ * A root that is a leaf is itself the first page.  So is one that has been
+ * split and is still named by the metapage: a key may then belong to its right
+ * sibling, and only search_level() goes right.
  */
 static uint32
 start_at_root(Descent *descents, Relation index, Buffer root, int count)
