@@ -158,8 +158,8 @@ choose_child(Descent *descent, Relation index, Page page, OffsetNumber found)
  * are children of the locked root, so that all keys share one lock on the root.
  *
  * A root that is a leaf is itself the first page.  So is one that has been
- * split and is still named by the metapage: a key may then belong to its right
- * sibling, and only search_level() goes right.
+ * split and is still named by the metapage.  A key may then belong to its right
+ * sibling, which is one step away on this level and many on the next.
  */
 static uint32
 start_at_root(Descent *descents, Relation index, Buffer root, int count)

@@ -21,11 +21,25 @@ $primary->backup('empty');
 my $start = $primary->lsn('insert');
 $primary->sql(
 	q{SELECT format('INSERT INTO users VALUES (wide(%s))', n)
-	  FROM generate_series(2, 200, 2) n \gexec});
+	  FROM generate_series(200, 2, -2) n \gexec});
 
 # The first new root is a leaf, and the second the parent of two leaves.
 my @new_roots =
   map { /lsn: (\S+),.*NEWROOT/ } btree_records($primary, $start);
+
+# How many index pages a new session reads to find the min or the max name
+sub pages_for
+{
+	my ($node, $aggregate) = @_;
+	my $pages = "pg_stat_get_xact_blocks_fetched('users_key'::regclass)";
+
+	return $node->sql(
+		"BEGIN;
+		 SELECT $aggregate(username) AS name FROM users \\gset
+		 SELECT $pages AS before \\gset
+		 SELECT username_maybe_taken('users_key', :'name'::text) AS taken \\gset
+		 SELECT $pages - :before WHERE :'taken'");
+}
 
 for my $level (0, 1)
 {
@@ -53,6 +67,8 @@ for my $level (0, 1)
 		),
 		'0|0|t',
 		'a batch and single lookups agree with EXISTS');
+	is(pages_for($standby, 'max') - pages_for($standby, 'min'),
+		1, 'the last name takes one step to the right');
 	$standby->stop;
 }
 
