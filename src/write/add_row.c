@@ -20,6 +20,7 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -56,22 +57,25 @@ typedef struct FilterWriter
 	CheckedKeyState *checked; /* if reader->needs_check */
 } FilterWriter;
 
+/*
+ * Each statement allocates this, so it is one small chunk.  A single-row INSERT
+ * nearly fills its executor's first memory block, and a second costs a
+ * malloc().
+ */
 struct AddRowState
 {
-	MemoryContext parent;
+	uint64 cache_counter;
+	MemoryContext context;
+	FilterWriter *writers;
+	int writer_count;
+	Oid table;
+	Oid role;
+	BlockNumber known_blocks;
 
 	/* As of the state's creation, and whether any row since has seen others */
 	Oid first_role;
-	char *first_search_path;
 	bool settings_changed;
-
-	Oid table;
-	Oid role;
-	uint64 cache_counter;
-	MemoryContext context;
-	BlockNumber known_blocks;
-	int writer_count;
-	FilterWriter *writers;
+	char first_search_path[FLEXIBLE_ARRAY_MEMBER];
 };
 
 /* A row that is being added to one filter */
@@ -179,7 +183,8 @@ prepare_state(AddRowState *state, Oid table)
 	if (filters == NIL)
 		return false;
 
-	state->context = cache_renew_context(state->context, state->parent);
+	state->context =
+		cache_renew_context(state->context, GetMemoryChunkContext(state));
 	state->writer_count = list_length(filters);
 	state->writers = MemoryContextAllocZero(
 		state->context, state->writer_count * sizeof(FilterWriter));
@@ -381,12 +386,12 @@ fetch_and_add(AddRowState *state, ItemPointer tid)
 AddRowState *
 add_row_create_state(MemoryContext context)
 {
-	AddRowState *state = MemoryContextAllocZero(context, sizeof(AddRowState));
+	size_t path_size = strlen(namespace_search_path) + 1;
+	AddRowState *state = MemoryContextAllocZero(
+		context, offsetof(AddRowState, first_search_path) + path_size);
 
-	state->parent = context;
 	state->first_role = GetUserId();
-	state->first_search_path =
-		MemoryContextStrdup(context, namespace_search_path);
+	memcpy(state->first_search_path, namespace_search_path, path_size);
 	return state;
 }
 
