@@ -86,13 +86,12 @@ best_hashes(double keys_per_block)
 	return hashes;
 }
 
-/* The smallest filter that holds this many keys at no more than this rate */
-BloomSize
-bloom_size_for_rate(uint64_t keys, double rate)
+/* The most keys per block that give no more than this rate */
+static double
+highest_load(double rate)
 {
 	double fits = 0;
 	double overflows = BLOOM_BLOCK_BITS;
-	BloomSize size;
 
 	for (int step = 0; step < 24; step++)
 	{
@@ -103,9 +102,25 @@ bloom_size_for_rate(uint64_t keys, double rate)
 		else
 			overflows = load;
 	}
-	size.blocks = (uint64_t) fmax(1, ceil((double) keys / fits));
-	size.hashes = best_hashes(fits);
-	return size;
+	return fits;
+}
+
+/* The smallest filter that holds this many keys at no more than this rate */
+BloomSize
+bloom_size_for_rate(uint64_t keys, double rate)
+{
+	/* The search takes milliseconds, and most calls are for the same rate. */
+	static double last_rate = NAN;
+	static double load;
+	static uint32_t hashes;
+
+	if (rate != last_rate)
+	{
+		last_rate = rate;
+		load = highest_load(rate);
+		hashes = best_hashes(load);
+	}
+	return (BloomSize){(uint64_t) fmax(1, ceil((double) keys / load)), hashes};
 }
 
 /* The size with the lowest false positive rate for a fixed number of blocks */

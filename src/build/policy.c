@@ -212,25 +212,18 @@ blocks_per_name(double rate)
 FilterDemand
 policy_demand(FilterOptions options, ScanCounts counts, int64 capacity)
 {
-	/* Sizing takes a millisecond, and most filters have the same rate. */
-	static double rate;
-	static double at_rate;
 	static double at_worst_rate;
 
-	if (rate != options.rate)
-	{
-		rate = options.rate;
-		at_rate = blocks_per_name(rate);
+	if (at_worst_rate == 0)
 		at_worst_rate = blocks_per_name(MAX_RATE);
-	}
 	return (FilterDemand){
 		.names = counts.names,
 		.fewest_names = counts.estimated
 							? (int64) ((double) counts.names / SAMPLING_ERROR)
 							: counts.names,
-		.blocks_per_name = at_rate,
+		.blocks_per_name = blocks_per_name(options.rate),
 		.least_blocks_per_name = at_worst_rate,
-		.wanted_blocks = bloom_size_for_rate(capacity, rate).blocks,
+		.wanted_blocks = bloom_size_for_rate(capacity, options.rate).blocks,
 	};
 }
 
