@@ -146,6 +146,24 @@ compute_key(Lookup *lookup, Key *key)
 }
 
 /*
+ * Like compute_key(), with this value in "column".  A value that is itself the
+ * key does not go through the evaluator.
+ */
+static inline bool
+compute_key_with(Lookup *lookup, int column, NullableDatum value, Key *key)
+{
+	if (lookup->evaluator.is_one_column)
+	{
+		Assert(lookup->target->def->key_input_count == 1);
+		key->values[0] = value.value;
+		key->isnull[0] = value.isnull;
+		return !value.isnull;
+	}
+	key_set_column(&lookup->evaluator, column, value.value, value.isnull);
+	return compute_key(lookup, key);
+}
+
+/*
  * True if a row visible to the active snapshot has the key whose columns are
  * set in lookup->evaluator.  Call lookup_open first.
  */
@@ -213,7 +231,6 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	FilterBatch batch;
 	int places[FILTER_BATCH_SIZE];
 	bool lacks[FILTER_BATCH_SIZE];
-	int hashed = 0;
 	int lacking = 0;
 
 	Assert(count <= FILTER_BATCH_SIZE);
@@ -230,9 +247,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 		if (answers[i] != ANSWER_PENDING)
 			continue;
 		CHECK_FOR_INTERRUPTS();
-		key_set_column(&lookup->evaluator, column, values[i].value,
-					   values[i].isnull);
-		if (!compute_key(lookup, &key))
+		if (!compute_key_with(lookup, column, values[i], &key))
 		{
 			answers[i] = ANSWER_FREE;
 			continue;
@@ -241,17 +256,17 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			continue;
 		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
 		places[filter_batch_add(&batch, bytes)] = i;
-		hashed++;
 	}
 	if (!filter_batch_ask(&batch, lacks) ||
 		snapshot_may_be_too_old(GetActiveSnapshot()))
 		return;
 
-	for (int i = 0; i < hashed; i++)
+	for (int i = 0; i < batch.count; i++)
 	{
 		if (lacks[i])
 			answers[places[i]] = ANSWER_FREE;
-		passed[places[i]] = !lacks[i];
+		else
+			passed[places[i]] = true;
 		lacking += lacks[i];
 	}
 	filter_count_lookups(&lookup->target->cached.filter, lacking, FILTER_LACKS,
@@ -278,10 +293,8 @@ ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
 			if (answers[next] != ANSWER_PENDING)
 				continue;
 			CHECK_FOR_INTERRUPTS();
-			key_set_column(&lookup->evaluator, column, values[next].value,
-						   values[next].isnull);
 			answers[next] = ANSWER_FREE;
-			if (compute_key(lookup, &keys[size]))
+			if (compute_key_with(lookup, column, values[next], &keys[size]))
 				places[size++] = next;
 			else
 				filter_count_lookups(filter, 1, FILTER_NOT_USED, false);

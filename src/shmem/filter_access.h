@@ -13,7 +13,8 @@
 #include "shmem/counters.h"
 #include "shmem/registry.h"
 
-#define FILTER_BATCH_SIZE 512
+/* A larger batch has more false positives to take down the index together. */
+#define FILTER_BATCH_SIZE 1024
 
 typedef enum Verdict
 {
