@@ -8,7 +8,7 @@ use Test::More;
 use UsernameBloom::Replication qw(launch_primary launch_standby);
 use UsernameBloom::Torture;
 use UsernameBloom::Torture::Comparison qw(%READERS compare_by);
-use UsernameBloom::Torture::Tables qw(%TABLES);
+use UsernameBloom::Torture::Tables qw(%TABLES sign_up);
 
 # The two change roles during the run.
 my $first = launch_primary(
@@ -63,8 +63,6 @@ sub ruled_out_by_gate
 	return map { $counts[ $_ + 1 ] - $counts[$_] } keys @statements;
 }
 
-# Without statistics, a plan may scan a whole realm, which cannot be gated.
-$torture->{primary}->sql('ANALYZE');
 $torture->{primary}->wait_for_catchup($torture->{standby});
 for my $table (sort keys %TABLES)
 {
@@ -77,7 +75,20 @@ for my $table (sort keys %TABLES)
 		$node->wait_ready($table);
 		is($node->sql("SELECT username_bloom.verify('$table')"),
 			0, "$table on the $server ends with every name in its filter");
-		cmp_ok(min(ruled_out_by_gate($node, $table)),
+	}
+}
+
+# If a table was just truncated, or has no statistics, a plan may scan a whole
+# realm, which cannot be gated.
+$torture->{primary}->sql(sign_up($_, 0, 3000)) for sort keys %TABLES;
+$torture->{primary}->sql('ANALYZE');
+$torture->{primary}->wait_for_catchup($torture->{standby});
+for my $table (sort keys %TABLES)
+{
+	for my $server ($torture->servers_of($table))
+	{
+		$torture->{$server}->wait_ready($table);
+		cmp_ok(min(ruled_out_by_gate($torture->{$server}, $table)),
 			'>', 0,
 			"$table on the $server has each gated reader use its filter");
 	}
