@@ -38,6 +38,15 @@ SELECT username_maybe_taken_each('users', ARRAY['user1', NULL, 'user10'], NULL);
 CALL check_index('username text', $$(nullif(username, 'user1'))$$,
                  $$nullif(username, 'user1') = nullif(asked, 'user1')$$);
 
+-- A key takes an argument for each column that it names, even one that the planner drops.
+CALL check_index('username text, realm int', '((CASE WHEN true THEN username ELSE realm::text END))',
+                 key => 'asked, 7', stored => 'asked, 7');
+INSERT INTO users VALUES (NULL, 7);
+SELECT username_maybe_taken_each('users', 'user1', ARRAY[7, 8, NULL]) AS taken,
+       username_maybe_taken_each('users', 'free1', ARRAY[7, 8, NULL]) AS free,
+       username_maybe_taken_each('users', ARRAY['user1', NULL, 'free1'], 7) AS with_null,
+       username_maybe_taken('users', NULL, 7) AS null_alone;
+
 -- Integers, uuids and others whose equal values have equal bytes
 \set number 'substr(asked, 4 + (asked LIKE ''user%'')::int)::int + 50 * (asked LIKE ''new%'')::int'
 \set numbers 'SELECT generate_series(-200, 200)'

@@ -24,8 +24,9 @@ key_init(KeyEvaluator *evaluator, const IndexDef *def, MemoryContext context)
 	Assert(def->key_columns[0].compiled != NULL);
 	def = index_def_for_search_path(def);
 	*evaluator = (KeyEvaluator){.def = def, .context = context};
-	evaluator->is_one_column =
-		def->layout.column_count == 1 && def->key_columns[0].plain_column == 0;
+	evaluator->is_one_column = def->layout.column_count == 1 &&
+							   def->key_input_count == 1 &&
+							   def->key_columns[0].plain_column == 0;
 	evaluator->columns = makeParamList(def->column_count);
 	for (int i = 0; i < def->column_count; i++)
 		evaluator->columns->params[i] =

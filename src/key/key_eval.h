@@ -19,7 +19,7 @@ typedef struct KeyEvaluator
 	MemoryContext context;
 	ParamListInfo columns;
 	KeyEncoder encoder;
-	bool is_one_column; /* the key is the first column as it stands */
+	bool is_one_column; /* the key reads one column, and is its value */
 
 	/* Set up at first use: most keys need none of this */
 	ExprContext *expression_context;
