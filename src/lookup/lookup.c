@@ -231,6 +231,7 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 	FilterBatch batch;
 	int places[FILTER_BATCH_SIZE];
 	bool lacks[FILTER_BATCH_SIZE];
+	int hashed = 0;
 	int lacking = 0;
 
 	Assert(count <= FILTER_BATCH_SIZE);
@@ -256,12 +257,13 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			continue;
 		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
 		places[filter_batch_add(&batch, bytes)] = i;
+		hashed++;
 	}
 	if (!filter_batch_ask(&batch, lacks) ||
 		snapshot_may_be_too_old(GetActiveSnapshot()))
 		return;
 
-	for (int i = 0; i < batch.count; i++)
+	for (int i = 0; i < hashed; i++)
 	{
 		if (lacks[i])
 			answers[places[i]] = ANSWER_FREE;
