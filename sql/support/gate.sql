@@ -74,6 +74,8 @@ END $$;
 CREATE PROCEDURE why(query text) LANGUAGE plpgsql AS $$
 BEGIN
     SET LOCAL username_bloom.gate_queries = on;
+    -- This fills the catalog caches, which tell at DEBUG1 when they grow.
+    EXECUTE 'EXPLAIN ' || query;
     SET LOCAL client_min_messages = debug1;
     EXECUTE query;
 END $$;

@@ -46,7 +46,7 @@ END
 	$pgbouncer->kill_kill if $pgbouncer;
 }
 
-$pooler->wait_until('SELECT true');
+$pooler->wait_for_connections;
 
 $pooler->attach('users');
 $pooler->answers_exactly('users', 'attach, wait_ready and lookups work');

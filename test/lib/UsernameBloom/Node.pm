@@ -9,6 +9,7 @@ use parent 'PostgreSQL::Test::Cluster';
 use Carp qw(croak);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
+use Time::HiRes qw(usleep);
 
 sub _literal
 {
@@ -81,6 +82,22 @@ sub wait_until
 
 	$self->poll_query_until($options{dbname} // 'postgres', $query)
 	  or croak "timed out waiting for: $query";
+	return;
+}
+
+# Polls until a query can be run.  wait_until() will not do: it writes to psql's
+# input, and dies if psql has already failed to connect.
+sub wait_for_connections
+{
+	my ($self) = @_;
+	my @psql = ('psql', '-X', '-d', $self->connstr('postgres'), '-c', 'SELECT');
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until (PostgreSQL::Test::Utils::run_log(\@psql))
+	{
+		croak 'timed out waiting for connections' if time > $deadline;
+		usleep(100_000);
+	}
 	return;
 }
 

@@ -325,7 +325,7 @@ sub _cause_outage
 		$self->_note_kept_filters($log_end, @ready);
 		return;
 	}
-	$how eq 'kill' ? $node->wait_until('SELECT true') : $node->start;
+	$how eq 'kill' ? $node->wait_for_connections : $node->start;
 	return;
 }
 
