@@ -24,7 +24,6 @@ my %FOR_ANY_TABLE = (
 		ALTER TABLE <t> ALTER deleted TYPE boolean USING id > 0 AND NOT deleted;
 		<check> <end>',
 	'REINDEX' => 'REINDEX INDEX <t>_key;',
-	'REINDEX CONCURRENTLY' => 'REINDEX INDEX CONCURRENTLY <t>_key;',
 	'VACUUM FULL' => 'VACUUM FULL <t>;',
 	'CLUSTER' => 'CLUSTER <t> USING <t>_pkey;',
 	'TRUNCATE' => 'BEGIN; TRUNCATE <t>; <permanent_rows> <write> <check> <end>',
@@ -80,6 +79,10 @@ my $SWAP_TABLES = q{SELECT username_bloom.detach('<t>'); <sleep> %s
 	ALTER TABLE <t> ADD PRIMARY KEY (id, realm); <index key> <attach>};
 
 my %FOR_PLAIN_TABLES = (
+
+   # On a partitioned index this first locks the partitions' indexes in turn, so
+	# it can deadlock with an INSERT into several, with or without a filter.
+	'REINDEX CONCURRENTLY' => 'REINDEX INDEX CONCURRENTLY <t>_key;',
 	'swap indexes concurrently' =>
 	  '<index new CONCURRENTLY> <write> DROP INDEX CONCURRENTLY <t>_key;',
 	'swap indexes under one name' => 'ALTER INDEX <t>_key RENAME TO <t>_old;
