@@ -80,8 +80,8 @@ my $SWAP_TABLES = q{SELECT username_bloom.detach('<t>'); <sleep> %s
 
 my %FOR_PLAIN_TABLES = (
 
-   # On a partitioned index this first locks the partitions' indexes in turn, so
-	# it can deadlock with an INSERT into several, with or without a filter.
+	# On a partitioned index this first locks the partitions' indexes in turn,
+	# so it can deadlock with an INSERT into several, even without a filter.
 	'REINDEX CONCURRENTLY' => 'REINDEX INDEX CONCURRENTLY <t>_key;',
 	'swap indexes concurrently' =>
 	  '<index new CONCURRENTLY> <write> DROP INDEX CONCURRENTLY <t>_key;',

@@ -102,6 +102,18 @@ sub prepared
 	  . "$ending PREPARED '$transaction_id';\n";
 }
 
+# The rollback would release the table, but not the sequence that pg_repack's
+# trigger has used.  The next write could then deadlock with pg_repack, so the
+# tables that it runs on are locked first.
+sub _rolled_back_sign_up
+{
+	my ($table, $writer) = @_;
+	my $lock = "LOCK ONLY $table IN ROW EXCLUSIVE MODE;";
+
+	return join '', $TABLES{$table}{partitions} ? () : $lock, 'SAVEPOINT s;',
+	  sign_up($table, $writer), "ROLLBACK TO s;\n";
+}
+
 # A writer keeps to its own rows, so it has no reason to meet any error.
 sub _write
 {
@@ -114,7 +126,7 @@ sub _write
 		"UPDATE $table SET deleted = NOT deleted WHERE $some;\n",
 		"UPDATE $table SET realm = (realm + 1) % 3 WHERE $some;\n",
 		"DELETE FROM $table WHERE $some;\n",
-		'SAVEPOINT s;' . sign_up($table, $writer) . "ROLLBACK TO s;\n",
+		_rolled_back_sign_up($table, $writer),
 		"SET LOCAL session_replication_role = replica;\n",
 		_delete_old($table, $writer),
 		_sleep(0.03));
