@@ -107,11 +107,11 @@ bulk_add_hashes(BulkAdd *bulk, const uint64_t *hashes, int count)
 		uint64 range =
 			bloom_block_number(&copy.bloom, hashes[i]) / BLOOM_RANGE_BLOCKS;
 		uint32 place = copy.counts[range]++;
-		uint64_t *slot = &copy.hashes[range * copy.capacity + place];
+		uint64_t *next = &copy.hashes[range * copy.capacity + place];
 
 		/* The CPU's own prefetcher cannot follow so many ranges. */
-		__builtin_prefetch((char *) slot + PG_CACHE_LINE_SIZE, 1);
-		*slot = hashes[i];
+		__builtin_prefetch((char *) next + PG_CACHE_LINE_SIZE, 1);
+		*next = hashes[i];
 		if (place + 1 == copy.capacity)
 			flush_range(bulk, range);
 	}

@@ -212,6 +212,7 @@ blocks_per_name(double rate)
 FilterDemand
 policy_demand(FilterOptions options, ScanCounts counts, int64 capacity)
 {
+	/* Kept here, since bloom_size_for_rate() remembers only its last rate. */
 	static double at_worst_rate;
 
 	if (at_worst_rate == 0)
