@@ -9,8 +9,7 @@ use UsernameBloom::Replication qw(launch_primary launch_standby btree_records);
 
 my $primary = launch_primary(
 	'primary', conf => 'autovacuum = off
-		allow_in_place_tablespaces = on
-		max_standby_streaming_delay = 0');
+		allow_in_place_tablespaces = on');
 my $standby = launch_standby('standby', $primary);
 
 sub replay
@@ -19,6 +18,15 @@ sub replay
 
 	$primary->sql($sql, %options);
 	$primary->wait_for_catchup($standby, 'replay', $primary->lsn('insert'));
+	return;
+}
+
+sub set_streaming_delay
+{
+	my ($delay) = @_;
+
+	$standby->sql("ALTER SYSTEM SET max_standby_streaming_delay = $delay");
+	$standby->reload;
 	return;
 }
 
@@ -150,8 +158,10 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 	$_->quit for $holder, $reader;
 }
 
-# Replay wants a lock that the standby's worker holds, and cancels it.
+# Replay wants a lock that the standby's worker holds, and cancels it.  With
+# no delay even a pinned page can cancel a query, so that lasts only this long.
 {
+	set_streaming_delay(0);
 	my $offset = $standby->log_end;
 	my $scan = UsernameBloom::PausePoint->arm($standby, 'build-reads-leaves');
 
@@ -162,6 +172,7 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 		$standby->log_since($offset),
 		qr/\[$worker\] .*conflict with recovery/,
 		'a build meets a conflict');
+	set_streaming_delay('DEFAULT');
 	$scan->release;
 	recovers('a recovery conflict');
 }

@@ -2,14 +2,18 @@
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 use UsernameBloom::Partitions qw(changes follows fresh_users launch_realms
   sql_of wait_ready);
 use UsernameBloom::Replication qw(launch_standby);
 
 my ($node, $writer) = launch_realms();
 
-my $standby = launch_standby('standby', $node);
+# With the delay, every wait for replay begins before replay has finished.
+my $standby =
+  launch_standby('standby', $node, conf => 'recovery_min_apply_delay = 10ms');
 my $follower = $standby->session;
 
 # A commit flushes the WAL of a rollback before it, too.
@@ -19,10 +23,15 @@ sub replay
 	my ($lsn) = $writer->query_safe(
 		"$sql; UPDATE probes SET name = name WHERE name = 'r11_1';
 		 SELECT pg_current_wal_flush_lsn()") =~ /(.*)\z/;
+	my $is_behind = "SELECT pg_last_wal_replay_lsn() < '$lsn'";
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
-	$follower->query_safe(
-		"DO \$\$ BEGIN WHILE pg_last_wal_replay_lsn() < '$lsn' LOOP
-			PERFORM pg_sleep(0.002); END LOOP; END \$\$");
+	# A loop in SQL would hold a snapshot, which can conflict with the replay.
+	while ($follower->query_safe($is_behind) eq 't')
+	{
+		die "timed out waiting for replay up to $lsn" if time > $deadline;
+		usleep(2_000);
+	}
 	return;
 }
 
