@@ -9,7 +9,6 @@ use parent 'PostgreSQL::Test::Cluster';
 use Carp qw(croak);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
-use Time::HiRes qw(usleep);
 
 sub _literal
 {
@@ -85,19 +84,14 @@ sub wait_until
 	return;
 }
 
-# Polls until a query can be run.  wait_until() will not do: it writes to psql's
-# input, and dies if psql has already failed to connect.
+# Polls until psql can connect.  It is sent no query, as writing one to a psql
+# that has already failed would end the test.
 sub wait_for_connections
 {
 	my ($self) = @_;
-	my @psql = ('psql', '-X', '-d', $self->connstr('postgres'), '-c', 'SELECT');
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
-	until (PostgreSQL::Test::Utils::run_log(\@psql))
-	{
-		croak 'timed out waiting for connections' if time > $deadline;
-		usleep(100_000);
-	}
+	$self->poll_query_until('postgres', undef, '')
+	  or croak 'timed out waiting for connections';
 	return;
 }
 
