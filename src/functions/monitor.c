@@ -285,8 +285,8 @@ readiness_of(NamedRelation *named, bool *hurried, const char **reason)
 
 /*
  * username_bloom.wait_ready(): polls until the filter is in use with no build
- * pending, or until the timeout.  Holds no table lock while it sleeps, so only
- * what waits for the caller's snapshot waits for it.
+ * pending, or until the timeout.  Holds no table lock while it sleeps, so that
+ * DDL can take one.  The caller's snapshot is held throughout.
  */
 Datum
 username_bloom_wait_ready(PG_FUNCTION_ARGS)

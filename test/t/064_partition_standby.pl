@@ -11,7 +11,7 @@ use UsernameBloom::Replication qw(launch_standby);
 
 my ($node, $writer) = launch_realms();
 
-# With the delay, every wait for replay begins before replay has finished.
+# The delay makes queries on the standby overlap with its replay.
 my $standby =
   launch_standby('standby', $node, conf => 'recovery_min_apply_delay = 10ms');
 my $follower = $standby->session;
@@ -26,6 +26,7 @@ sub replay
 	my $is_behind = "SELECT pg_last_wal_replay_lsn() < '$lsn'";
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
+	# wait_for_catchup() is slow enough to let a build end before the checks.
 	# A loop in SQL would hold a snapshot, which can conflict with the replay.
 	while ($follower->query_safe($is_behind) eq 't')
 	{
