@@ -8,8 +8,11 @@ use Test::More;
 use UsernameBloom::Node;
 
 # Databases were created from these scripts, so a change needs a new version.
-my %RELEASED = ('1.0.0' =>
-	  '7da21cf4b0d1e1a4679899660f1dfefa71352382741ce8304dd2695df8146913');
+my %RELEASED = (
+	'1.0.0' =>
+	  '7da21cf4b0d1e1a4679899660f1dfefa71352382741ce8304dd2695df8146913',
+	'1.1.0' =>
+	  '2ade437cdc0abee3bb9aead061f5695d3610090769f16260c3fec9206213fbbd');
 
 my %SETUPS = (
 	'by default' => {},
