@@ -22,7 +22,7 @@ DROP TABLE caseless, folded;
 CREATE TABLE "it's" (name text UNIQUE);
 CREATE INDEX "it's ""lower""" ON "it's" (lower(name));
 INSERT INTO "it's" VALUES ('Alice');
-SELECT username_bloom.attach('"it''s"', 0.001, 5000);
+SELECT username_bloom.attach('"it''s"', 0.001, 5000, true);
 SELECT username_maybe_taken('alice');
 SELECT username_bloom.detach('regress."it''s_name_key"'); SELECT username_bloom.attach('regress."it''s ""lower"""', 0.001, capacity => 5000, make_default => true);
 SELECT username_maybe_taken('alice');
@@ -34,30 +34,7 @@ SELECT username_bloom.detach('regress.forum_username_key'); SELECT username_bloo
 CREATE TABLE identities ("UserName" text UNIQUE, "NormalizedUserName" text);
 SELECT username_bloom.attach('identities');
 
--- The only unique index on a string is not on the name.  Naming it is no mistake.
-CREATE TABLE forge (id int PRIMARY KEY, email text UNIQUE, username text);
-CREATE INDEX forge_username ON forge (username);
-CREATE INDEX forge_lower ON forge (lower(username));
-SELECT username_bloom.attach('forge');
-SELECT username_bloom.attach('forge_email_key');
-SELECT username_bloom.detach('regress.forge_email_key'); SELECT username_bloom.attach('regress.forge_lower');
-
--- A second filter changes what the table stands for, and so does detaching one.
-CREATE TABLE auth_user (id int PRIMARY KEY, username varchar(150) UNIQUE, email text);
-CREATE INDEX auth_user_upper ON auth_user (upper(username));
-CREATE INDEX auth_user_email ON auth_user (email);
-INSERT INTO auth_user VALUES (1, 'Alice');
-SELECT username_bloom.attach('auth_user_upper');
-SELECT username_maybe_taken('auth_user', 'alice');
-SELECT username_bloom.attach('auth_user_email');
-SELECT username_maybe_taken('auth_user', 'alice'), username_maybe_taken('regress.auth_user_upper', 'alice');
-CALL refused($$SELECT username_bloom.detach('auth_user')$$);
-SELECT username_bloom.detach('auth_user_upper');
-
--- So does a first filter on another column.
-SELECT username_bloom.attach('plain_email_key');
-
--- A table that comes to stand for nothing.  Lists of indexes leave out integer keys.
+-- Lists of indexes leave out integer keys.
 CREATE TABLE teams (id int PRIMARY KEY, slug text UNIQUE, title text UNIQUE);
 CALL refused($$SELECT username_bloom.detach('teams')$$);
 SELECT username_bloom.attach('teams_slug_key');

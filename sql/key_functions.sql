@@ -72,9 +72,10 @@ INSERT INTO users VALUES ('1 left out'), (NULL), ('User' || repeat('long', 2000)
 CALL check_settled('users_key', 'lower(username) = lower(asked)');
 SELECT builds FROM username_bloom.filters;
 
--- An earlier WHEN clause changes the path between the index and the filter.
+-- An earlier WHEN clause changes the path between the index and the filter.  That
+-- costs a build only at a backend's first row, whose key is computed again.
 CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-CREATE PROCEDURE insert_changing_path(index text, path text) LANGUAGE plpgsql AS $do$
+CREATE PROCEDURE insert_changing_path(index text, path text, names text[] DEFAULT '{New2}') LANGUAGE plpgsql AS $do$
 BEGIN
     CREATE OR REPLACE FUNCTION replanned(text) RETURNS text LANGUAGE plpgsql IMMUTABLE
     AS 'BEGIN RETURN helper($1); END';
@@ -82,7 +83,7 @@ BEGIN
     EXECUTE format($$CREATE TRIGGER a_trigger AFTER INSERT ON users FOR EACH ROW
                      WHEN (NEW.username = 'New2' AND set_config('search_path', %L, true) IS NULL)
                      EXECUTE FUNCTION nothing()$$, path);
-    INSERT INTO users VALUES ('New1'), ('New2');
+    INSERT INTO users SELECT unnest(names);
     COMMIT;
     DROP TRIGGER a_trigger ON users;
     CALL check_settled('users_key', 'lower(username) = lower(asked)');
@@ -91,6 +92,9 @@ END $do$;
 CALL insert_changing_path('(replanned(username))', 'regress');
 CALL insert_changing_path('(replanned(username))', 'regress, regress_other');
 CALL insert_changing_path($$(lower(username)) WHERE replanned(username) ~ '^[a-z]'$$, 'regress, regress_other');
+
+CALL insert_changing_path('(replanned(username))', 'regress, regress_other', '{New1,New2}');
+CALL insert_changing_path($$(lower(username)) WHERE replanned(username) ~ '^[a-z]'$$, 'regress, regress_other', '{New1,New2}');
 
 -- The path changes for one row and back.  Before PostgreSQL 18, the executor
 -- keeps the plan that it made for the predicate under the first row's path.
@@ -124,6 +128,28 @@ END $$;
 CALL fresh('CREATE TABLE users (username text); CREATE INDEX users_key ON users (cancels(username))');
 INSERT INTO users VALUES ('new1');
 SELECT count(*) FROM users;
+
+-- After a backend's first row the function runs only for the index: for rows that it
+-- leaves out too, in single statements, and not at all again for a new index file.
+CREATE FUNCTION counted(text) RETURNS text LANGUAGE plpgsql IMMUTABLE
+AS $$BEGIN PERFORM nextval('calls'); RETURN lower($1); END$$;
+CALL fresh($$CREATE TABLE users (username text); CREATE INDEX users_key ON users (username) WHERE counted(username) ~ '^[a-z]'$$);
+INSERT INTO users VALUES ('user1');
+ALTER SEQUENCE calls RESTART;
+INSERT INTO users SELECT unnest(ARRAY[name, '-' || name]) FROM numbered('user', 50) name;
+INSERT INTO users VALUES ('new1');
+INSERT INTO users VALUES ('new2');
+SELECT last_value AS calls_for_102_rows FROM calls;
+CALL check_settled('users_key');
+SELECT builds FROM username_bloom.filters;
+BEGIN;
+TRUNCATE users;
+ALTER SEQUENCE calls RESTART;
+INSERT INTO users SELECT numbered('new', 10);
+SELECT last_value AS calls_for_10_rows FROM calls;
+CALL check_now('users_key');
+COMMIT;
+CALL check_settled('users_key');
 
 SET client_min_messages = warning;
 DROP SCHEMA regress_one, regress_other CASCADE;

@@ -75,5 +75,19 @@ SELECT definitely_free > 300 * 20 AS filter_in_use FROM username_bloom.filters;
 ALTER FUNCTION folded PARALLEL SAFE;
 EXPLAIN (COSTS OFF) SELECT FROM many WHERE username_maybe_taken(asked);
 
+-- So does such a cast of an argument.
+CALL fresh_users();
+CREATE TYPE wrapped AS (name text);
+CREATE FUNCTION unwrap(wrapped) RETURNS text LANGUAGE plpgsql IMMUTABLE
+AS $$BEGIN RETURN $1.name; EXCEPTION WHEN data_exception THEN RETURN NULL; END$$;
+CREATE CAST (wrapped AS text) WITH FUNCTION unwrap AS IMPLICIT;
+CREATE VIEW cast_answers AS
+SELECT count(*) FILTER (WHERE username_maybe_taken('users', ROW(asked)::wrapped)) / 20 AS singly FROM many;
+TABLE cast_answers;
+SELECT count(*) / 20 AS batch FROM many WHERE (username_maybe_taken_each('users', ARRAY[ROW(asked)::wrapped]))[1];
+SELECT definitely_free > 2 * 300 * 20 AS filter_in_use FROM username_bloom.filters;
+ALTER FUNCTION unwrap PARALLEL SAFE;
+EXPLAIN (COSTS OFF) TABLE cast_answers;
+
 \i sql/support/end.sql
 DROP ROLE regress_reader;

@@ -146,6 +146,9 @@ CALL check_routing(:'bytewise', 'HASH (username)', hashes(5), '(username COLLATE
 CALL check_routing(:'bytewise', 'LIST (username)', :lists, '(username COLLATE any_case)', :as_any_case, stored => :mixed);
 CALL check_routing(:'bytewise', 'HASH (username COLLATE any_case)', hashes(5), stored => :mixed);
 
+-- Some versions hash such a key with its padding.
+CALL check_routing('username char(12) COLLATE any_case', 'HASH (username)', hashes(5), matches => 'username::text = asked', stored => :mixed);
+
 -- NULL in a key of several columns means IS NULL.  Its rows are in the list that names it, in the default, or hashed.
 \set in_no_realm '''realm IS NULL AND username = asked'', ''NULL::int, asked'', ''nullif(n % 2, 0), asked'''
 CALL check_routing(:'with_realm', 'LIST (realm)', :realms, '(realm, username)', :in_no_realm);

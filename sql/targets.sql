@@ -13,13 +13,45 @@ CREATE UNIQUE INDEX users_lower ON users (lower(username));
 INSERT INTO users (email, username) VALUES ('new1', 'user1');
 CALL check_now('users', 'lower(username) = lower(asked)');
 
--- ...unless it has a filter on another...
-SELECT username_bloom.attach('users_email_key');
-CALL check_settled('users', 'email = asked');
-
--- ...and with several filters, "username" decides again.
-SELECT username_bloom.attach('users_lower');
+-- A filter on another column does not change that.  It leaves a doubt, until the names have one too.
+SELECT attach_quietly('users_email_key');
+CALL refused($$SELECT username_maybe_taken('users', 'user1')$$);
+CALL refused($$SELECT username_bloom.export('users')$$);
+CALL refused($$SELECT username_maybe_taken('user1')$$);
+CALL attach_and_check('users_lower', 'lower(username) = lower(asked)');
 CALL check_now('users', 'lower(username) = lower(asked)');
+SELECT username_maybe_taken('user1');
+BEGIN;
+SELECT username_bloom.detach('users_lower');
+CALL refused($$SELECT username_maybe_taken('users', 'user1')$$);
+CALL refused($$SELECT username_maybe_taken('user1')$$);
+ROLLBACK;
+
+-- The same where no column is called "username"
+CREATE TABLE people (login text UNIQUE, email text UNIQUE);
+SELECT attach_quietly('people_login_key'), attach_quietly('people_email_key');
+SELECT username_bloom.detach('people_login_key');
+CALL refused($$SELECT username_maybe_taken('people', 'ada')$$);
+DROP TABLE people;
+
+-- A column "username" without a unique index does not pass its place to another.
+CREATE TABLE forge (email text UNIQUE, username text);
+CREATE INDEX forge_username ON forge (username);
+CALL refused($$SELECT username_maybe_taken('forge', 'ada')$$);
+CALL refused($$SELECT username_bloom.attach('forge')$$);
+DROP TABLE forge;
+
+-- Nor does a lookup come to heed case because a filter is attached or detached.
+CREATE TABLE auth_user (username text UNIQUE, email text UNIQUE);
+CREATE INDEX auth_user_upper ON auth_user (upper(username));
+INSERT INTO auth_user VALUES ('Alice');
+SELECT attach_quietly('auth_user_upper'), attach_quietly('auth_user_email_key');
+SELECT username_maybe_taken('auth_user', 'alice');
+SELECT attach_quietly('auth_user_username_key');
+CALL refused($$SELECT username_maybe_taken('auth_user', 'alice')$$);
+SELECT username_bloom.detach(index_name) FROM username_bloom.filters WHERE table_name = 'auth_user'::regclass;
+CALL refused($$SELECT username_maybe_taken('auth_user', 'alice')$$);
+DROP TABLE auth_user;
 
 -- With no such column, its only unique index on a string
 CREATE TABLE teams (id int PRIMARY KEY, slug varchar(20) UNIQUE);
@@ -39,7 +71,7 @@ CREATE INDEX ON not_unique (username);
 CALL refused($$SELECT username_bloom.attach('not_unique')$$);
 CALL refused($$SELECT username_maybe_taken(0, 'ada')$$);
 
--- The first filter became the default, and later ones left it so.
+-- The first filter on "username" became the default, and later ones left it so.
 CREATE VIEW defaults AS
 SELECT index_name, is_default FROM username_bloom.filters ORDER BY index_name::text COLLATE "C";
 TABLE defaults;
@@ -47,7 +79,7 @@ PREPARE ask AS SELECT username_maybe_taken_each('{new1,user1,user2}') AS email_l
 EXECUTE ask;
 
 -- New options do not cost a filter its place.
-SELECT username_bloom.attach('users_email_key', 0.05);
+SELECT username_bloom.attach('users_lower', 0.05);
 EXECUTE ask;
 
 -- make_default moves it, and a rollback moves it back.
@@ -67,6 +99,14 @@ DROP TABLE teams;
 CALL refused('EXECUTE ask');
 SELECT username_bloom.attach('users_lower');
 EXECUTE ask;
+
+-- A default that has lost its column does not pass to another.
+BEGIN;
+SELECT username_bloom.detach('users_email_key');
+ALTER TABLE users DROP username;
+SELECT attach_quietly('users_email_key');
+CALL refused('EXECUTE ask');
+ROLLBACK;
 
 -- The one-argument forms need a key of one column.
 CREATE TABLE accounts (realm int, username text, UNIQUE (realm, username));

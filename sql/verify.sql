@@ -10,25 +10,23 @@ CALL settle('users');
 INSERT INTO users VALUES ('New1', false), ('new2', true), (NULL, false);
 SELECT username_bloom.verify('users');
 
--- A superuser's edit of the catalog is the one change that the extension cannot see.
+-- Rows that a damaged index lacks are missed by its filter too.
 CREATE PROCEDURE write_unseen(target regclass, statement text) LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE pg_trigger SET tgenabled = 'D' WHERE tgrelid = target;
-    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', target);  -- reloads the table's triggers
+    UPDATE pg_index SET indisready = false WHERE indrelid IN (target, 'users'::regclass);
     EXECUTE statement;
-    UPDATE pg_trigger SET tgenabled = 'A' WHERE tgrelid = target;
-    EXECUTE format('REVOKE SELECT ON %s FROM PUBLIC', target);
+    UPDATE pg_index SET indisready = true WHERE indrelid IN (target, 'users'::regclass);
 END $$;
 CALL write_unseen('users', $$INSERT INTO users VALUES ('new3', false), ('new4', false), ('new5', true)$$);
 SELECT username_bloom.verify('users');
 CALL refused($$CALL check_now('users', 'lower(username) = lower(asked) AND NOT deleted')$$);
 
--- It counts whatever the settings, and a rebuild mends the damage.
+-- It counts whatever the settings, and REINDEX mends the damage.
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SET LOCAL username_bloom.enabled = off;
 SELECT username_bloom.verify('users');
 COMMIT;
-SELECT username_bloom.rebuild('users');
+REINDEX TABLE users;
 SELECT username_bloom.wait_ready('users');
 SELECT username_bloom.verify('users');
 CALL check_settled('users', 'lower(username) = lower(asked) AND NOT deleted');

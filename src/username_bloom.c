@@ -14,14 +14,14 @@
 #include "base/backend_cache.h"
 #include "base/settings.h"
 #include "build/launcher.h"
+#include "ddl/executor_hook.h"
+#include "ddl/object_hook.h"
+#include "ddl/utility_hook.h"
 #include "gate/gate_plan.h"
 #include "lookup/plan_locks.h"
 #include "shmem/setup.h"
-#include "write/ddl_hook.h"
-#include "write/enable_hook.h"
 #include "write/redo_hook.h"
-#include "write/rename_hook.h"
-#include "write/when_clause.h"
+#include "write/row_counts.h"
 
 PG_MODULE_MAGIC;
 
@@ -39,10 +39,10 @@ _PG_init(void)
 
 	shmem_setup_init();
 	gate_plan_init();
-	when_clause_init();
-	ddl_hook_init();
-	enable_hook_init();
-	rename_hook_init();
+	row_counts_init();
+	executor_hook_init();
+	object_hook_init();
+	utility_hook_init();
 	redo_hook_init();
 
 	/* pg_upgrade must have the databases to itself. */

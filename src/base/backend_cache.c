@@ -153,7 +153,7 @@ relation_changed(Datum arg, Oid relation)
 }
 
 /*
- * A function, schema or operator family changed.  Values hold inlined
+ * A function, cast, schema or operator family changed.  Values hold inlined
  * functions, qualified names and key encodings, so all are discarded.
  */
 static void
@@ -165,13 +165,33 @@ definition_changed(Datum arg, int cache, uint32 hash)
 
 /*
  * A role or database changed.  That can happen too often to reload every value,
- * so only advance the counters, which makes callers recheck privileges.
+ * so for most we only advance the counters, which makes callers recheck
+ * privileges.
  */
 static void
 privileges_changed(Datum arg, int cache, uint32 hash)
 {
-	if (!is_debug_reset(hash))
-		cache_role_invalidation_counter = ++cache_invalidation_counter;
+	if (is_debug_reset(hash))
+		return;
+	relation_changed(0, CACHE_ROLES);
+	cache_role_invalidation_counter = ++cache_invalidation_counter;
+}
+
+/*
+ * Stands for whichever relation has this name, now or later.  It is a hash; if
+ * it equals some relation's OID, a value is only loaded once more than needed.
+ */
+Oid
+cache_name_dependency(Oid schema, const char *name)
+{
+	return GetSysCacheHashValue2(RELNAMENSP, CStringGetDatum(name),
+								 ObjectIdGetDatum(schema));
+}
+
+static void
+name_changed(Datum arg, int cache, uint32 hash)
+{
+	relation_changed(0, hash);
 }
 
 /*
@@ -216,8 +236,10 @@ void
 cache_init(void)
 {
 	CacheRegisterRelcacheCallback(relation_changed, 0);
+	CacheRegisterSyscacheCallback(RELNAMENSP, name_changed, 0);
 	CacheRegisterSyscacheCallback(PROCOID, definition_changed, 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, definition_changed, 0);
+	CacheRegisterSyscacheCallback(CASTSOURCETARGET, definition_changed, 0);
 	CacheRegisterSyscacheCallback(AMOPOPID, definition_changed, 0);
 	CacheRegisterSyscacheCallback(AMPROCNUM, definition_changed, 0);
 	CacheRegisterSyscacheCallback(AUTHOID, privileges_changed, 0);

@@ -5,13 +5,18 @@
 #ifndef BACKEND_CACHE_H
 #define BACKEND_CACHE_H
 
+#include "catalog/pg_authid_d.h"
 #include "nodes/pg_list.h"
 
 /*
  * Computes a value in the current memory context, which belongs to that cache
  * entry, and sets *relations to the OIDs of the relations that it depends on.
+ * Those may include CACHE_ROLES and results of cache_name_dependency().
  */
 typedef void *(*CacheLoader)(Oid key1, Oid key2, List **relations);
+
+/* Stands for every role and database, and so for memberships and ownership */
+#define CACHE_ROLES AuthIdRelationId
 
 /*
  * Advances whenever a cached value is invalidated or locks are released.  While
@@ -58,6 +63,8 @@ extern void *cache_fetch(CacheLoader load, Oid key1, Oid key2);
 extern void *cache_peek(CacheLoader load, Oid key1, Oid key2);
 
 extern void cache_discard_all(void);
+
+extern Oid cache_name_dependency(Oid schema, const char *name);
 
 extern MemoryContext cache_renew_context(MemoryContext used,
 										 MemoryContext parent);

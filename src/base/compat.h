@@ -34,7 +34,14 @@ typedef RelFileNode RelFileLocator;
 #define dbOid dbNode
 #define relNumber relNode
 #define rd_locator rd_node
+#define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 #define rlocator rnode
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define pgstat_table_oid(status) ((status)->id)
+#else
+#define pgstat_table_oid(status) ((status)->t_id)
 #endif
 
 #if PG_VERSION_NUM >= 160000

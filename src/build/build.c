@@ -158,7 +158,7 @@ scan_indexes(const Build *build, LeafScan *scan, List *leaves, BitsId bits)
 		if (!can_go_on(build, result))
 			return false;
 		if (result == SCAN_OK && build->eligibility->tree->partitioned &&
-			!partition_set_add(bits, leaf->id))
+			!partition_set_add(bits, leaf_index_as_held(leaf)))
 			partition_set_report_full();
 	}
 	return true;
@@ -282,32 +282,34 @@ build_run(Build *build, const FilterInfo *info)
 }
 
 /*
- * Returns the partitions that the filter's bits do not hold, as a new list of
- * LeafIndex, and forgets those that are gone.  NIL if the filter is not in use
- * or not partitioned.
+ * Returns those of the tree's partitions that the filter's bits do not hold, as
+ * a new list of LeafIndex.  NIL if the filter is not in use or not partitioned.
+ * If the tree has all the partitions, the bits forget any others.
  */
 List *
-build_find_new_partitions(const Build *build, const FilterInfo *info)
+build_find_new_partitions(const Build *build, const FilterInfo *info,
+						  bool has_all)
 {
 	const IndexTree *tree = build->eligibility->tree;
-	PartitionId *held;
+	HeldPartition *held;
 	int held_count = 0;
 	List *missing = NIL;
 	ListCell *cell;
 
 	if (!tree->partitioned || !info->has_bits)
 		return NIL;
-	held = palloc(list_length(tree->leaves) * sizeof(PartitionId));
+	held = palloc(list_length(tree->leaves) * sizeof(HeldPartition));
 	foreach (cell, tree->leaves)
 	{
 		LeafIndex *leaf = lfirst(cell);
 
 		if (partition_set_contains(filter_bits_id(&info->filter), leaf->id))
-			held[held_count++] = leaf->id;
+			held[held_count++] = leaf_index_as_held(leaf);
 		else
 			missing = lappend(missing, leaf);
 	}
-	partition_set_retain(filter_bits_id(&info->filter), held, held_count);
+	if (has_all)
+		partition_set_retain(filter_bits_id(&info->filter), held, held_count);
 	return missing;
 }
 

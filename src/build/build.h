@@ -22,7 +22,7 @@ extern BuildResult build_take_sample(Build *build);
 extern BuildResult build_run(Build *build, const FilterInfo *info);
 
 extern List *build_find_new_partitions(const Build *build,
-									   const FilterInfo *info);
+									   const FilterInfo *info, bool has_all);
 extern BuildResult build_add_partitions(Build *build, const FilterInfo *info,
 										List *leaves);
 

@@ -4,97 +4,14 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "base/pause_point.h"
 #include "build/build.h"
+#include "build/catalog_check.h"
 #include "build/inspect.h"
-#include "build/worker_xact.h"
-#include "metadata/index_match.h"
 #include "shmem/worker_queue.h"
-
-/*
- * The relations whose change may alter the filter's state.  Any of the table's
- * indexes may become the filter's, and a partitioned index becomes valid with
- * no invalidation of its table.
- */
-static List *
-relations_to_watch(const Eligibility *eligibility)
-{
-	Relation table = table_open(eligibility->registration->table, NoLock);
-	List *relations =
-		lappend_oid(RelationGetIndexList(table), RelationGetRelid(table));
-
-	table_close(table, NoLock);
-	return eligibility->tree != NULL
-			   ? list_concat(relations, eligibility->tree->relations)
-			   : relations;
-}
-
-/*
- * Checks the filter's eligibility under RowExclusiveLock (AccessShareLock on a
- * standby).  That lock conflicts with any uncommitted change to the trigger,
- * even a prepared one.  Trigger DDL after we release it raises the invalidation
- * counter, which cancels this build.
- *
- * Returns NULL if a lock is not available, or the trigger is gone.  Sets
- * *watches_more if it read a relation whose changes were not being watched.
- */
-static Eligibility *
-check_under_lock(const Registration *listed, bool *watches_more)
-{
-	LOCKMODE mode = RecoveryInProgress() ? AccessShareLock : RowExclusiveLock;
-	Eligibility *eligibility = NULL;
-	const char *schema;
-	const char *index = listed->index_name;
-
-	worker_xact_begin();
-	if (worker_xact_try_lock(listed->table, mode))
-	{
-		Registration *registration = registration_find(
-			index_match_table(listed->table), listed->trigger);
-
-		if (registration != NULL)
-			eligibility =
-				eligibility_check(registration, registration->def, mode, false);
-	}
-	*watches_more =
-		eligibility != NULL &&
-		registry_watch(filter_id_of(listed), relations_to_watch(eligibility));
-	if (eligibility != NULL && eligibility->def != NULL)
-		index = eligibility->def->name;
-	schema = get_namespace_name(get_rel_namespace(listed->table));
-	if (schema != NULL)
-		registry_set_names(filter_id_of(listed), schema, index);
-	worker_xact_commit();
-
-	/* If promotion came in between, the locks were too weak. */
-	return eligibility != NULL &&
-				   eligibility->source.from_replay == (mode == AccessShareLock)
-			   ? eligibility
-			   : NULL;
-}
-
-/*
- * Like check_under_lock(), and sees to it that any later change makes the
- * filter due.  A relation may have changed just before it came to be watched.
- */
-static Eligibility *
-check_and_watch(const Registration *listed)
-{
-	bool watches_more;
-	Eligibility *eligibility = check_under_lock(listed, &watches_more);
-
-	if (watches_more)
-		eligibility = check_under_lock(listed, &watches_more);
-	if (watches_more)
-		registry_request_inspection(filter_id_of(listed));
-	return eligibility;
-}
 
 /* The number of index entries, according to pg_class.reltuples */
 static double
@@ -175,7 +92,7 @@ build_if_due(Build *build, FilterId id)
 	info = registry_describe(id);
 	build->cause =
 		policy_build_cause(&info, eligibility->registration->options);
-	new_partitions = build_find_new_partitions(build, &info);
+	new_partitions = build_find_new_partitions(build, &info, true);
 	if (build->cause == BUILD_NOT_DUE && new_partitions != NIL)
 	{
 		/* If all are new, a build costs the same and drops the old names. */
@@ -199,6 +116,17 @@ build_if_due(Build *build, FilterId id)
 		build->cause = BUILD_DELETED_NAMES;
 	return build->cause != BUILD_NOT_DUE ? build_within_share(build, id, &info)
 										 : BUILD_RESULT_OK;
+}
+
+/* Adds any new ones among the partitions that were checked. */
+static BuildResult
+add_new_partitions(Build *build, FilterId id)
+{
+	FilterInfo info = registry_describe(id);
+	List *leaves = build_find_new_partitions(build, &info, false);
+
+	return leaves != NIL ? build_add_partitions(build, &info, leaves)
+						 : BUILD_RESULT_OK;
 }
 
 /*
@@ -256,10 +184,12 @@ log_change_of_state(const Build *build, FilterId id, BuildResult result)
 /*
  * Invalidates the filter if it is unusable, or else builds it if that is due.
  * For the database's worker, outside any transaction, after
- * registry_begin_inspection().  Call filter_build_end() afterwards.
+ * registry_begin_inspection(), which gives "changed".  Call filter_build_end()
+ * afterwards.
  */
 BuildResult
-inspect_filter(const Registration *listed, const char *database_name)
+inspect_filter(const Registration *listed, ChangedRelations *changed,
+			   const char *database_name)
 {
 	FilterId id = filter_id_of(listed);
 	Build build = {.database_name = database_name};
@@ -271,7 +201,7 @@ inspect_filter(const Registration *listed, const char *database_name)
 
 	filter_build_begin(&build.attempt, id);
 	PAUSE_POINT("worker-checks-trigger");
-	eligibility = build.eligibility = check_and_watch(listed);
+	eligibility = build.eligibility = catalog_check_filter(listed, changed);
 	if (eligibility == NULL)
 		return BUILD_RESULT_LOCKED;
 
@@ -288,7 +218,8 @@ inspect_filter(const Registration *listed, const char *database_name)
 	}
 	else
 	{
-		result = build_if_due(&build, id);
+		result = changed->all ? build_if_due(&build, id)
+							  : add_new_partitions(&build, id);
 		if (result == BUILD_RESULT_OK)
 			result = schedule_next_run(id, eligibility->registration->options);
 	}

@@ -8,6 +8,7 @@
 #include "metadata/registration.h"
 
 extern BuildResult inspect_filter(const Registration *listed,
+								  ChangedRelations *changed,
 								  const char *database_name);
 
 #endif /* INSPECT_H */

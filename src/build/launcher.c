@@ -241,6 +241,10 @@ end_run(DatabaseEntry *entry, WorkerOutcome outcome)
 			Min(Max(doubled, SHORTEST_PAUSE_MS), LONGEST_PAUSE_FOR_LOCK_MS);
 	else
 		entry->pause_ms = SHORTEST_PAUSE_MS;
+
+	/* The worker may not have got as far as a new filter. */
+	if (outcome != WORKER_DONE)
+		registry_note_new_filters(entry->database);
 	entry->outcome = outcome;
 	entry->ended_at = GetCurrentTimestamp();
 }

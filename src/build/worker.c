@@ -21,6 +21,7 @@
 #include "build/build.h"
 #include "build/inspect.h"
 #include "build/worker_xact.h"
+#include "metadata/trigger_def.h"
 #include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
@@ -62,15 +63,17 @@ inspect_or_report(const Registration *listed)
 	FilterId id = filter_id_of(listed);
 	volatile BuildResult result = BUILD_RESULT_ERROR;
 	const char *volatile failure = "";
+	ChangedRelations *changed =
+		MemoryContextAlloc(context, sizeof(ChangedRelations));
 
 	MemoryContextSwitchTo(context);
 	elog(DEBUG1, "username_bloom inspects the filter of trigger \"%s\"",
 		 listed->trigger_name);
-	registry_begin_inspection(id);
+	*changed = registry_begin_inspection(id);
 
 	PG_TRY();
 	{
-		result = inspect_filter(listed, database_name);
+		result = inspect_filter(listed, changed, database_name);
 	}
 	PG_CATCH();
 	{
@@ -79,7 +82,7 @@ inspect_or_report(const Registration *listed)
 		LWLockReleaseAll();
 		if (geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE)
 		{
-			registry_end_inspection(id, BUILD_RESULT_LOCKED, "");
+			registry_end_inspection(id, BUILD_RESULT_LOCKED, "", changed);
 			exit_postponed();
 		}
 		failure = CopyErrorData()->message;
@@ -90,7 +93,7 @@ inspect_or_report(const Registration *listed)
 	}
 	PG_END_TRY();
 	filter_build_end();
-	registry_end_inspection(id, result, failure);
+	registry_end_inspection(id, result, failure, changed);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	MemoryContextDelete(context);
@@ -164,6 +167,34 @@ inspect_filters(List *registrations)
 }
 
 /*
+ * Lists the database's registrations.  Finding new ones takes a scan of
+ * pg_trigger, which has a row for each partition, so that is avoided if there
+ * can be none.  WAL replay does not tell of them.
+ */
+static List *
+list_registrations(void)
+{
+	List *registrations = NIL;
+	ListCell *cell;
+
+	if (!registry_knows_all_filters(MyDatabaseId) || RecoveryInProgress())
+		return registration_list(InvalidOid);
+	foreach (cell, registry_list(MyDatabaseId))
+	{
+		Form_pg_trigger row =
+			trigger_def_row(((FilterId *) lfirst(cell))->trigger, NULL);
+		Registration *registration =
+			row != NULL
+				? registration_find(registration_list(row->tgrelid), row->oid)
+				: NULL;
+
+		if (registration != NULL)
+			registrations = lappend(registrations, registration);
+	}
+	return registrations;
+}
+
+/*
  * Connects to the database and returns its registrations, in TopMemoryContext.
  */
 static List *
@@ -195,7 +226,7 @@ connect_to(Oid database)
 	 */
 	MyProc->roleId = row->datdba;
 
-	registrations = registration_list(InvalidOid);
+	registrations = list_registrations();
 	worker_xact_commit();
 	SetConfigOption("lock_timeout", CATALOG_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE);
 	return registrations;

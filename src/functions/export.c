@@ -46,7 +46,7 @@ StaticAssertDecl(sizeof(Header) == 56, "the header must have no padding");
 static Target *
 open_whole_filter(Oid relid, const char *action)
 {
-	Target *target = target_open(target_argument(relid));
+	Target *target = target_open(target_argument(relid), TARGET_TO_ASK);
 
 	resolve_require_filter(&target->resolved);
 	target_refuse_row_security(target, action);

@@ -49,20 +49,15 @@ checked_count(const char *parameter, int64 count)
 }
 
 /*
- * Raises an error unless the index can have a filter.  Returns its index tree,
- * with the partitions locked.
+ * Raises an error unless the index can have a filter.  Returns its table and
+ * that table's partitions.
  */
-static IndexTree *
-check_attachable(const IndexDef *def)
+static List *
+check_attachable(IndexDef *def)
 {
-	IndexTree *tree = index_tree_load(def, ShareRowExclusiveLock, true);
-	const char *reason =
-		def->unhashable != NULL ? def->unhashable : tree->incomplete_reason;
+	List *tables;
+	const char *reason = eligibility_check_index(def, &tables);
 
-	Assert(relation_is_locked(def->table, ShareRowExclusiveLock));
-
-	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
-		reason = "its table is temporary";
 	if (reason != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -70,32 +65,50 @@ check_attachable(const IndexDef *def)
 				   reason),
 			errhint(
 				"username_maybe_taken() can still be given this index, and answers without a filter."));
-	return tree;
+	return tables;
 }
 
-/* Like default_should_be_marked(), but a Citus shard is never the default. */
 static bool
-becomes_default(Oid table, bool make_default)
+trigger_needs_repair(const Registration *registration, List *tables)
 {
-	if (!citus_is_shard(table))
-		return default_should_be_marked(make_default);
-	if (make_default)
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		if (eligibility_check_trigger(registration, lfirst_oid(cell)) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * False if a filter on this table cannot become the default.  Otherwise it has
+ * called default_lock(), which must come before the table's lock.
+ */
+static bool
+may_become_default(Oid table, bool make_default)
+{
+	if (!make_default)
+		return get_attnum(table, USUAL_NAME_COLUMN) != InvalidAttrNumber &&
+			   !citus_is_shard(table) && default_is_vacant();
+	if (citus_is_shard(table))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("the filter of shard \"%s\" cannot be the default",
 				   get_rel_name(table)),
 			errhint("Pass the shard as the first argument of each lookup."));
-	return false;
+	default_lock();
+	return true;
 }
 
 /* Finds the index to attach, and the registration to update or a blank one. */
 static ResolvedTarget
 resolve_for_attach(const NamedRelation *named)
 {
-	ResolvedTarget resolved = resolve_target(named);
+	ResolvedTarget resolved = resolve_target(named, TARGET_TO_MANAGE);
 
 	if (resolved.def == NULL)
-		resolved.def = resolve_name_index(named->table);
+		resolved.def = resolve_name_index(named->table, NIL, TARGET_TO_MANAGE);
 	if (resolved.registration == NULL)
 		resolved.registration =
 			index_match_find_unmatched(resolved.registrations, resolved.def);
@@ -117,12 +130,12 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 {
 	FilterOptions options;
 	Registration *registration;
-	const IndexTree *tree;
+	List *tables;
 	NamedRelation named;
 	ResolvedTarget resolved;
-	const IndexDef *meant_before;
-	bool is_default;
-	bool picked;
+	bool make_default = PG_GETARG_BOOL(3);
+	bool may_be_default;
+	bool reads_username;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(3))
 		ereport(
@@ -137,19 +150,25 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 
 	named = resolve_relation(PG_GETARG_OID(0));
 	resolve_require_owner(named.table);
-	is_default = becomes_default(named.table, PG_GETARG_BOOL(3));
+	may_be_default = may_become_default(named.table, make_default);
 	named = resolve_and_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
 	resolved = resolve_for_attach(&named);
-	tree = check_attachable(resolved.def);
-	meant_before = resolve_table_quietly(named.table);
+	tables = check_attachable(resolved.def);
 
 	registration = resolved.registration;
-	picked = named.relid == named.table && registration->def == NULL;
-	if (is_default)
-		default_unmark_others(registration);
 	registration->options = options;
-	registration->marked_default |= is_default;
-	registration->former_tables = registration->successor = NIL;
+	reads_username = index_def_reads_column(resolved.def, USUAL_NAME_COLUMN);
+
+	/* A default that has lost its index does not pass to other columns. */
+	if (registration->def == NULL && !reads_username &&
+		!equal(registration->columns, index_def_input_names(resolved.def)))
+		registration->marked_default = false;
+
+	/* Attaching a filter says that it is on the right table. */
+	if (make_default || (may_be_default && reads_username))
+		default_mark(registration);
+	else if (!registration->marked_default)
+		registration->former_tables = registration->successor = NIL;
 	index_match_record(registration, resolved.def);
 
 	if (!OidIsValid(registration->trigger))
@@ -160,11 +179,11 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	else
 	{
 		registration_update(registration, trigger_name_choose(registration));
-		if (eligibility_check_trigger(registration, tree) != NULL)
+		if (trigger_needs_repair(registration, tables))
 			registration_create(registration);
 	}
 
-	advise_on_attach(registration, picked, meant_before);
+	advise_on_attach(registration);
 	if (!registry_exists())
 		ereport(
 			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -180,7 +199,7 @@ static Registration *
 owned_registration(Oid relid)
 {
 	NamedRelation named = resolve_and_lock(relid, AccessShareLock, true);
-	ResolvedTarget resolved = resolve_target(&named);
+	ResolvedTarget resolved = resolve_target(&named, TARGET_TO_MANAGE);
 
 	resolve_require_filter(&resolved);
 	return resolved.registration;
@@ -201,7 +220,7 @@ registration_to_detach(const NamedRelation *named)
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("table \"%s\" has no filter", get_rel_name(named->table)));
 
-	resolved = resolve_target(named);
+	resolved = resolve_target(named, TARGET_TO_MANAGE);
 	if (resolved.registration != NULL)
 		return resolved.registration;
 
@@ -223,18 +242,15 @@ registration_to_detach(const NamedRelation *named)
 Datum
 username_bloom_detach(PG_FUNCTION_ARGS)
 {
-	const IndexDef *meant_before;
 	ObjectAddress trigger;
 	NamedRelation named;
 
 	PreventCommandIfReadOnly("username_bloom.detach()");
 	named = resolve_and_lock(PG_GETARG_OID(0), AccessExclusiveLock, true);
-	meant_before = resolve_table_quietly(named.table);
 	ObjectAddressSet(trigger, TriggerRelationId,
 					 registration_to_detach(&named)->trigger);
 	performDeletion(&trigger, DROP_RESTRICT, 0);
 	CommandCounterIncrement();
-	advise_on_detach(named.table, meant_before);
 	PG_RETURN_VOID();
 }
 

@@ -21,7 +21,6 @@
 #include "metadata/default_filter.h"
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"
-#include "metadata/table_swap.h"
 #include "shmem/filter_access.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_filter_status);
@@ -91,20 +90,6 @@ add_activity_columns(Row *row, const FilterInfo *info)
 }
 
 /*
- * What a table swap calls for, or NULL.  A default that was left behind is also
- * reported for the new table's filters, which is where its user will look.
- */
-static const char *
-reason_from_swap(const Registration *registration,
-				 const Registration *default_filter)
-{
-	if (default_filter != NULL &&
-		swap_successor(default_filter) == registration->table)
-		return swap_reason(default_filter);
-	return swap_reason(registration);
-}
-
-/*
  * Adds one filter's row to the result.  Monitoring must not hang behind a
  * migration, so this waits for no table lock.
  */
@@ -114,7 +99,6 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 {
 	bool is_default = default_filter != NULL &&
 					  default_filter->trigger == registration->trigger;
-	const char *reason;
 	Eligibility *eligibility = NULL;
 	Row row = {0};
 	Status status;
@@ -122,17 +106,18 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 
 	if (ConditionalLockRelationOid(registration->table, AccessShareLock))
 	{
-		registration = registration_find(index_match_table(registration->table),
-										 registration->trigger);
+		Oid table = registration->table;
+
+		registration =
+			registration_find(index_match_table(table), registration->trigger);
 		if (registration == NULL)
+		{
+			UnlockRelationOid(table, AccessShareLock);
 			return;
-		eligibility = eligibility_check(registration, registration->def,
-										AccessShareLock, false);
+		}
+		eligibility = status_check_and_unlock(registration);
 	}
 	status = status_of(registration, eligibility);
-	reason = reason_from_swap(registration, default_filter);
-	if (reason == NULL)
-		reason = status.reason;
 	index = eligibility != NULL
 				? eligibility->source.index
 				: get_relname_relid(registration->index_name,
@@ -142,8 +127,8 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 	add_column(&row, true, ObjectIdGetDatum(registration->table));
 	add_column(&row, true, BoolGetDatum(is_default));
 	add_column(&row, true, CStringGetTextDatum(state_names[status.state]));
-	add_column(&row, reason != NULL,
-			   reason != NULL ? CStringGetTextDatum(reason) : 0);
+	add_column(&row, status.reason != NULL,
+			   status.reason != NULL ? CStringGetTextDatum(status.reason) : 0);
 	add_size_columns(&row, &status, registration);
 	add_activity_columns(&row, &status.info);
 	Assert(row.count == FILTER_COLUMNS);
@@ -158,20 +143,18 @@ report_filter(ReturnSetInfo *result, Registration *registration,
 Datum
 username_bloom_filter_status(PG_FUNCTION_ARGS)
 {
-	const Registration *default_filter = default_find(true);
+	const Registration *default_filter = default_find();
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, registration_list(InvalidOid))
 	{
 		Registration *registration = lfirst(cell);
-		ResourceOwner outer = begin_temporary_locks();
 
 		CHECK_FOR_INTERRUPTS();
 		if (status_is_visible(registration->table))
 			report_filter((ReturnSetInfo *) fcinfo->resultinfo, registration,
 						  default_filter);
-		end_temporary_locks(outer);
 	}
 	PG_RETURN_VOID();
 }
@@ -242,8 +225,30 @@ typedef enum Readiness
 {
 	READY,
 	NOT_YET,
-	NOT_BEFORE_COMMIT
+	NOT_BEFORE_COMMIT, /* this transaction has attached the filter */
+	NOT_BEFORE_UNLOCK  /* the build waits for this transaction's lock */
 } Readiness;
+
+/*
+ * True if this transaction has a lock that keeps a worker out.  One that has
+ * begun to build needs only a reader's lock, and otherwise a writer's.
+ */
+static bool
+holds_up_build(const Eligibility *eligibility, const Status *status)
+{
+	LOCKMODE conflicting =
+		status->info.building ? AccessExclusiveLock : ShareLock;
+	ListCell *cell;
+
+	foreach (cell, status->state != FILTER_BYPASSED
+					   ? eligibility->tree->relations
+					   : NIL)
+	{
+		if (relation_is_locked(lfirst_oid(cell), conflicting))
+			return true;
+	}
+	return false;
+}
 
 /*
  * Checks once whether the filter is ready, without waiting for a table lock. If
@@ -256,15 +261,19 @@ readiness_of(NamedRelation *named, bool *hurried, const char **reason)
 	Eligibility *eligibility;
 	ResolvedTarget resolved;
 	Status status;
+	Oid table = named->table;
 
 	*reason = "another transaction holds a lock on the table";
-	if (!ConditionalLockRelationOid(named->table, AccessShareLock) ||
-		resolve_recreated_relation(named))
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
 		return NOT_YET;
-	resolved = resolve_target(named);
+	if (resolve_recreated_relation(named))
+	{
+		UnlockRelationOid(table, AccessShareLock);
+		return NOT_YET;
+	}
+	resolved = resolve_target(named, TARGET_TO_MANAGE);
 	resolve_require_filter(&resolved);
-	eligibility = eligibility_check(resolved.registration, resolved.def,
-									AccessShareLock, false);
+	eligibility = status_check_and_unlock(resolved.registration);
 	if (eligibility == NULL)
 		return NOT_YET;
 
@@ -273,6 +282,8 @@ readiness_of(NamedRelation *named, bool *hurried, const char **reason)
 		return READY;
 	if (TransactionIdIsCurrentTransactionId(resolved.registration->written_by))
 		return NOT_BEFORE_COMMIT;
+	if (holds_up_build(eligibility, &status))
+		return NOT_BEFORE_UNLOCK;
 
 	*reason = status.reason != NULL
 				  ? status.reason
@@ -315,11 +326,9 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 	for (;;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		ResourceOwner outer = begin_temporary_locks();
 
 		AcceptInvalidationMessages();
 		readiness = readiness_of(&named, &hurried, &reason);
-		end_temporary_locks(outer);
 		MemoryContextSwitchTo(caller);
 		if (readiness != NOT_YET || GetCurrentTimestamp() >= deadline)
 			break;
@@ -334,10 +343,14 @@ username_bloom_wait_ready(PG_FUNCTION_ARGS)
 
 	if (readiness == NOT_YET)
 		ereport(NOTICE, errmsg("the filter is not ready: %s", reason));
-	else if (readiness == NOT_BEFORE_COMMIT)
+	else if (readiness != READY)
 		ereport(
 			NOTICE,
-			errmsg("the filter is built when this transaction has committed"),
+			readiness == NOT_BEFORE_COMMIT
+				? errmsg(
+					  "the filter is built when this transaction has committed")
+				: errmsg(
+					  "the filter is not ready: its build waits for a lock that this transaction holds"),
 			errhint(
 				"Call username_bloom.wait_ready() in a later transaction."));
 	PG_RETURN_BOOL(readiness == READY);

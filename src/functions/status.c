@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
@@ -176,34 +177,20 @@ status_size_is_visible(Oid table)
 }
 
 /*
- * Switches to a new resource owner, so that locks taken from now on are held
- * only until end_temporary_locks.  Returns the old owner, to pass to that.
+ * Checks a filter whose table the caller has locked in AccessShareLock, and
+ * releases that lock before going through the partitions.  Returns NULL if
+ * somebody has locked one of those.
  */
-ResourceOwner
-begin_temporary_locks(void)
+Eligibility *
+status_check_and_unlock(Registration *registration)
 {
-	ResourceOwner outer = CurrentResourceOwner;
+	Eligibility *eligibility =
+		eligibility_check_root(registration, registration->def);
 
-	Assert(IsTransactionState());
-
-	CurrentResourceOwner = ResourceOwnerCreate(outer, "username_bloom status");
-	return outer;
-}
-
-/*
- * Releases the locks taken since begin_temporary_locks.  They are released as
- * on abort, since on commit they would pass to the parent owner.
- */
-void
-end_temporary_locks(ResourceOwner outer)
-{
-	ResourceOwner inner = CurrentResourceOwner;
-
-	Assert(ResourceOwnerGetParent(inner) == outer);
-
-	ResourceOwnerRelease(inner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
-	ResourceOwnerRelease(inner, RESOURCE_RELEASE_LOCKS, false, false);
-	ResourceOwnerRelease(inner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-	CurrentResourceOwner = outer;
-	ResourceOwnerDelete(inner);
+	UnlockRelationOid(registration->table, AccessShareLock);
+	return eligibility_check_partitions(
+			   eligibility, eligibility_list_partitions(eligibility),
+			   AccessShareLock, false)
+			   ? eligibility
+			   : NULL;
 }

@@ -5,8 +5,6 @@
 #ifndef STATUS_H
 #define STATUS_H
 
-#include "utils/resowner.h"
-
 #include "metadata/eligibility.h"
 
 typedef enum FilterState
@@ -30,7 +28,6 @@ extern Status status_of(const Registration *registration,
 extern bool status_is_visible(Oid table);
 extern bool status_size_is_visible(Oid table);
 
-extern ResourceOwner begin_temporary_locks(void);
-extern void end_temporary_locks(ResourceOwner outer);
+extern Eligibility *status_check_and_unlock(Registration *registration);
 
 #endif /* STATUS_H */

@@ -95,7 +95,8 @@ Datum
 username_bloom_verify(PG_FUNCTION_ARGS)
 {
 	int hold = cache_hold();
-	Target *target = target_open(target_argument(PG_GETARG_OID(0)));
+	Target *target =
+		target_open(target_argument(PG_GETARG_OID(0)), TARGET_TO_MANAGE);
 	int64 missing = 0;
 	List *leaves;
 

@@ -117,46 +117,79 @@ bind_column(const GateScan *scan, Candidate *candidate, int column)
 }
 
 /*
- * True if nobody can tell that the value was evaluated a second time.  An index
- * condition calls no volatile function.
+ * True if a second evaluation gives the same value, and nobody can tell that it
+ * took place.  A stable function will not do: evaluating another condition's
+ * value in between can change a setting that it reads.
  */
 static bool
-may_be_repeated(Expr *value)
+may_be_repeated(Node *value)
 {
-	return expr_is_built_in((Node *) value) &&
-		   !expr_may_run_query((Node *) value) &&
-		   !contain_subplans((Node *) value);
+	return expr_is_built_in(value) && !contain_mutable_functions(value) &&
+		   !contain_subplans(value);
+}
+
+/* True if the expression has a parameter that may be a subquery's result. */
+static bool
+has_executor_param(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
+		   expression_tree_walker(node, has_executor_param, NULL);
 }
 
 /*
- * Chooses the column whose value the gate replaces.  The gate gets copies of
+ * The gate evaluates the values of later conditions before their turn.  True if
+ * that can change no result: a subquery runs when its result is first needed,
+ * and can affect any value that is not a constant.
+ */
+static bool
+keeps_order_of_effects(const GateScan *scan, int place)
+{
+	int sensitive = 0;
+	ListCell *cell;
+
+	for_each_from(cell, *scan->conditions, place + 1) sensitive +=
+		!may_be_repeated(lfirst(cell)) ||
+		has_executor_param(lfirst(cell), NULL);
+	return sensitive <= 1;
+}
+
+/*
+ * Chooses the column whose value the gate replaces: the one that cannot be
+ * copied, or else the last that the scan evaluates.  The gate gets copies of
  * the others' values.  Returns why there is no such column, or NULL.
  */
 static const char *
-choose_gated_column(Candidate *candidate)
+choose_gated_column(const GateScan *scan, Candidate *candidate)
 {
-	int column_count = candidate->def->layout.column_count;
-	bool forced = false;
+	const Binding *bindings = candidate->bindings;
+	int last = -1;
+	int forced = -1;
+	int forced_count = 0;
 
-	candidate->gated_column = -1;
-	for (int i = 0; i < column_count; i++)
+	for (int i = 0; i < candidate->def->layout.column_count; i++)
 	{
-		const Binding *binding = &candidate->bindings[i];
-		bool must_be_gated;
-
-		if (binding->value == NULL)
+		if (bindings[i].value == NULL)
 			continue;
-		must_be_gated = binding->is_array ||
-						(column_count > 1 && !may_be_repeated(binding->value));
-		if (must_be_gated && forced)
-			return "More than one key column is compared with an array, a correlated subquery or a user-defined function.";
-		if (!forced)
-			candidate->gated_column = i;
-		forced |= must_be_gated;
+		if (last < 0 || bindings[i].place > bindings[last].place)
+			last = i;
+		if (candidate->def->layout.column_count > 1 &&
+			(bindings[i].is_array ||
+			 !may_be_repeated((Node *) bindings[i].value)))
+		{
+			forced = i;
+			forced_count++;
+		}
 	}
-	return candidate->gated_column < 0
-			   ? "Every key column is compared by IS NULL."
-			   : NULL;
+	if (last < 0)
+		return "Every key column is compared by IS NULL.";
+	candidate->gated_column = forced_count > 0 ? forced : last;
+	if (forced_count > 1 ||
+		(candidate->gated_column != last &&
+		 !keeps_order_of_effects(scan, bindings[forced].place)))
+		return "More than one key column is compared with an array, a subquery, or a function that is user-defined or not immutable.";
+	return NULL;
 }
 
 static bool
@@ -241,7 +274,7 @@ check_candidate(const GateScan *scan, Candidate *candidate)
 	}
 	if (!implies_predicate(scan, candidate->match))
 		return "The scan is not known to imply the predicate of the filter's index.";
-	return choose_gated_column(candidate);
+	return choose_gated_column(scan, candidate);
 }
 
 static Const *

@@ -34,23 +34,33 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* Sets up the cast expression, unless the types are binary-coercible. */
-static void
-prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
+/*
+ * The expression that casts a CaseTestExpr of one base type to another, or NULL
+ * if a lookup allows no such cast
+ */
+Node *
+arg_cast_expression(Oid from, Oid to)
 {
 	CaseTestExpr *input = makeNode(CaseTestExpr);
-	Node *cast;
 
 	input->typeId = from;
 	input->typeMod = -1;
 	input->collation = get_typcollation(from);
 
 	/* Like a literal, a string may be cast to any type. */
-	cast = coerce_to_target_type(NULL, (Node *) input, from, arg_cast->to, -1,
+	return coerce_to_target_type(NULL, (Node *) input, from, to, -1,
 								 TypeCategory(from) == TYPCATEGORY_STRING
 									 ? COERCION_EXPLICIT
 									 : COERCION_IMPLICIT,
 								 COERCE_IMPLICIT_CAST, -1);
+}
+
+/* Sets up the cast expression, unless the types are binary-coercible. */
+static void
+prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
+{
+	Node *cast = arg_cast_expression(from, arg_cast->to);
+
 	if (cast == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -60,7 +70,8 @@ prepare_cast(ArgCast *arg_cast, Oid from, const TableColumn *column)
 				format_type_be(column->type)),
 			errhint(
 				"Pass the values in the order in which the index reads its columns, with casts if needed."));
-	if (IsA(cast, RelabelType) && ((RelabelType *) cast)->arg == (Expr *) input)
+	if (IsA(cast, RelabelType) &&
+		IsA(((RelabelType *) cast)->arg, CaseTestExpr))
 		return;
 
 	assign_expr_collations(NULL, cast);

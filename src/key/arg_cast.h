@@ -18,6 +18,7 @@ typedef struct ArgCast
 	ExprContext *cast_context;
 } ArgCast;
 
+extern Node *arg_cast_expression(Oid from, Oid to);
 extern void arg_cast_init(ArgCast *arg_cast, Oid from,
 						  const TableColumn *column);
 

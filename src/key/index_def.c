@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/hash.h"
-#include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_type.h"
@@ -21,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "base/catalog_scan.h"
 #include "base/compat.h"
 #include "key/expr_calls.h"
 #include "key/index_def.h"
@@ -328,42 +328,23 @@ compare_index_oids(const ListCell *a, const ListCell *b)
 static List *
 index_rows(Oid table)
 {
-	Relation catalog = table_open(IndexRelationId, AccessShareLock);
-	List *rows = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(table));
-	scan =
-		systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-		rows = lappend(rows, heap_copytuple(row));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return rows;
+	return catalog_rows(IndexRelationId, IndexIndrelidIndexId,
+						Anum_pg_index_indrelid, table, NULL);
 }
 
-/*
- * The names of all the table's indexes, as C strings in the current memory
- * context.  Needs no lock; an index that is dropped meanwhile is left out.
- */
+/* The OIDs of all the table's indexes, in order.  Needs no lock. */
 List *
-table_index_names(Oid table)
+table_index_oids(Oid table)
 {
-	List *names = NIL;
+	List *oids = NIL;
 	ListCell *cell;
 
 	foreach (cell, index_rows(table))
-	{
-		HeapTuple row = lfirst(cell);
-		char *name = get_rel_name(((Form_pg_index) GETSTRUCT(row))->indexrelid);
-
-		if (name != NULL)
-			names = lappend(names, name);
-	}
-	return names;
+		oids = lappend_oid(
+			oids,
+			((Form_pg_index) GETSTRUCT((HeapTuple) lfirst(cell)))->indexrelid);
+	list_sort(oids, list_oid_cmp);
+	return oids;
 }
 
 /*
@@ -448,15 +429,19 @@ index_def_hashing_may_run_query(const IndexDef *def)
 }
 
 /*
- * A relation's schema-qualified name, quoted for SQL and palloc'd.  The caller
- * holds a lock that keeps the relation from being dropped.
+ * A relation's schema-qualified name, quoted for SQL and palloc'd.  Raises an
+ * error if it has been dropped, which a lock on it prevents.
  */
 char *
 qualified_relation_name(Oid relation)
 {
+	const char *name = get_rel_name(relation);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relation));
 	return quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(relation)),
-		get_rel_name(relation));
+		get_namespace_name(get_rel_namespace(relation)), name);
 }
 
 /* The columns that the key reads, as a palloc'd string for use in messages */

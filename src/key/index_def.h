@@ -88,6 +88,6 @@ extern bool index_def_hashing_may_run_query(const IndexDef *def);
 extern char *qualified_relation_name(Oid relation);
 extern char *index_def_format_inputs(const IndexDef *def);
 
-extern List *table_index_names(Oid table);
+extern List *table_index_oids(Oid table);
 
 #endif /* INDEX_DEF_H */

@@ -19,6 +19,7 @@
 
 #include "lookup/cached_filter.h"
 #include "metadata/earlier_triggers.h"
+#include "write/row_counts.h"
 
 /* Sets up *cached. The eligibility is not copied, and must last as long. */
 void
@@ -72,15 +73,16 @@ may_have_begun_in_recovery(void)
  * an XID, which its parallel workers also report.
  *
  * We may have been called from a WHEN clause that runs between a row's index
- * insertion and the filter's trigger.  And a transaction that began in recovery
- * may have written past the trigger: see write/ddl_hook.c.
+ * insertion and the filter's trigger.  And the transaction may have written
+ * past the trigger: see write/row_counts.c, and ddl/object_hook.c for one that
+ * began in recovery.
  */
 static bool
 may_lack_own_row(CachedFilter *cached)
 {
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return false;
-	if (may_have_begun_in_recovery())
+	if (may_have_begun_in_recovery() || row_counts_show_missed_rows())
 		return true;
 	if (!cached->triggers_checked)
 	{

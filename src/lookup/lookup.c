@@ -26,13 +26,13 @@ open_target(const Lookup *lookup, Oid relid)
 {
 	if (relid == lookup->relid && relid != lookup->resolved_relid)
 	{
-		Target *target = target_open(lookup->resolved_relid);
+		Target *target = target_open(lookup->resolved_relid, TARGET_TO_ASK);
 
 		if (get_rel_relkind(relid) == '\0' ||
 			target_was_migrated_since(target, GetActiveSnapshot()))
 			return target;
 	}
-	return target_open(relid);
+	return target_open(relid, TARGET_TO_ASK);
 }
 
 /*

@@ -3,10 +3,11 @@
  *		Whether a parallel worker can answer a lookup as its leader would.
  *
  * The lookups are labelled PARALLEL SAFE, which is true for an ordinary table.
- * But a policy or an index may call any function, and a foreign or temporary
- * table is read through the leader's own session.  The planner hook keeps such
- * lookups out of parallel plans.  One that it cannot see, inside a function,
- * raises an error in a worker rather than give another answer than the leader.
+ * But a policy, an index or a cast may call any function, and a foreign or
+ *temporary table is read through the leader's own session.  The planner hook
+ *keeps such lookups out of parallel plans.  One that it cannot see, inside a
+ *function, raises an error in a worker rather than give another answer than the
+ *leader.
  */
 #include "postgres.h"
 
@@ -15,11 +16,13 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
+#include "key/arg_cast.h"
 #include "key/index_def.h"
 #include "lookup/parallel_safety.h"
 #include "metadata/citus.h"
@@ -103,36 +106,73 @@ has_parallel_hazard(Node *node, void *context)
 		   expression_tree_walker(node, has_parallel_hazard, context);
 }
 
+/* True if a lookup in the index may call a function that is not parallel safe
+ */
+static bool
+index_has_hazard(const IndexDef *def, Oid argument_type)
+{
+	bool unsafe = has_parallel_hazard((Node *) def->predicate, NULL);
+
+	for (int i = 0; i < def->layout.column_count; i++)
+	{
+		Oid hash_function = def->layout.columns[i].hash_function;
+
+		unsafe |=
+			has_parallel_hazard((Node *) def->key_columns[i].expression,
+								NULL) ||
+			is_unsafe_function(def->key_columns[i].equality_function, NULL) ||
+			(OidIsValid(hash_function) &&
+			 is_unsafe_function(hash_function, NULL));
+	}
+	for (int i = 0; i < def->key_input_count; i++)
+		unsafe |= has_parallel_hazard(
+			arg_cast_expression(argument_type, def->columns[i].base_type),
+			NULL);
+	return unsafe;
+}
+
 /*
- * A CacheLoader: whether an index that lookups can use calls a function that is
- * not parallel safe.  An immutable one can still have an EXCEPTION block, which
- * fails in parallel mode before PostgreSQL 17.
+ * A CacheLoader: whether that is true of any index that lookups can use.  Even
+ * an immutable function can have an EXCEPTION block, which fails in parallel
+ * mode before PostgreSQL 17.
  */
 static void *
-load_has_unsafe_index(Oid table, Oid unused, List **relations)
+load_has_unsafe_index(Oid table, Oid argument_type, List **relations)
 {
 	bool *unsafe = palloc0(sizeof(bool));
 	ListCell *cell;
 
 	*relations = list_make1_oid(table);
 	foreach (cell, index_def_load_valid(table))
-	{
-		const IndexDef *def = lfirst(cell);
-
-		*unsafe |= has_parallel_hazard((Node *) def->predicate, NULL);
-		for (int i = 0; i < def->layout.column_count; i++)
-			*unsafe |= has_parallel_hazard(
-				(Node *) def->key_columns[i].expression, NULL);
-	}
+		*unsafe |= index_has_hazard(lfirst(cell), argument_type);
 	return unsafe;
 }
 
-/* True if any role's lookups in the locked table may be in a parallel plan. */
-bool
-parallel_is_safe_for(Oid table)
+/* The type that an argument's value, or each of its elements, is cast from */
+static Oid
+value_type(Node *argument)
 {
-	return !table_has_row_security(table) && !needs_leader(table) &&
-		   !*(bool *) cache_fetch(load_has_unsafe_index, table, InvalidOid);
+	Oid type = getBaseType(exprType(argument));
+
+	if (type_is_array(type))
+		type = getBaseType(get_element_type(type));
+	return type == UNKNOWNOID ? TEXTOID : type;
+}
+
+/*
+ * True if any role's lookups in the locked table, with these arguments, may be
+ * in a parallel plan.
+ */
+bool
+parallel_is_safe_for(Oid table, List *arguments)
+{
+	bool safe = !table_has_row_security(table) && !needs_leader(table);
+	ListCell *cell;
+
+	foreach (cell, arguments)
+		safe = safe && !*(bool *) cache_fetch(load_has_unsafe_index, table,
+											  value_type(lfirst(cell)));
+	return safe;
 }
 
 /*

@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 
 extern bool table_has_row_security(Oid table);
-extern bool parallel_is_safe_for(Oid table);
+extern bool parallel_is_safe_for(Oid table, List *arguments);
 extern void parallel_require_safe(Oid table, List *queries);
 
 #endif /* PARALLEL_SAFETY_H */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
@@ -43,6 +44,15 @@ agrees_on_equality(const KeyColumn *key_column, PartitionKey key, int number)
 
 	if (key_column->operand_type != key->partopcintype[number] ||
 		!op_in_opfamily(key_column->equality, key->partopfamily[number]))
+		return false;
+
+	/*
+	 * Under a nondeterministic collation, some versions hash char(n) with its
+	 * padding, so equal values can be in different partitions.
+	 */
+	if (key->strategy == PARTITION_STRATEGY_HASH &&
+		key_column->operand_type == BPCHAROID &&
+		!get_collation_isdeterministic(collation))
 		return false;
 
 	/* Under a deterministic collation, equal strings are identical. */

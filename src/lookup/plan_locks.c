@@ -47,6 +47,7 @@ typedef struct PlanLocks
 	List *tables;  /* OIDs */
 	List *targets; /* OIDs of the tables and indexes that were passed */
 	bool parallel_safe;
+	List *arguments; /* of the call that is being looked at */
 } PlanLocks;
 
 typedef struct Search
@@ -177,7 +178,8 @@ lock_table(Oid *relid, const RangeVar *name, bool missing_ok)
 static void
 note_table(PlanLocks *locks, Oid table, bool record)
 {
-	locks->parallel_safe &= OidIsValid(table) && parallel_is_safe_for(table);
+	locks->parallel_safe &=
+		OidIsValid(table) && parallel_is_safe_for(table, locks->arguments);
 	if (!OidIsValid(table) || !record)
 		return;
 
@@ -291,7 +293,10 @@ find_lookups(Node *node, void *search)
 		int position = target_position(((FuncExpr *) node)->funcid);
 
 		if (position != NOT_A_LOOKUP)
+		{
+			((Search *) search)->locks.arguments = ((FuncExpr *) node)->args;
 			lock_for_call(search, argument_at((FuncExpr *) node, position));
+		}
 	}
 	return expression_tree_walker(node, find_lookups, search);
 }
@@ -310,7 +315,8 @@ lock_lookup_tables(Query *query, const char *source)
 	 */
 	bool may_be_simple_expression =
 		ActivePortal != NULL && query->rtable == NIL && !query->hasSubLinks;
-	Search search = {source, !may_be_simple_expression, {NIL, NIL, true}};
+	Search search = {
+		source, !may_be_simple_expression, {.parallel_safe = true}};
 
 	find_lookups((Node *) query, &search);
 	return search.locks;

@@ -18,29 +18,27 @@
 #include "lookup/parallel_safety.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
+#include "metadata/former_names.h"
 #include "metadata/index_match.h"
 
 /* Finds the default filter and locks its table, retrying if it changes. */
 static void
-resolve_default(Target *target)
+resolve_default(Target *target, List **dependencies)
 {
-	Registration *registration;
+	Registration *registration = NULL;
+	Oid locked = InvalidOid;
 
-	do
+	while (registration == NULL)
 	{
-		CHECK_FOR_INTERRUPTS();
-		registration = default_find(false);
-		if (registration == NULL)
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("this database has no default filter"),
-				errhint(
-					"Call username_bloom.attach() on the table that holds the names, or pass its index as the first argument."));
+		const Registration *found = default_require(dependencies);
 
-		LockRelationOid(registration->table, AccessShareLock);
-		registration = registration_find(index_match_table(registration->table),
-										 registration->trigger);
-	} while (registration == NULL || !registration->marked_default);
+		CHECK_FOR_INTERRUPTS();
+		if (found->table == locked)
+			registration =
+				registration_find(index_match_table(locked), found->trigger);
+		locked = found->table;
+		LockRelationOid(locked, AccessShareLock);
+	}
 
 	target->named = resolve_relation(registration->table);
 	target->resolved = (ResolvedTarget){registration->def, registration, NIL};
@@ -48,7 +46,7 @@ resolve_default(Target *target)
 
 /* The CacheLoader that builds a Target. */
 static void *
-load_target(Oid relid, Oid unused, List **relations)
+load_target(Oid relid, Oid use, List **relations)
 {
 	static uint64 last_serial;
 	Target *target = palloc0(sizeof(Target));
@@ -56,13 +54,20 @@ load_target(Oid relid, Oid unused, List **relations)
 	SavedUser saved_user;
 
 	if (relid == DEFAULT_TARGET)
-		resolve_default(target);
+		resolve_default(target, relations);
 	else
 	{
 		target->named = resolve_relation(relid);
-		*resolved = resolve_target(&target->named);
+		*resolved = resolve_target(&target->named, (TargetUse) use);
 	}
 	resolve_require_index(resolved);
+	if (use == TARGET_TO_ASK && resolved->registration != NULL &&
+		relid != target->named.table)
+		former_names_check_table(resolved->registration,
+								 relid == DEFAULT_TARGET, relations);
+	if (relid == DEFAULT_TARGET)
+		former_names_check_columns(resolved->registration);
+
 	saved_user = run_as_owner_begin(resolved->def->table);
 	index_def_compile(resolved->def);
 	run_as_owner_end(saved_user);
@@ -77,7 +82,8 @@ load_target(Oid relid, Oid unused, List **relations)
 							  table_has_row_security(target->def->table);
 	target->snapshot_check.context = CurrentMemoryContext;
 
-	*relations = target->cached.eligibility->tree->relations;
+	*relations =
+		list_concat(*relations, target->cached.eligibility->tree->relations);
 	return target;
 }
 
@@ -136,7 +142,7 @@ check_privileges_once(Target *target)
  * belongs to the backend's cache, which the caller holds.
  */
 Target *
-target_open(Oid relid)
+target_open(Oid relid, TargetUse use)
 {
 	Assert(IsTransactionState());
 	Assert(cache_held_at_level > 0);
@@ -144,15 +150,22 @@ target_open(Oid relid)
 
 	for (;;)
 	{
-		Target *target = cache_peek(load_target, relid, InvalidOid);
+		Target *target = cache_peek(load_target, relid, use);
 		NamedRelation named;
 		uint64 cache_counter;
 
+		/* Without the hooks, no invalidation tells of a second mark. */
+		if (target != NULL && relid == DEFAULT_TARGET && !registry_exists() &&
+			!default_is(target->resolved.registration))
+		{
+			cache_discard_all();
+			target = NULL;
+		}
 		if (target == NULL)
 		{
 			if (relid != DEFAULT_TARGET)
 				relid = resolve_and_lock(relid, AccessShareLock, false).relid;
-			target = cache_fetch(load_target, relid, InvalidOid);
+			target = cache_fetch(load_target, relid, use);
 		}
 		cache_counter = cache_invalidation_counter;
 		lock_target(target);
@@ -229,9 +242,10 @@ target_filter_is_built(Target *target, PartitionList *partitions)
 Oid
 target_default_table(void)
 {
-	const Target *target = cache_peek(load_target, DEFAULT_TARGET, InvalidOid);
+	const Target *target =
+		cache_peek(load_target, DEFAULT_TARGET, TARGET_TO_ASK);
 	const Registration *registration =
-		target != NULL ? target->resolved.registration : default_find(true);
+		target != NULL ? target->resolved.registration : default_find();
 
 	return registration != NULL ? registration->table : InvalidOid;
 }

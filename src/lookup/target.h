@@ -48,7 +48,7 @@ target_is_partitioned(const Target *target)
 	return target->cached.eligibility->tree->partitioned;
 }
 
-extern Target *target_open(Oid relid);
+extern Target *target_open(Oid relid, TargetUse use);
 extern bool target_filter_is_built(Target *target, PartitionList *partitions);
 
 extern bool target_has_row_security(const Target *target);

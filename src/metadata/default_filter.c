@@ -2,12 +2,13 @@
  * default_filter.c
  *		Choosing the default filter, which the one-argument functions use.
  *
- * attach() marks at most one filter as the default.  But restoring a table can
- * bring in a second marked filter, and anybody who owns a table can write such
- * a trigger by hand, so as to divert all lookups to a table, and to functions,
- * of their own.  A restore gives triggers new OIDs, so age cannot decide
- * between owners.  We rank by owner instead: the database's owner, then a role
- * with CREATE on the extension's schema, then others.
+ * The default is marked by an argument of its trigger.  attach() keeps one mark
+ * in a database, but copying a table's definition copies its mark too.  A
+ * restore renumbers triggers, so their age cannot decide between two marks, and
+ * lookups raise an error until attach() has left one.
+ *
+ * Anybody who owns a table can write such a trigger by hand.  The mark is
+ * dropped from it unless that role also owns the present default's table.
  */
 #include "postgres.h"
 
@@ -17,16 +18,16 @@
 #include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "base/backend_cache.h"
+#include "base/catalog_scan.h"
 #include "base/compat.h"
 #include "base/run_as_owner.h"
 #include "metadata/citus.h"
 #include "metadata/default_filter.h"
-#include "metadata/resolve_target.h"
+#include "metadata/former_names.h"
 #include "metadata/trigger_def.h"
-#include "metadata/trigger_name.h"
 
 typedef enum OwnerRank
 {
@@ -34,28 +35,6 @@ typedef enum OwnerRank
 	RANK_CREATE_ON_SCHEMA,
 	RANK_DATABASE_OWNER
 } OwnerRank;
-
-/*
- * Lists the filters that are marked as the default, oldest first.  Citus can
- * copy a table's trigger to its shards.  Those are left out, since each has
- * only some of the names.
- */
-static List *
-marked_registrations(void)
-{
-	List *found = NIL;
-	ListCell *cell;
-
-	foreach (cell, registration_list(InvalidOid))
-	{
-		Registration *registration = lfirst(cell);
-
-		if (registration->marked_default &&
-			!citus_is_shard(registration->table))
-			found = lappend(found, registration);
-	}
-	return found;
-}
 
 /* The schema that CREATE EXTENSION installed the extension in */
 static Oid
@@ -71,11 +50,10 @@ install_schema(void)
 	return ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
 }
 
-/* Ranks a filter by the privileges of its table's owner; higher wins. */
 static OwnerRank
-owner_rank(const Registration *candidate)
+owner_rank(const Registration *mark)
 {
-	Oid owner = relation_owner(candidate->table);
+	Oid owner = relation_owner(mark->table);
 
 	if (has_privs_of_role(owner, ROLE_PG_DATABASE_OWNER))
 		return RANK_DATABASE_OWNER;
@@ -85,45 +63,133 @@ owner_rank(const Registration *candidate)
 }
 
 /*
- * Returns the default filter's registration, palloc'd, or NULL if there is
- * none.  Needs no lock on any table.
+ * True if a mark does not count beside another.
  *
- * The highest owner rank wins.  Among one owner's filters the oldest wins,
- * unless its trigger was replaced.  A tie between different owners raises an
- * error, or returns NULL if "quietly" is set.
+ * A replaced trigger has only its name for a mark, and anybody can choose that.
+ * And version 1.1.0, which recorded no table_name, left a previous default
+ * marked if the new one's owner ranked higher.  A table of the same name is no
+ * such case, but a copy for another tenant.
  */
-Registration *
-default_find(bool quietly)
+static bool
+yields_to(const Registration *mark, const Registration *other)
 {
-	Registration *chosen = NULL;
-	Registration *competitor = NULL;
+	const char *name = get_rel_name(mark->table);
+
+	if (mark->replaced != other->replaced)
+		return mark->replaced;
+	return mark->table_name == NIL && other != mark &&
+		   owner_rank(mark) < owner_rank(other) && name != NULL &&
+		   get_relname_relid(name, get_rel_namespace(other->table)) !=
+			   other->table;
+}
+
+/*
+ * Lists the filters whose mark counts, and adds to *dependencies what a
+ * CacheLoader needs.  Citus can copy a table's trigger to its shards.  Those
+ * are left out, since each has only some of the names.
+ */
+static List *
+find_marks(List **dependencies)
+{
+	List *marks = NIL;
+	List *counting = NIL;
 	ListCell *cell;
 
-	foreach (cell, marked_registrations())
+	foreach (cell, registration_list(InvalidOid))
 	{
-		Registration *candidate = lfirst(cell);
+		Registration *mark = lfirst(cell);
 
-		if (chosen == NULL || owner_rank(candidate) > owner_rank(chosen))
-		{
-			chosen = candidate;
-			competitor = NULL;
-		}
-		else if (relation_owner(candidate->table) ==
-				 relation_owner(chosen->table))
-			chosen =
-				chosen->replaced && !candidate->replaced ? candidate : chosen;
-		else if (owner_rank(candidate) == owner_rank(chosen))
-			competitor = candidate;
+		if (mark->marked_default && !citus_is_shard(mark->table))
+			marks = lappend(marks, mark);
 	}
-	if (competitor != NULL && !quietly)
+	if (list_length(marks) > 1)
+		*dependencies = lappend_oid(*dependencies, CACHE_ROLES);
+	foreach (cell, marks)
+	{
+		Registration *mark = lfirst(cell);
+		bool yields = false;
+
+		*dependencies = lappend_oid(*dependencies, mark->table);
+		for (int i = 0; i < list_length(marks); i++)
+			yields |= yields_to(mark, list_nth(marks, i));
+		if (!yields)
+			counting = lappend(counting, mark);
+	}
+	return counting;
+}
+
+static List *
+list_marks(void)
+{
+	List *unused = NIL;
+
+	return find_marks(&unused);
+}
+
+/*
+ * Lists the filters that could be the default.  A mark that was copied along
+ * with its trigger is left out: it records the name of another marked table.
+ */
+static List *
+find_candidates(List **dependencies)
+{
+	List *marks = find_marks(dependencies);
+	List *tables = NIL;
+	List *candidates = NIL;
+	ListCell *cell;
+
+	if (list_length(marks) < 2)
+		return marks;
+	foreach (cell, marks)
+		tables = lappend_oid(tables, ((Registration *) lfirst(cell))->table);
+	foreach (cell, marks)
+	{
+		if (!list_member_oid(
+				tables, former_names_successor(lfirst(cell), dependencies)))
+			candidates = lappend(candidates, lfirst(cell));
+	}
+	return candidates != NIL ? candidates : marks;
+}
+
+/*
+ * Returns the default filter's registration, palloc'd, or NULL if none or
+ * several are marked.  Needs no lock on any table.
+ */
+Registration *
+default_find(void)
+{
+	List *unused = NIL;
+	List *candidates = find_candidates(&unused);
+
+	return list_length(candidates) == 1 ? linitial(candidates) : NULL;
+}
+
+/*
+ * Like default_find(), but raises an error in place of returning NULL.  Adds to
+ * *dependencies what a CacheLoader needs for the answer to be kept.
+ */
+Registration *
+default_require(List **dependencies)
+{
+	List *candidates = find_candidates(dependencies);
+
+	if (candidates == NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"tables \"%s\" and \"%s\" both have a filter marked as the default",
-				get_rel_name(chosen->table), get_rel_name(competitor->table)),
+			errmsg("this database has no default filter"),
+			errhint(
+				"Call username_bloom.attach() on the index that holds the names, with make_default => true, or pass that index as the first argument."));
+	if (list_length(candidates) > 1)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("tables %s and %s both have a filter marked as the default",
+				   qualified_relation_name(
+					   ((Registration *) linitial(candidates))->table),
+				   qualified_relation_name(
+					   ((Registration *) lsecond(candidates))->table)),
 			errhint(
 				"Call username_bloom.attach() on the right one, with make_default => true."));
-	return competitor == NULL ? chosen : NULL;
+	return linitial(candidates);
 }
 
 /* True if this is the default filter.  Needs no lock on any table. */
@@ -131,59 +197,94 @@ bool
 default_is(const Registration *registration)
 {
 	const Registration *found =
-		registration->marked_default ? default_find(true) : NULL;
+		registration->marked_default ? default_find() : NULL;
 
 	return found != NULL && found->trigger == registration->trigger;
 }
 
-/*
- * True if the filter about to be attached is to be marked as the default.  If
- * it might be, this locks the extension until the end of the transaction, so
- * that of several concurrent attach() calls only one marks its filter.
- */
-bool
-default_should_be_marked(bool make_default)
+/* Keeps other transactions from adding a mark, until this one ends. */
+void
+default_lock(void)
 {
-	if (!make_default && marked_registrations() != NIL)
-		return false;
 	LockDatabaseObject(ExtensionRelationId, extension_oid(), 0,
 					   ShareUpdateExclusiveLock);
-	return make_default || marked_registrations() == NIL;
+	InvalidateCatalogSnapshot();
+}
+
+/* True if no filter is marked.  If so, this calls default_lock(). */
+bool
+default_is_vacant(void)
+{
+	if (list_marks() != NIL)
+		return false;
+	default_lock();
+	return list_marks() == NIL;
 }
 
 /*
- * Removes the default mark from every other filter, taking
- * ShareRowExclusiveLock on their tables.  The current user must own those
- * tables, except that a filter of lower owner rank is left marked, since it
- * loses to the new default anyway.
+ * True if the current user may create a trigger that is marked as the default.
+ * Calls default_lock(), and has every session look for the default again.
  */
-void
-default_unmark_others(const Registration *new_default)
+bool
+default_admits_mark(void)
 {
+	bool admits = true;
 	ListCell *cell;
 
-	Assert(relation_is_locked(new_default->table, ShareRowExclusiveLock));
+	default_lock();
+	foreach (cell, list_marks())
+	{
+		Oid table = ((Registration *) lfirst(cell))->table;
 
-	foreach (cell, marked_registrations())
+		admits &= has_privs_of_role(GetUserId(), relation_owner(table));
+		invalidate_relation(table);
+	}
+	return admits;
+}
+
+/*
+ * Marks a filter as the default, for its table under its present name, and
+ * removes the other marks.  The caller holds ShareRowExclusiveLock on the
+ * table, and stores the registration.  The current user must own the other
+ * marked tables, and gets the same lock on them.
+ */
+void
+default_mark(Registration *registration)
+{
+	List *name = table_name_of(registration->table);
+	ListCell *cell;
+
+	Assert(relation_is_locked(registration->table, ShareRowExclusiveLock));
+
+	registration->marked_default = true;
+	registration->table_name = name;
+	registration->former_tables = registration->successor = NIL;
+	foreach (cell, list_marks())
 	{
 		Registration *other = lfirst(cell);
+		List *names;
 
-		if (other->trigger == new_default->trigger)
+		if (other->trigger == registration->trigger)
 			continue;
-		if (!owns_relation(other->table, GetUserId()) &&
-			owner_rank(other) < owner_rank(new_default))
-		{
-			/* Sessions remember the default until its table is invalidated. */
-			CacheInvalidateRelcacheByRelid(other->table);
+		if (!has_privs_of_role(GetUserId(), relation_owner(other->table)))
+			ereport(
+				ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg(
+					"must be owner of table %s, which has the default filter",
+					qualified_relation_name(other->table)),
+				errhint(
+					"Call username_bloom.attach() with make_default => true as a role that owns both tables."));
+		LockRelationOid(other->table, ShareRowExclusiveLock);
+		if ((other = registration_lock(other, true)) == NULL)
 			continue;
-		}
-		resolve_and_lock(other->table, ShareRowExclusiveLock, true);
-		other =
-			registration_find(registration_list(other->table), other->trigger);
-		if (other != NULL)
-		{
-			other->marked_default = false;
-			registration_update(other, trigger_name_choose(other));
-		}
+
+		/* A later rename to one of these names completes a swap. */
+		names = lappend(list_copy(other->former_tables),
+						table_name_of(other->table));
+		registration->replaced_tables = list_member(names, name) ? NIL : names;
+
+		other->marked_default = false;
+		other->table_name = other->replaced_tables = NIL;
+		registration_update_and_rename(other);
 	}
 }

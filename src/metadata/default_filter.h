@@ -7,10 +7,13 @@
 
 #include "metadata/registration.h"
 
-extern Registration *default_find(bool quietly);
+extern Registration *default_find(void);
+extern Registration *default_require(List **dependencies);
 extern bool default_is(const Registration *registration);
 
-extern bool default_should_be_marked(bool make_default);
-extern void default_unmark_others(const Registration *new_default);
+extern void default_lock(void);
+extern bool default_is_vacant(void);
+extern bool default_admits_mark(void);
+extern void default_mark(Registration *registration);
 
 #endif /* DEFAULT_FILTER_H */

@@ -8,13 +8,8 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "commands/trigger.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
 
 #include "key/expr_calls.h"
 #include "metadata/earlier_triggers.h"
@@ -25,22 +20,17 @@
  * trigger, other than a filter's, whose WHEN clause may run a query.
  */
 static bool
-clause_may_run_query(HeapTuple row, TupleDesc description)
+clause_may_run_query(HeapTuple row)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-	Trigger trigger = {.tgtype = form->tgtype,
-					   .tgnattr = (int16) form->tgattr.dim1};
-	bool isnull;
-	Datum clause =
-		heap_getattr(row, Anum_pg_trigger_tgqual, description, &isnull);
+	const Trigger *trigger = trigger_def_from_row(row);
 
-	if (isnull || form->tgenabled == TRIGGER_DISABLED ||
-		!TRIGGER_FOR_ROW(form->tgtype) || !TRIGGER_FOR_AFTER(form->tgtype) ||
-		!(TRIGGER_FOR_INSERT(form->tgtype) || TRIGGER_FOR_UPDATE(form->tgtype)))
-		return false;
-	trigger.tgqual = TextDatumGetCString(clause);
-	return !trigger_def_is_intact(&trigger) &&
-		   expr_may_run_query(stringToNode(trigger.tgqual));
+	return trigger->tgqual != NULL && form->tgenabled != TRIGGER_DISABLED &&
+		   TRIGGER_FOR_ROW(form->tgtype) && TRIGGER_FOR_AFTER(form->tgtype) &&
+		   (TRIGGER_FOR_INSERT(form->tgtype) ||
+			TRIGGER_FOR_UPDATE(form->tgtype)) &&
+		   !trigger_def_is_intact(trigger) &&
+		   expr_may_run_query(stringToNode(trigger->tgqual));
 }
 
 /*
@@ -51,21 +41,16 @@ clause_may_run_query(HeapTuple row, TupleDesc description)
 bool
 earlier_triggers_may_run_query(const Registration *registration, Oid table)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	bool found = false;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(table));
-	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1,
-							  &key);
-	while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
-		found = strcmp(NameStr(((Form_pg_trigger) GETSTRUCT(row))->tgname),
-					   registration->trigger_name) < 0 &&
-				clause_may_run_query(row, RelationGetDescr(catalog));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return found;
+	foreach (cell, trigger_def_rows(table))
+	{
+		HeapTuple row = lfirst(cell);
+
+		if (strcmp(NameStr(((Form_pg_trigger) GETSTRUCT(row))->tgname),
+				   registration->trigger_name) < 0 &&
+			clause_may_run_query(row))
+			return true;
+	}
+	return false;
 }

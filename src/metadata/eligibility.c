@@ -4,51 +4,64 @@
  *
  * Lookups, workers and the filters view all use these checks, so that they
  * cannot disagree.
+ *
+ * A table can have more partitions than the lock table has room for.  So each
+ *is checked on its own, under a lock that is released before the next is taken.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xlog.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "base/catalog_scan.h"
+#include "base/pause_point.h"
 #include "base/settings.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
 #include "metadata/index_text.h"
 #include "metadata/trigger_def.h"
 
-/* A copy of the filter's trigger on a locked table or partition, or NULL */
-static const Trigger *
+/*
+ * The filter's trigger on its locked table, or its copy on a locked partition;
+ * NULL if there is none.  Opening each partition would take much longer.
+ */
+static Form_pg_trigger
 find_trigger(const Registration *registration, Oid table)
 {
-	Relation relation = table_open(table, NoLock);
-	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	HeapTuple class = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	ListCell *cell;
 
-	table_close(relation, NoLock);
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	if (!HeapTupleIsValid(class) ||
+		!((Form_pg_class) GETSTRUCT(class))->relhastriggers)
+		return NULL;
+	foreach (cell, trigger_def_rows(table))
 	{
-		const Trigger *trigger = &triggers->triggers[i];
+		Form_pg_trigger row =
+			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
 
-		if (table == registration->table
-				? trigger->tgoid == registration->trigger
-				: trigger->tgisclone &&
-					  strcmp(trigger->tgname, registration->trigger_name) == 0)
-			return trigger;
+		if (row->oid == registration->trigger ||
+			row->tgparentid == registration->trigger ||
+			(OidIsValid(row->tgparentid) && !row->tgisinternal &&
+			 trigger_def_root(row->tgparentid, NULL) == registration->trigger))
+			return row;
 	}
 	return NULL;
 }
 
 /* What is wrong with the trigger, worded to follow its name, or NULL */
 static const char *
-check_trigger(const Registration *registration, const Trigger *trigger)
+check_trigger(const Registration *registration, Form_pg_trigger trigger)
 {
 	if (trigger == NULL)
 		return "is missing";
-	if (!trigger->tgisclone &&
-		(registration->replaced || !trigger_def_is_intact(trigger)))
+	if (registration->replaced || !registration->feeds_every_row)
 		return "has been replaced";
 	if (trigger->tgenabled == TRIGGER_DISABLED)
 		return "is disabled";
@@ -67,14 +80,14 @@ check_trigger(const Registration *registration, const Trigger *trigger)
 void
 eligibility_identify_partition(const Eligibility *eligibility, LeafIndex *leaf)
 {
-	const Trigger *trigger =
+	Form_pg_trigger trigger =
 		find_trigger(eligibility->registration, leaf->table);
 	bool followed =
 		eligibility->source.from_replay
 			? trigger != NULL && !leaf->unlogged
 			: check_trigger(eligibility->registration, trigger) == NULL;
 	Oid parts[] = {leaf->index, leaf->file.spcOid, leaf->file.relNumber,
-				   followed ? trigger->tgoid : InvalidOid};
+				   followed ? trigger->oid : InvalidOid};
 
 	leaf->id =
 		followed
@@ -92,30 +105,21 @@ repair_call(const Registration *registration)
 }
 
 /*
- * Returns a palloc'd message if a row could be written to any table of the tree
- * without its key being added to the filter; otherwise NULL.  The caller has
- * locked all those tables.
+ * Returns a palloc'd message if a row could be written to a locked table or
+ * partition without its key being added to the filter; otherwise NULL.
  */
 const char *
-eligibility_check_trigger(const Registration *registration,
-						  const IndexTree *tree)
+eligibility_check_trigger(const Registration *registration, Oid table)
 {
-	ListCell *cell;
+	const char *problem =
+		check_trigger(registration, find_trigger(registration, table));
 
-	Assert(relation_is_locked(registration->table, AccessShareLock));
-
-	foreach (cell, tree->tables)
-	{
-		const char *problem = check_trigger(
-			registration, find_trigger(registration, lfirst_oid(cell)));
-
-		if (problem != NULL)
-			return psprintf("trigger %s on %s %s; to repair it, run %s",
-							quote_identifier(registration->trigger_name),
-							qualified_relation_name(lfirst_oid(cell)), problem,
-							repair_call(registration));
-	}
-	return NULL;
+	if (problem == NULL)
+		return NULL;
+	return psprintf("trigger %s on %s %s; to repair it, run %s",
+					quote_identifier(registration->trigger_name),
+					qualified_relation_name(table), problem,
+					repair_call(registration));
 }
 
 /* Returns a constant message if this server can keep no filters, or NULL. */
@@ -132,22 +136,24 @@ eligibility_check_server(void)
 }
 
 /*
- * Returns why a standby cannot keep this filter, or NULL.  There the keys come
- * from WAL replay, which sees every index entry, so the trigger's state does
- * not matter.
+ * Returns why the table that was just added to the tree makes the filter
+ * unusable, or NULL.  "leaf" is its physical index, if it has one.
+ *
+ * On a standby the keys come from WAL replay, which sees every index entry, so
+ * the trigger's state does not matter.
  */
 static const char *
-check_standby(const Eligibility *eligibility)
+check_table(const Eligibility *eligibility, Oid table, const LeafIndex *leaf)
 {
-	ListCell *cell;
-
+	if (eligibility->tree->incomplete_reason != NULL)
+		return psprintf("%s; change that, or detach the filter",
+						eligibility->tree->incomplete_reason);
+	if (!eligibility->source.from_replay)
+		return eligibility_check_trigger(eligibility->registration, table);
 	if (!encoding_is_bytewise(&eligibility->def->layout))
 		return "a standby cannot hash keys that are equal with different bytes; index lower(column) of type text instead";
-	foreach (cell, eligibility->tree->leaves)
-	{
-		if (((LeafIndex *) lfirst(cell))->unlogged)
-			return "a standby does not receive an unlogged table; use ALTER TABLE ... SET LOGGED";
-	}
+	if (leaf != NULL && leaf->unlogged)
+		return "a standby does not receive an unlogged table; use ALTER TABLE ... SET LOGGED";
 	return NULL;
 }
 
@@ -168,69 +174,132 @@ find_unusable_reason(const Eligibility *eligibility)
 	if (eligibility->def->unhashable != NULL)
 		return psprintf("%s; change the index, or detach the filter",
 						eligibility->def->unhashable);
-	if (eligibility->tree->incomplete_reason != NULL)
-		return psprintf("%s; change that, or detach the filter",
-						eligibility->tree->incomplete_reason);
-	if (eligibility->source.from_replay)
-		return check_standby(eligibility);
-	return eligibility_check_trigger(registration, eligibility->tree);
+	return check_table(eligibility, registration->table,
+					   eligibility->tree->partitioned
+						   ? NULL
+						   : linitial(eligibility->tree->leaves));
 }
 
-static Eligibility *
-check_tree(Registration *registration, IndexDef *def, IndexTree *tree)
+/*
+ * Checks whether a filter may be used, as far as its locked table tells; that
+ * leaves out its partitions.  "registration" is NULL if the index has no
+ * filter, and "def" if the filter's index is gone.  The result is palloc'd and
+ * points to both.
+ */
+Eligibility *
+eligibility_check_root(Registration *registration, IndexDef *def)
 {
 	Eligibility *eligibility = palloc0(sizeof(Eligibility));
-	ListCell *cell;
 
 	Assert(registration != NULL || def != NULL);
 
 	eligibility->registration = registration;
 	eligibility->def = def;
-	eligibility->tree = tree;
 	eligibility->source.from_replay = RecoveryInProgress();
 	if (def != NULL)
 	{
+		eligibility->tree = index_tree_load_root(def);
 		eligibility->source.index = def->index;
 		eligibility->source.encoding = def->encoding;
-		eligibility->source.fingerprint = tree->fingerprint;
+		eligibility->source.fingerprint = eligibility->tree->fingerprint;
 	}
 	eligibility->unusable_reason = registration != NULL
 									   ? find_unusable_reason(eligibility)
 									   : "the index has no filter";
-
-	if (eligibility->unusable_reason == NULL && tree->partitioned)
-	{
-		foreach (cell, tree->leaves)
-			eligibility_identify_partition(eligibility, lfirst(cell));
-	}
 	return eligibility;
 }
 
-/*
- * Checks whether a filter may be used.  "registration" is NULL if the index has
- * no filter, and "def" if the filter's index is gone.  The result is palloc'd
- * and points to both.
- *
- * The caller has locked the table, and this locks its partitions in "mode".
- * Returns NULL if that would mean waiting and "wait" is false.
- */
-Eligibility *
-eligibility_check(Registration *registration, IndexDef *def, LOCKMODE mode,
-				  bool wait)
+/* Adds a locked table to the tree and checks it, if it is a partition. */
+static void
+check_partition(Eligibility *eligibility, Oid table)
 {
-	IndexTree *tree = NULL;
+	const IndexDef *def = eligibility->def;
+	LeafIndex *leaf;
 
-	if (def != NULL && (tree = index_tree_load(def, mode, wait)) == NULL)
-		return NULL;
-	return check_tree(registration, def, tree);
+	/* Lookups use no filter for one that is being detached. */
+	if (!list_member_oid(get_partition_ancestors(table), def->table) ||
+		!get_rel_relispartition(table))
+		return;
+	leaf = index_tree_add_table(eligibility->tree, table,
+								index_tree_find_index(table, def->index));
+	if (eligibility->unusable_reason == NULL)
+		eligibility->unusable_reason = check_table(eligibility, table, leaf);
+	if (eligibility->unusable_reason == NULL && leaf != NULL)
+		eligibility_identify_partition(eligibility, leaf);
 }
 
 /*
- * Like eligibility_check(), but neither locks nor checks any partition.  The
- * caller must check each one that it uses the filter for.
+ * Goes on to check those of "tables" that are partitions of the filter's table,
+ * which need not be locked any more.  Each is locked in "mode" while it is
+ * checked.  Returns false if that would mean waiting and "wait" is false.
  */
-Eligibility *
-eligibility_check_root(Registration *registration, IndexDef *def)
+bool
+eligibility_check_partitions(Eligibility *eligibility, List *tables,
+							 LOCKMODE mode, bool wait)
 {
-	return check_tree(registration, def, index_tree_load_root(def));
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (wait)
+			LockRelationOid(table, mode);
+		else if (!ConditionalLockRelationOid(table, mode))
+			return false;
+		check_partition(eligibility, table);
+		UnlockRelationOid(table, mode);
+		PAUSE_POINT("partition-checked");
+	}
+	return true;
+}
+
+/* Unlike find_all_inheritors(), this allows for tables being dropped. */
+static List *
+list_partitions(Oid table)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
+		return NIL;
+	foreach (cell, catalog_rows(InheritsRelationId, InheritsParentIndexId,
+								Anum_pg_inherits_inhparent, table, NULL))
+	{
+		Oid child =
+			((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhrelid;
+
+		tables =
+			list_concat(lappend_oid(tables, child), list_partitions(child));
+	}
+	return tables;
+}
+
+/* Lists the partitions to check, at every level.  Needs and takes no lock. */
+List *
+eligibility_list_partitions(const Eligibility *eligibility)
+{
+	const IndexDef *def = eligibility->def;
+
+	return def != NULL && def->valid ? list_partitions(def->table) : NIL;
+}
+
+/*
+ * Returns why an index of a locked table can have no filter, or NULL.  Sets
+ * *tables to that table and its partitions.
+ */
+const char *
+eligibility_check_index(IndexDef *def, List **tables)
+{
+	Eligibility *eligibility = eligibility_check_root(NULL, def);
+
+	eligibility_check_partitions(eligibility,
+								 eligibility_list_partitions(eligibility),
+								 AccessShareLock, true);
+	*tables = eligibility->tree->tables;
+	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
+		return "its table is temporary";
+	return def->unhashable != NULL ? def->unhashable
+								   : eligibility->tree->incomplete_reason;
 }

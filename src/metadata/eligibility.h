@@ -21,17 +21,18 @@ typedef struct Eligibility
 	const char *unusable_reason;
 } Eligibility;
 
-extern Eligibility *eligibility_check(Registration *registration, IndexDef *def,
-									  LOCKMODE mode, bool wait);
-
 extern Eligibility *eligibility_check_root(Registration *registration,
 										   IndexDef *def);
+extern List *eligibility_list_partitions(const Eligibility *eligibility);
+extern bool eligibility_check_partitions(Eligibility *eligibility, List *tables,
+										 LOCKMODE mode, bool wait);
 extern void eligibility_identify_partition(const Eligibility *eligibility,
 										   LeafIndex *leaf);
 
 extern const char *eligibility_check_server(void);
+extern const char *eligibility_check_index(IndexDef *def, List **tables);
 extern const char *eligibility_check_trigger(const Registration *registration,
-											 const IndexTree *tree);
+											 Oid table);
 
 /* The key under which shared memory knows this registration's filter */
 static inline FilterId

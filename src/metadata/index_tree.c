@@ -13,18 +13,15 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
+#include "commands/extension.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "metadata/citus.h"
@@ -118,16 +115,16 @@ index_tree_load_leaf(Oid table, Oid index)
 /*
  * Returns the index of a locked partition that is part of the partitioned index
  * "root", or InvalidOid.  Takes no lock on any index.
+ *
+ * REINDEX CONCURRENTLY may be replacing it with a newer one.  Going by OID, we
+ * find the old index before that, or else the new one after it.
  */
 Oid
 index_tree_find_index(Oid partition, Oid root)
 {
-	Relation table = table_open(partition, NoLock);
-	List *indexes = RelationGetIndexList(table);
 	ListCell *cell;
 
-	table_close(table, NoLock);
-	foreach (cell, indexes)
+	foreach (cell, table_index_oids(partition))
 	{
 		if (lfirst_oid(cell) == root ||
 			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), root))
@@ -146,6 +143,10 @@ index_tree_check_table(Oid table)
 		return "Citus keeps the table's rows in shards";
 	if (class->relkind == RELKIND_PARTITIONED_TABLE)
 		return NULL;
+	if (!class->relispartition &&
+		OidIsValid(get_extension_oid("timescaledb", true)) &&
+		has_superclass(table))
+		return "TimescaleDB may keep the chunk's rows compressed in another table";
 	if (find_inheritance_children(table, NoLock) != NIL)
 		return "the table has inheritance children, which its index does not cover";
 	if (class->relam != HEAP_TABLE_AM_OID)
@@ -153,9 +154,12 @@ index_tree_check_table(Oid table)
 	return NULL;
 }
 
-/* Adds a locked table and its index, which may be InvalidOid. */
-static void
-add_table(IndexTree *tree, Oid table, Oid index)
+/*
+ * Adds a locked table and its index, which may be InvalidOid.  Returns that
+ * index if it is a physical one, or else NULL.
+ */
+LeafIndex *
+index_tree_add_table(IndexTree *tree, Oid table, Oid index)
 {
 	const char *reason = OidIsValid(index)
 							 ? index_tree_check_table(table)
@@ -165,45 +169,15 @@ add_table(IndexTree *tree, Oid table, Oid index)
 		tree->incomplete_reason = reason;
 	tree->relations = lappend_oid(tree->relations, table);
 	if (!OidIsValid(index))
-		return;
+		return NULL;
 	tree->tables = lappend_oid(tree->tables, table);
 	tree->relations = lappend_oid(tree->relations, index);
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
-		return;
+		return NULL;
 	tree->leaves = lappend(tree->leaves, index_tree_load_leaf(table, index));
 	tree->relations =
 		list_concat(tree->relations, find_inheritance_children(table, NoLock));
-}
-
-/*
- * Locks and adds the partitions of a locked table, at every level.  Those that
- * are being detached are left out, since lookups use no filter for them.
- * Returns false if a lock is not available and "wait" is false.
- */
-static bool
-add_partitions(IndexTree *tree, Oid table, Oid root_index, LOCKMODE mode,
-			   bool wait)
-{
-	ListCell *cell;
-
-	foreach (cell, find_inheritance_children(table, NoLock))
-	{
-		Oid child = lfirst_oid(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		if (wait)
-			LockRelationOid(child, mode);
-		else if (!ConditionalLockRelationOid(child, mode))
-			return false;
-
-		/* DETACH CONCURRENTLY does not conflict with our lock on the parent. */
-		if (!list_member_oid(get_partition_ancestors(child), table))
-			continue;
-		add_table(tree, child, index_tree_find_index(child, root_index));
-		if (!add_partitions(tree, child, root_index, mode, wait))
-			return false;
-	}
-	return true;
+	return llast(tree->leaves);
 }
 
 /*
@@ -219,7 +193,7 @@ index_tree_load_root(const IndexDef *def)
 
 	tree->partitioned =
 		get_rel_relkind(def->table) == RELKIND_PARTITIONED_TABLE;
-	add_table(tree, def->table, def->index);
+	index_tree_add_table(tree, def->table, def->index);
 	if (!def->valid)
 		tree->incomplete_reason = "the index is not valid";
 
@@ -227,23 +201,5 @@ index_tree_load_root(const IndexDef *def)
 	if (!tree->partitioned)
 		fingerprint(tree, &((LeafIndex *) linitial(tree->leaves))->file,
 					sizeof(RelFileLocator));
-	return tree;
-}
-
-/*
- * Returns the index's whole tree, palloc'd.  The caller has locked the root
- * table, and this locks the partitions' tables in "mode".  Returns NULL if that
- * would mean waiting and "wait" is false.
- */
-IndexTree *
-index_tree_load(const IndexDef *def, LOCKMODE mode, bool wait)
-{
-	IndexTree *tree = index_tree_load_root(def);
-
-	Assert(relation_is_locked(def->table, mode));
-
-	if (tree->partitioned && def->valid &&
-		!add_partitions(tree, def->table, def->index, mode, wait))
-		return NULL;
 	return tree;
 }

@@ -29,7 +29,7 @@ typedef struct LeafIndex
 
 typedef struct IndexTree
 {
-	List *tables;	 /* the root first, then every partition at any level */
+	List *tables;	 /* the root first, then the partitions that were added */
 	List *relations; /* OIDs of all tables and indexes it depends on */
 	List *leaves;	 /* a LeafIndex for each physical index */
 	bool partitioned;
@@ -40,6 +40,13 @@ typedef struct IndexTree
 	/* Changes whenever index entries may have been made without the trigger */
 	uint64 fingerprint;
 } IndexTree;
+
+/* The partition as shmem/partition_set.c records it */
+static inline HeldPartition
+leaf_index_as_held(const LeafIndex *leaf)
+{
+	return (HeldPartition){leaf->id, leaf->table, (float4) leaf->tuples};
+}
 
 /*
  * True if this transaction may see rows that the index lacks.  This is the
@@ -52,9 +59,8 @@ leaf_index_is_too_new(const LeafIndex *leaf)
 		   !TransactionIdPrecedes(leaf->built_by, TransactionXmin);
 }
 
-extern IndexTree *index_tree_load(const IndexDef *def, LOCKMODE mode,
-								  bool wait);
 extern IndexTree *index_tree_load_root(const IndexDef *def);
+extern LeafIndex *index_tree_add_table(IndexTree *tree, Oid table, Oid index);
 
 /* For one partition at a time */
 extern Oid index_tree_find_index(Oid partition, Oid root);

@@ -2,8 +2,8 @@
  * letter_case.c
  *		Signs that an application compares names without regard to case.
  *
- * They decide only whether attach() warns, and never an answer.  The caller has
- * locked the table.
+ * They decide whether attach() warns, and whether a table stands for one index.
+ * The caller has locked the table.
  */
 #include "postgres.h"
 

@@ -19,6 +19,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "parser/parser.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -62,6 +63,7 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 		.table = trigger->tgrelid,
 		.trigger_name = pstrdup(NameStr(trigger->tgname)),
 		.written_by = HeapTupleHeaderGetXmin(row->t_data),
+		.feeds_every_row = trigger_def_is_intact(trigger_def_from_row(row)),
 		.options = {DEFAULT_RATE, 0},
 	};
 	registration = palloc(sizeof(Registration));
@@ -137,6 +139,30 @@ registration_find(List *registrations, Oid trigger)
 			return lfirst(cell);
 	}
 	return NULL;
+}
+
+/*
+ * Takes the locks for registration_update(), which hold up only DDL, and reads
+ * the registration again.  Returns NULL if it is gone, or if "wait" is false
+ * and a lock is not available.
+ */
+Registration *
+registration_lock(const Registration *registration, bool wait)
+{
+	LOCKTAG tag;
+
+	if (wait)
+		LockRelationOid(registration->table, RowExclusiveLock);
+	else if (!ConditionalLockRelationOid(registration->table, RowExclusiveLock))
+		return NULL;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, TriggerRelationId,
+					   registration->trigger, 0);
+	if (LockAcquire(&tag, ExclusiveLock, false, !wait) == LOCKACQUIRE_NOT_AVAIL)
+		return NULL;
+	InvalidateCatalogSnapshot();
+	return registration_find(registration_list(registration->table),
+							 registration->trigger);
 }
 
 /*
@@ -230,10 +256,24 @@ registration_update(Registration *registration, const char *new_name)
 		Oid trigger =
 			get_trigger_oid(lfirst_oid(cell), registration->trigger_name, true);
 
-		if (trigger_def_root(trigger, NULL, NULL) == registration->trigger)
+		if (trigger_def_root(trigger, NULL) == registration->trigger)
 			update_row(catalog, trigger, name, arguments);
 	}
 	table_close(catalog, RowExclusiveLock);
 	registration->trigger_name = name;
 	CommandCounterIncrement();
+}
+
+/*
+ * Like registration_update(), with the name that attach() would choose.  A
+ * partitioned table's trigger keeps its name while its arguments are intact,
+ * because renaming it would lock every partition.
+ */
+void
+registration_update_and_rename(Registration *registration)
+{
+	registration_update(registration, has_subclass(registration->table) &&
+											  !registration->replaced
+										  ? NULL
+										  : trigger_name_choose(registration));
 }

@@ -21,6 +21,8 @@ typedef struct Registration
 	TransactionId written_by; /* xmin of the pg_trigger row */
 	bool replaced; /* arguments are lost; parsed from the trigger's name */
 
+	bool feeds_every_row; /* see trigger_def_is_intact() */
+
 	FilterOptions options;
 	bool marked_default;
 
@@ -31,9 +33,11 @@ typedef struct Registration
 	char *signature;
 	List *other_signatures; /* of other indexes on the same columns */
 
-	/* For table_swap.c.  A table's name is two Strings: schema and table. */
-	List *former_tables; /* the table's earlier names */
-	List *successor; /* the one of those that another table was renamed to */
+	/* Names of tables, each a list of two Strings; see former_names.c */
+	List *table_name;	   /* recorded for the default, since version 1.2.0 */
+	List *former_tables;   /* the table's earlier names */
+	List *successor;	   /* the one of those that the owner gave to another */
+	List *replaced_tables; /* the names of the previous default's table */
 
 	/* Set by index_match_table; NULL if the index is gone */
 	IndexDef *def;
@@ -42,8 +46,11 @@ typedef struct Registration
 extern List *registration_list(Oid table);
 extern Registration *registration_find(List *registrations, Oid trigger);
 
+extern Registration *registration_lock(const Registration *registration,
+									   bool wait);
 extern void registration_create(Registration *registration);
 extern void registration_update(Registration *registration,
 								const char *new_name);
+extern void registration_update_and_rename(Registration *registration);
 
 #endif /* REGISTRATION_H */

@@ -16,6 +16,7 @@
 #include "base/compat.h"
 #include "metadata/index_match.h"
 #include "metadata/index_text.h"
+#include "metadata/letter_case.h"
 #include "metadata/resolve_target.h"
 
 /*
@@ -103,12 +104,6 @@ resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 }
 
 static bool
-reads_username(const IndexDef *def)
-{
-	return index_def_reads_column(def, USUAL_NAME_COLUMN);
-}
-
-static bool
 reads_a_string(const IndexDef *def)
 {
 	for (int i = 0; i < def->key_input_count; i++)
@@ -119,66 +114,92 @@ reads_a_string(const IndexDef *def)
 	return false;
 }
 
-/* The one unique index that qualifies; NULL if there are none or several */
-static IndexDef *
-only_unique_index(List *defs, bool (*qualifies)(const IndexDef *))
+/* How likely an index is to hold names: strings first, then unique keys */
+static int
+name_rank(const IndexDef *def)
 {
+	return 2 * reads_a_string(def) + def->unique;
+}
+
+/*
+ * True if a lookup with as many values as "def" takes can only mean its
+ * columns: no index on others is as likely to hold the names.
+ */
+static bool
+has_likeliest_columns(const IndexDef *def, List *defs)
+{
+	int own_rank = -1;
+	int other_rank = -1;
+	ListCell *cell;
+
+	foreach (cell, defs)
+	{
+		const IndexDef *other = lfirst(cell);
+
+		if (equal(index_def_input_names(other), index_def_input_names(def)))
+			own_rank = Max(own_rank, name_rank(other));
+		else if (other->key_input_count == def->key_input_count)
+			other_rank = Max(other_rank, name_rank(other));
+	}
+	return own_rank > other_rank;
+}
+
+/*
+ * Returns those of a table's indexes that it may stand for.  If the table has a
+ * column "username", they read it.  Filters have no say in this, so attaching
+ * or detaching one cannot move a lookup to other columns.
+ */
+static List *
+indexes_on_names(Oid table, List *defs)
+{
+	bool has_usual = get_attnum(table, USUAL_NAME_COLUMN) != InvalidAttrNumber;
+	List *plausible = NIL;
 	List *found = NIL;
 	ListCell *cell;
 
 	foreach (cell, defs)
 	{
-		if (((IndexDef *) lfirst(cell))->unique && qualifies(lfirst(cell)))
+		if (!has_usual ||
+			index_def_reads_column(lfirst(cell), USUAL_NAME_COLUMN))
+			plausible = lappend(plausible, lfirst(cell));
+	}
+	foreach (cell, plausible)
+	{
+		if (has_likeliest_columns(lfirst(cell), plausible))
 			found = lappend(found, lfirst(cell));
 	}
-	return list_length(found) == 1 ? linitial(found) : NULL;
+	return found;
 }
 
-static IndexDef *
-pick_name_index(List *defs)
+/* Raises the error for a table that stands for none of its indexes. */
+static void
+report_no_name_index(Oid table, List *defs, List *registrations, TargetUse use)
 {
-	IndexDef *def = only_unique_index(defs, reads_username);
-
-	return def != NULL ? def : only_unique_index(defs, reads_a_string);
-}
-
-/*
- * Picks the index that holds a table's names: the only unique index that reads
- * a column called "username", or else the only one that reads a string.  Raises
- * an error if there is no such index.  The caller has locked the table; the
- * result is palloc'd.
- */
-IndexDef *
-resolve_name_index(Oid table)
-{
-	List *defs = index_def_load_valid(table);
-	IndexDef *def = pick_name_index(defs);
 	List *choices = NIL;
 	bool any_candidate = false;
 	ListCell *cell;
 
-	Assert(relation_is_locked(table, AccessShareLock));
-
-	if (def != NULL)
-		return def;
-
 	foreach (cell, defs)
 	{
-		def = lfirst(cell);
-		if (reads_a_string(def))
+		IndexDef *def = lfirst(cell);
+		bool has_filter = index_match_find(registrations, def->index) != NULL;
+
+		if (has_filter || reads_a_string(def))
 		{
-			choices = lappend(choices, def);
-			any_candidate |= def->unique;
+			choices = has_filter ? lcons(def, choices) : lappend(choices, def);
+			any_candidate |= has_filter || def->unique;
 		}
 	}
 	if (any_candidate)
 		ereport(
 			ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-			errmsg(
-				"table \"%s\" has more than one index that could hold its names",
-				get_rel_name(table)),
-			errhint("Name one of its indexes instead: %s.",
-					index_text_list(choices)));
+			errmsg("cannot tell which index of table \"%s\" holds its names",
+				   get_rel_name(table)),
+			errdetail("These could be meant: %s.", index_text_list(choices)),
+			errhint("Pass the index in place of the table, as in %s(%s, ...).",
+					use == TARGET_TO_ASK ? "username_maybe_taken"
+										 : "username_bloom.attach",
+					index_text_literal(linitial(choices))));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("table \"%s\" has no unique B-tree index on a string",
 				   get_rel_name(table)),
@@ -189,43 +210,71 @@ resolve_name_index(Oid table)
 }
 
 /*
- * The index that a table stands for, as in resolve_target(), or NULL if a
- * lookup would raise an error.  The caller has locked the table.
+ * Picks the index that a table stands for, among those on its name columns: the
+ * only one with a filter, or else the only unique one.  Raises an error if
+ * there is none.  The caller has locked the table; the result is palloc'd.
+ *
+ * A wrong pick would call taken names free.  So for a lookup it is also an
+ * error if the table's filters, or an index that ignores case, point elsewhere.
  */
 IndexDef *
-resolve_table_quietly(Oid table)
+resolve_name_index(Oid table, List *registrations, TargetUse use)
 {
-	List *registrations = index_match_table(table);
+	List *defs = index_def_load_valid(table);
+	List *candidates = indexes_on_names(table, defs);
+	List *unique = NIL;
+	List *attached = NIL;
+	IndexDef *def;
+	ListCell *cell;
 
-	if (list_length(registrations) == 1)
-		return ((Registration *) linitial(registrations))->def;
-	return pick_name_index(index_def_load_valid(table));
+	Assert(relation_is_locked(table, AccessShareLock));
+
+	foreach (cell, candidates)
+	{
+		def = lfirst(cell);
+		if (def->unique && (reads_a_string(def) ||
+							index_def_reads_column(def, USUAL_NAME_COLUMN)))
+			unique = lappend(unique, def);
+		if (index_match_find(registrations, def->index) != NULL)
+			attached = lappend(attached, def);
+	}
+
+	if (list_length(attached) == 1)
+	{
+		def = linitial(attached);
+		if (list_length(registrations) == 1 || list_length(unique) != 1 ||
+			def == linitial(unique) ||
+			(case_is_folded(def) && def->predicate == NULL))
+			return def;
+	}
+	if (list_length(unique) != 1 ||
+		(use == TARGET_TO_ASK &&
+		 (registrations != NIL ||
+		  case_find_folding_index(linitial(unique), candidates) != NULL)))
+		report_no_name_index(table, defs, registrations, use);
+	return linitial(unique);
 }
 
 /*
- * Finds the index and filter that a relation stands for.  An index stands for
- * itself.  A table stands for its filter if it has exactly one, and otherwise
- * for the index that resolve_name_index picks.  The caller has locked the
- * table; the result's fields are palloc'd.
+ * Finds the index and filter that a relation stands for.  The caller has locked
+ * the table; the result's fields are palloc'd.
  */
 ResolvedTarget
-resolve_target(const NamedRelation *named)
+resolve_target(const NamedRelation *named, TargetUse use)
 {
-	ResolvedTarget resolved = {.registrations =
-								   index_match_table(named->table)};
+	List *registrations = index_match_table(named->table);
+	Registration *only =
+		list_length(registrations) == 1 ? linitial(registrations) : NULL;
+	ResolvedTarget resolved = {.registrations = registrations};
 
 	Assert(relation_is_locked(named->table, AccessShareLock));
 
 	if (named->relid != named->table)
 		resolved.def = index_def_load(named->relid);
-	else if (list_length(resolved.registrations) != 1)
-		resolved.def = resolve_name_index(named->table);
+	else if (only != NULL && (use == TARGET_TO_MANAGE || only->def == NULL))
+		return (ResolvedTarget){only->def, only, registrations};
 	else
-	{
-		resolved.registration = linitial(resolved.registrations);
-		resolved.def = resolved.registration->def;
-		return resolved;
-	}
+		resolved.def = resolve_name_index(named->table, registrations, use);
 
 	if (resolved.def == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -239,7 +288,7 @@ resolve_target(const NamedRelation *named)
 				"Use a B-tree index on scalar columns, or on expressions of them."));
 
 	resolved.registration =
-		index_match_find(resolved.registrations, resolved.def->index);
+		index_match_find(registrations, resolved.def->index);
 	return resolved;
 }
 

@@ -9,8 +9,14 @@
 
 #include "metadata/registration.h"
 
-/* An index on a column of this name is preferred to the table's others. */
+/* A column of this name is taken to hold the table's names. */
 #define USUAL_NAME_COLUMN "username"
+
+typedef enum TargetUse
+{
+	TARGET_TO_ASK,	 /* a table stands for the index that holds its names */
+	TARGET_TO_MANAGE /* a table with one filter stands for that filter */
+} TargetUse;
 
 /* A relation that a statement has named, but has not locked */
 typedef struct NamedRelation
@@ -32,9 +38,9 @@ extern NamedRelation resolve_relation(Oid relid);
 extern bool resolve_recreated_relation(NamedRelation *named);
 extern NamedRelation resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own);
 
-extern ResolvedTarget resolve_target(const NamedRelation *named);
-extern IndexDef *resolve_name_index(Oid table);
-extern IndexDef *resolve_table_quietly(Oid table);
+extern ResolvedTarget resolve_target(const NamedRelation *named, TargetUse use);
+extern IndexDef *resolve_name_index(Oid table, List *registrations,
+									TargetUse use);
 
 extern void resolve_require_index(const ResolvedTarget *resolved);
 extern void resolve_require_filter(const ResolvedTarget *resolved);

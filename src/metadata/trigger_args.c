@@ -67,6 +67,14 @@ parse_table_name(char *text)
 	return list_length(name) == 2 ? name : NIL;
 }
 
+static List *
+add_table_name(List *names, char *text)
+{
+	List *name = parse_table_name(text);
+
+	return name != NIL ? lappend(names, name) : names;
+}
+
 static void
 parse_argument(Registration *registration, const char *argument)
 {
@@ -82,16 +90,21 @@ parse_argument(Registration *registration, const char *argument)
 		registration->signature = value;
 	else if ((value = after(argument, OTHER_SIGNATURES_KEY "=")))
 		registration->other_signatures = parse_names(value);
+	else if ((value = after(argument, "table=")))
+		registration->table_name = parse_table_name(value);
 	else if ((value = after(argument, "former_table=")))
 		registration->former_tables =
-			lappend(registration->former_tables, parse_table_name(value));
+			add_table_name(registration->former_tables, value);
+	else if ((value = after(argument, "replaces=")))
+		registration->replaced_tables =
+			add_table_name(registration->replaced_tables, value);
 	else if ((value = after(argument, "successor=")))
 		registration->successor = parse_table_name(value);
 	else if ((value = after(argument, "rate=")))
 		registration->options.rate = strtod(value, NULL);
 	else if ((value = after(argument, "capacity=")))
 		registration->options.capacity = strtoll(value, NULL, 10);
-	else if (strcmp(argument, "default=true") == 0)
+	else if (strcmp(argument, DEFAULT_MARK) == 0)
 		registration->marked_default = true;
 }
 
@@ -120,6 +133,9 @@ trigger_args_format(const Registration *registration)
 	list = add_argument(list, "signature", registration->signature);
 	list = add_argument(list, OTHER_SIGNATURES_KEY,
 						format_names(registration->other_signatures));
+	list = add_argument(list, "table", format_names(registration->table_name));
+	foreach (cell, registration->replaced_tables)
+		list = add_argument(list, "replaces", format_names(lfirst(cell)));
 	foreach (cell, registration->former_tables)
 		list = add_argument(list, "former_table", format_names(lfirst(cell)));
 	list =
@@ -129,7 +145,7 @@ trigger_args_format(const Registration *registration)
 		list = add_argument(list, "capacity",
 							psprintf(INT64_FORMAT, options.capacity));
 	if (registration->marked_default)
-		list = add_argument(list, "default", "true");
+		list = lappend(list, makeString(DEFAULT_MARK));
 	return list;
 }
 

@@ -10,6 +10,9 @@
 
 #include "metadata/registration.h"
 
+/* The argument that marks a filter as the default */
+#define DEFAULT_MARK "default=true"
+
 extern bool trigger_args_parse(Registration *registration, HeapTuple row,
 							   TupleDesc description);
 extern List *trigger_args_format(const Registration *registration);

@@ -4,21 +4,21 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "nodes/primnodes.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/catalog_scan.h"
 #include "metadata/trigger_def.h"
+#include "metadata/trigger_name.h"
 
 #define EXTENSION_NAME "username_bloom"
 
@@ -45,7 +45,7 @@ extension_function(const char *name, const Oid *argument_types, int count)
 Oid
 trigger_def_function(void)
 {
-	return extension_function("registration", NULL, 0);
+	return extension_function(TRIGGER_FUNCTION_NAME, NULL, 0);
 }
 
 /* True if the node is a reference to this column of NEW. */
@@ -72,40 +72,86 @@ trigger_def_is_intact(const Trigger *trigger)
 }
 
 /*
- * Follows a partition's copy of a trigger up to the original, and returns that
- * one's OID.  Unless "name" is NULL, sets *name to its palloc'd name.  A NULL
- * snapshot means the catalog snapshot.  Needs no lock on any table.
+ * Returns a copy of a trigger's row in pg_trigger, or NULL.  A NULL snapshot
+ * means the catalog snapshot.
  */
-Oid
-trigger_def_root(Oid trigger, Snapshot snapshot, char **name)
+Form_pg_trigger
+trigger_def_row(Oid trigger, Snapshot snapshot)
+{
+	List *rows = catalog_rows(TriggerRelationId, TriggerOidIndexId,
+							  Anum_pg_trigger_oid, trigger, snapshot);
+
+	return rows != NIL ? (Form_pg_trigger) GETSTRUCT((HeapTuple) linitial(rows))
+					   : NULL;
+}
+
+/* A palloc'd Trigger with the events and the WHEN clause of a pg_trigger row */
+Trigger *
+trigger_def_from_row(HeapTuple row)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	Oid parent = trigger;
+	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
+	Trigger *trigger = palloc0(sizeof(Trigger));
+	bool isnull;
+	Datum clause = heap_getattr(row, Anum_pg_trigger_tgqual,
+								RelationGetDescr(catalog), &isnull);
 
-	Assert(IsTransactionState());
-
-	while (OidIsValid(parent))
-	{
-		ScanKeyData key;
-		SysScanDesc scan;
-		HeapTuple row;
-
-		trigger = parent;
-		parent = InvalidOid;
-		ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
-					ObjectIdGetDatum(trigger));
-		scan = systable_beginscan(catalog, TriggerOidIndexId, true, snapshot, 1,
-								  &key);
-		if (HeapTupleIsValid(row = systable_getnext(scan)))
-		{
-			Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-
-			parent = form->tgparentid;
-			if (name != NULL)
-				*name = pstrdup(NameStr(form->tgname));
-		}
-		systable_endscan(scan);
-	}
+	trigger->tgtype = form->tgtype;
+	trigger->tgnattr = (int16) form->tgattr.dim1;
+	trigger->tgqual = isnull ? NULL : TextDatumGetCString(clause);
 	table_close(catalog, AccessShareLock);
 	return trigger;
+}
+
+/* Copies of the table's rows in pg_trigger.  Needs no lock on the table. */
+List *
+trigger_def_rows(Oid table)
+{
+	return catalog_rows(TriggerRelationId, TriggerRelidNameIndexId,
+						Anum_pg_trigger_tgrelid, table, NULL);
+}
+
+/*
+ * Follows a partition's copy of a trigger up to the original, and returns that
+ * one's OID.  Needs no lock on any table.
+ */
+Oid
+trigger_def_root(Oid trigger, Snapshot snapshot)
+{
+	Form_pg_trigger row;
+
+	while ((row = trigger_def_row(trigger, snapshot)) != NULL &&
+		   OidIsValid(row->tgparentid))
+		trigger = row->tgparentid;
+	return trigger;
+}
+
+/*
+ * Lists the triggers of the filters that a table's rows belong in, including
+ * those of the tables above a partition.  It reads the catalog, since the
+ * relcache has no triggers for a table whose relhastriggers was turned off.
+ */
+List *
+trigger_def_list_roots(Oid table)
+{
+	List *roots = NIL;
+	ListCell *cell;
+
+	foreach (cell, trigger_def_rows(table))
+	{
+		Form_pg_trigger row =
+			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (trigger_def_may_be_filters(row))
+			roots = lappend_oid(roots, trigger_def_root(row->oid, NULL));
+	}
+	return roots;
+}
+
+/* True if the trigger calls our function, or is named as a filter's is. */
+bool
+trigger_def_may_be_filters(Form_pg_trigger row)
+{
+	return trigger_name_has_prefix(NameStr(row->tgname)) ||
+		   (!row->tgisinternal && row->tgfoid == trigger_def_function());
 }

@@ -6,8 +6,11 @@
 #define TRIGGER_DEF_H
 
 #include "catalog/pg_trigger.h"
+#include "nodes/pg_list.h"
 #include "utils/reltrigger.h"
 #include "utils/snapshot.h"
+
+#define TRIGGER_FUNCTION_NAME "registration"
 
 extern Oid extension_oid(void);
 extern Oid extension_function(const char *name, const Oid *argument_types,
@@ -24,6 +27,12 @@ trigger_def_fires_after_every_row(const Trigger *trigger)
 }
 
 extern bool trigger_def_is_intact(const Trigger *trigger);
-extern Oid trigger_def_root(Oid trigger, Snapshot snapshot, char **name);
+extern bool trigger_def_may_be_filters(Form_pg_trigger row);
+
+extern Form_pg_trigger trigger_def_row(Oid trigger, Snapshot snapshot);
+extern Trigger *trigger_def_from_row(HeapTuple row);
+extern List *trigger_def_rows(Oid table);
+extern Oid trigger_def_root(Oid trigger, Snapshot snapshot);
+extern List *trigger_def_list_roots(Oid table);
 
 #endif /* TRIGGER_DEF_H */

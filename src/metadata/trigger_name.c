@@ -78,7 +78,7 @@ read_name(Registration *registration, bool numbered)
 	const char *end = numbered ? strrchr(name, '_') : name + strlen(name);
 	long number = numbered ? strtol(end + 1, NULL, 10) : 0;
 	uint32 schema_crc = (uint32) strtoul(end - SCHEMA_CRC_DIGITS, NULL, 16);
-	List *indexes = table_index_names(registration->table);
+	List *indexes = table_index_oids(registration->table);
 	ListCell *cell;
 
 	for (int is_default = 1; is_default >= 0; is_default--)
@@ -86,9 +86,10 @@ read_name(Registration *registration, bool numbered)
 		registration->marked_default = is_default;
 		foreach (cell, indexes)
 		{
-			registration->index_name = lfirst(cell);
-			if (strcmp(compose_name(registration, schema_crc, number), name) ==
-				0)
+			registration->index_name = get_rel_name(lfirst_oid(cell));
+			if (registration->index_name != NULL &&
+				strcmp(compose_name(registration, schema_crc, number), name) ==
+					0)
 				return true;
 		}
 	}
@@ -132,7 +133,7 @@ name_is_free(const Registration *registration, const char *name)
 							  anywhere ? 1 : 2, anywhere ? &keys[1] : keys);
 	while (is_free && HeapTupleIsValid(row = systable_getnext(scan)))
 		is_free = trigger_def_root(((Form_pg_trigger) GETSTRUCT(row))->oid,
-								   NULL, NULL) == registration->trigger;
+								   NULL) == registration->trigger;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return is_free;

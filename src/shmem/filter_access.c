@@ -126,5 +126,5 @@ filter_request_build(const Filter *filter)
 		!TimestampDifferenceExceeds(*last, now, REQUEST_INTERVAL_MS))
 		return;
 	*last = now;
-	registry_request_inspection(filter->id);
+	registry_request_full_inspection(filter->id);
 }

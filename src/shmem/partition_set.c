@@ -22,7 +22,7 @@
 typedef struct Entry
 {
 	BitsId bits;
-	PartitionId partition;
+	HeldPartition partition;
 } Entry;
 
 typedef struct PartitionSet
@@ -65,7 +65,8 @@ compare_entries(const void *left, const void *right)
 
 	if (a->bits != b->bits)
 		return a->bits < b->bits ? -1 : 1;
-	return (a->partition > b->partition) - (a->partition < b->partition);
+	return (a->partition.id > b->partition.id) -
+		   (a->partition.id < b->partition.id);
 }
 
 static bool
@@ -83,7 +84,7 @@ partition_set_contains(BitsId bits, PartitionId partition)
 	bool found;
 
 	LWLockAcquire(set->lock, LW_SHARED);
-	found = contains((Entry){bits, partition});
+	found = contains((Entry){bits, {.id = partition}});
 	LWLockRelease(set->lock);
 	return found;
 }
@@ -92,12 +93,12 @@ partition_set_contains(BitsId bits, PartitionId partition)
  * Records that the bits hold the partition.  Returns false if the set is full.
  */
 bool
-partition_set_add(BitsId bits, PartitionId partition)
+partition_set_add(BitsId bits, HeldPartition partition)
 {
 	Entry entry = {bits, partition};
 	bool found;
 
-	Assert(partition != INVALID_PARTITION_ID);
+	Assert(partition.id != INVALID_PARTITION_ID);
 	LWLockAcquire(set->lock, LW_EXCLUSIVE);
 	found = contains(entry);
 	if (!found && set->count < MAX_PARTITIONS)
@@ -112,6 +113,26 @@ partition_set_add(BitsId bits, PartitionId partition)
 	}
 	LWLockRelease(set->lock);
 	return found;
+}
+
+/*
+ * True if the bits hold the partition's table as it was before some change, so
+ * that they may hold many names that are gone.
+ */
+bool
+partition_set_is_outdated(BitsId bits, HeldPartition partition)
+{
+	bool outdated = false;
+
+	LWLockAcquire(set->lock, LW_SHARED);
+	for (const Entry *entry = set->entries; entry < set->entries + set->count;
+		 entry++)
+		outdated |= entry->partition.table == partition.table &&
+					entry->bits == bits &&
+					(entry->partition.id != partition.id ||
+					 entry->partition.tuples != partition.tuples);
+	LWLockRelease(set->lock);
+	return outdated;
 }
 
 /* True if any filter has these bits, in use or being built. */
@@ -137,7 +158,7 @@ bits_exist(BitsId bits, List *filters)
  * while it holds the set's.
  */
 void
-partition_set_retain(BitsId bits, const PartitionId *partitions, int count)
+partition_set_retain(BitsId bits, const HeldPartition *partitions, int count)
 {
 	List *filters;
 	BitsId previous = bits;
@@ -178,7 +199,7 @@ partition_set_list(BitsId bits, int *count)
 	for (int i = 0; i < set->count; i++)
 	{
 		if (set->entries[i].bits == bits)
-			partitions[(*count)++] = set->entries[i].partition;
+			partitions[(*count)++] = set->entries[i].partition.id;
 	}
 	LWLockRelease(set->lock);
 	return partitions;

@@ -196,6 +196,7 @@ read_filter(FILE *file, const SavedFilter *saved)
 	Bloom bits = {0};
 	size_t count = saved->partition_count;
 	PartitionId *partitions;
+	HeldPartition *held;
 	pg_crc32c crc;
 
 	if (saved->size.blocks == 0 ||
@@ -226,7 +227,10 @@ read_filter(FILE *file, const SavedFilter *saved)
 	bits.seed = saved->seed;
 	registry_set_source(saved->id, saved->source);
 	registry_restore(saved->id, bits, &saved->record, saved->names);
-	partition_set_retain(bits.seed, partitions, (int) count);
+	held = palloc0(count * sizeof(HeldPartition));
+	for (size_t i = 0; i < count; i++)
+		held[i].id = partitions[i];
+	partition_set_retain(bits.seed, held, (int) count);
 	return true;
 }
 

@@ -360,7 +360,7 @@ registry_enter(FilterId id)
 	{
 		entry = allocate_entry();
 		entry->filter.id = id;
-		entry->due = true;
+		entry->due = entry->changed.all = true;
 		entry_set_slot(entry, entry_find_free_slot());
 	}
 	has_slot = entry->filter.slot != NO_SLOT;

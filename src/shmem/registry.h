@@ -73,6 +73,16 @@ typedef enum BuildResult
 	BUILD_RESULT_ERROR
 } BuildResult;
 
+#define MAX_CHANGED_RELATIONS 64
+
+/* The relations that have changed since a worker last inspected a filter */
+typedef struct ChangedRelations
+{
+	bool all; /* there were too many, or it is not known which */
+	int count;
+	Oid relations[MAX_CHANGED_RELATIONS];
+} ChangedRelations;
+
 /* What a usable filter asks of the pool */
 typedef struct FilterDemand
 {
@@ -191,6 +201,9 @@ extern bool registry_has_database(Oid database);
 extern bool registry_invalidate(FilterId id);
 extern void registry_forget_database(Oid database);
 extern void registry_request_inspection(FilterId id);
+extern void registry_request_full_inspection(FilterId id);
+extern void registry_note_new_filters(Oid database);
+extern void registry_note_relation(FilterId id, Oid relation);
 extern void registry_request_build(FilterId id);
 extern void registry_end_pause(FilterId id);
 extern bool registry_note_change(Oid database, Oid relation);
@@ -202,11 +215,12 @@ extern List *registry_due_databases(void);
 extern List *registry_wake_waiting(void);
 
 /* For the one worker of the filter's database */
+extern bool registry_knows_all_filters(Oid database);
 extern void registry_remove(FilterId id);
-extern void registry_begin_inspection(FilterId id);
+extern ChangedRelations registry_begin_inspection(FilterId id);
 extern void registry_set_names(FilterId id, const char *schema,
 							   const char *index);
-extern bool registry_watch(FilterId id, List *relations);
+extern List *registry_watch(FilterId id, List *relations, bool replace);
 extern BuildResult registry_set_demand(FilterId id, FilterDemand demand);
 extern void registry_withdraw_demand(FilterId id);
 extern void registry_correct_count(FilterId id, int64 difference);
@@ -214,6 +228,7 @@ extern void registry_set_pace(FilterId id, BuildPace pace);
 extern bool registry_set_bypassed(FilterId id, bool bypassed);
 extern void registry_set_growth_threshold(FilterId id, int64 names);
 extern void registry_end_inspection(FilterId id, BuildResult build_result,
-									const char *failure);
+									const char *failure,
+									const ChangedRelations *changed);
 
 #endif /* REGISTRY_H */

@@ -51,6 +51,8 @@ typedef struct Entry
 	bool inspecting; /* a worker has begun to, and has recorded no result */
 	bool woken;		 /* registry_wake_waiting() has found its wait over */
 	bool bypassed;	 /* as last logged */
+	bool relist;	 /* its database may have a filter without an entry */
+	ChangedRelations changed;
 	BuildPace pace;
 	int watched_count;
 	OidRange watched[WATCHED_RANGES]; /* cover its relations, in order */

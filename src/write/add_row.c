@@ -29,11 +29,13 @@
 #include "key/expr_calls.h"
 #include "key/index_compile.h"
 #include "key/key_eval.h"
+#include "metadata/index_tree.h"
 #include "metadata/trigger_def.h"
 #include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 #include "write/add_row.h"
 #include "write/checked_key.h"
+#include "write/row_counts.h"
 
 /* How to read an index's columns from the rows of a table or partition */
 typedef struct RowReader
@@ -41,6 +43,9 @@ typedef struct RowReader
 	IndexDef *def;
 	bool needs_check;		 /* user-defined code runs: see checked_key.c */
 	bool has_user_predicate; /* the predicate is among that code */
+
+	bool hashing_may_fail; /* a hash function is among that code */
+	Oid leaf_index;		   /* set if needs_check is */
 
 	/* Set unless needs_check is */
 	AttrNumber *numbers;
@@ -67,6 +72,7 @@ struct AddRowState
 	uint64 cache_counter;
 	MemoryContext context;
 	FilterWriter *writers;
+	RowCount *count;
 	int writer_count;
 	Oid table;
 	Oid role;
@@ -122,10 +128,9 @@ load_filters(Oid table, Oid unused, List **relations)
 		if (triggers->triggers[i].tgqual == NULL)
 			continue;
 		filter = palloc(sizeof(Filter));
-		filter_init(filter,
-					(FilterId){MyDatabaseId,
-							   trigger_def_root(triggers->triggers[i].tgoid,
-												NULL, NULL)});
+		filter_init(filter, (FilterId){MyDatabaseId,
+									   trigger_def_root(
+										   triggers->triggers[i].tgoid, NULL)});
 		filters = lappend(filters, filter);
 	}
 	return filters;
@@ -156,11 +161,17 @@ load_reader(Oid table, Oid index, List **relations)
 	reader = palloc0(sizeof(RowReader));
 	reader->def = def;
 	reader->has_user_predicate = !expr_is_built_in((Node *) def->predicate);
+	reader->hashing_may_fail =
+		def->unsupported == NULL && index_def_hashing_may_run_query(def);
 	reader->needs_check = def->unsupported != NULL ||
 						  !index_def_is_built_in(def) ||
-						  index_def_hashing_may_run_query(def);
+						  reader->hashing_may_fail;
 	if (reader->needs_check)
+	{
+		reader->leaf_index = index_tree_find_index(table, index);
+		*relations = lappend_oid(*relations, reader->leaf_index);
 		return reader;
+	}
 
 	index_def_compile(def);
 	reader->numbers = key_number_columns(def, table);
@@ -190,6 +201,7 @@ prepare_state(AddRowState *state, Oid table)
 		state->context, state->writer_count * sizeof(FilterWriter));
 	for (int i = 0; i < state->writer_count; i++)
 		state->writers[i].filter = list_nth(filters, i);
+	state->count = row_count_of(table);
 	state->known_blocks = 0;
 	state->table = table;
 	state->role = GetUserId();
@@ -205,7 +217,8 @@ prepare_writer(const AddRowState *state, FilterWriter *writer, Oid index)
 	writer->reader = cache_fetch(load_reader, state->table, index);
 	if (writer->reader != NULL && writer->reader->needs_check)
 		writer->checked = checked_key_create_state(
-			writer->reader->def, state->table, state->context);
+			writer->reader->def, state->table, writer->reader->leaf_index,
+			state->context);
 	else if (writer->reader != NULL)
 		writer->evaluator =
 			writer->reader->evaluator != NULL
@@ -245,12 +258,16 @@ compute_checked(const NewRow *row, KeyBytes *bytes, bool *complete)
 	AddRowState *state = row->state;
 	KeyOutcome outcome;
 
-	if (reader->def->unsupported != NULL)
+	if (reader->def->unsupported != NULL || !OidIsValid(reader->leaf_index))
 		return KEY_UNKNOWN;
 	if (reader->has_user_predicate &&
 		(state->first_role != GetUserId() ||
 		 strcmp(state->first_search_path, namespace_search_path) != 0))
 		state->settings_changed = true;
+	if (!reader->hashing_may_fail &&
+		(outcome = checked_key_recall(row->writer->checked, row->tuple, bytes,
+									  complete)) != KEY_UNKNOWN)
+		return outcome;
 	outcome =
 		checked_key_compute(row->writer->checked, row->tuple, bytes, complete);
 	if (outcome == KEY_NOT_INDEXED && reader->has_user_predicate &&
@@ -290,10 +307,10 @@ key_of_row(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 		return false;
 
 	/*
-	 * The earlier call may have been a user's own, under a search_path that
-	 * made a user-defined predicate false.
+	 * The earlier call may have been a user's own: before the index had the
+	 * entry, or under a search_path that made a user-defined predicate false.
 	 */
-	if (row->repeated && !reader->has_user_predicate)
+	if (row->repeated && !reader->needs_check)
 		return false;
 
 	outcome = likely(!reader->needs_check)
@@ -353,12 +370,11 @@ add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description)
 		HeapTupleHeaderGetRawCommandId(row->t_data), registry_generation()};
 	bool repeated = is_same_row(&this, &last);
 
-	if (HeapTupleIsHeapOnly(row))
-		return;
-	for (int i = 0; i < state->writer_count; i++)
+	for (int i = 0; i < state->writer_count && !HeapTupleIsHeapOnly(row); i++)
 		filter_add(
 			state->writers[i].filter, key_of_row,
 			&(NewRow){state, &state->writers[i], row, description, repeated});
+	row_count_add(state->count, row);
 	last = this;
 }
 

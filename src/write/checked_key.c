@@ -6,37 +6,40 @@
  * error.  The names in its body are looked up when it is inlined or first run,
  * under the search_path of that moment.
  *
- * So we evaluate the expressions that the executor did: the relcache's copy,
- * which does not change while the executor has the index open.  We do it in a
- * subtransaction, so that an error does not fail the write.  And we accept a
- * key only if the index has an entry with that key for this row.
+ * So we take the key that the executor inserted, if new_entries.c has it.
+ *
+ * If not, we evaluate the expressions that the executor did: the relcache's
+ * copy, which does not change while the executor has the index open.  We do it
+ * in a subtransaction, so that an error does not fail the write.  And we accept
+ * a key only if the index has an entry with that key for this row.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
-#include "catalog/partition.h"
 #include "executor/executor.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 
 #include "base/compat.h"
 #include "write/checked_key.h"
+#include "write/new_entries.h"
 
 struct CheckedKeyState
 {
 	const IndexDef *def;
 	Oid table;
+	Oid leaf_index; /* def->index, or its partition on the table */
 	MemoryContext context;
+	KeyEncoder encoder;
+	EntryPosition position;
 
 	/* Set up at first use, and again after an error; NULL estate until then */
 	EState *estate;
-	Oid leaf_index; /* def->index, or its partition on the table */
 	IndexInfo *index_info;
 	ExprState *predicate;
 	TupleTableSlot *slot;
-	KeyEncoder encoder;
 };
 
 /*
@@ -44,30 +47,17 @@ struct CheckedKeyState
  * its partitions.  All its data is kept in "context", which "def" must outlast.
  */
 CheckedKeyState *
-checked_key_create_state(const IndexDef *def, Oid table, MemoryContext context)
+checked_key_create_state(const IndexDef *def, Oid table, Oid leaf_index,
+						 MemoryContext context)
 {
 	CheckedKeyState *state = MemoryContextAlloc(context, sizeof(*state));
 
-	*state = (CheckedKeyState){.def = def, .table = table, .context = context};
+	*state = (CheckedKeyState){.def = def,
+							   .table = table,
+							   .leaf_index = leaf_index,
+							   .context = context};
+	encoding_init(&state->encoder, &def->layout, context);
 	return state;
-}
-
-/* Returns the table's index that is "root", or a partition of it. */
-static Oid
-find_leaf_index(Relation table, Oid root)
-{
-	ListCell *cell;
-
-	foreach (cell, RelationGetIndexList(table))
-	{
-		Oid index = lfirst_oid(cell);
-
-		if (index == root ||
-			list_member_oid(get_partition_ancestors(index), root))
-			return index;
-	}
-	elog(ERROR, "table %u has no partition of index %u",
-		 RelationGetRelid(table), root);
 }
 
 /* Prepares the index's expressions and predicate as the executor does. */
@@ -76,10 +66,8 @@ prepare_evaluation(CheckedKeyState *state)
 {
 	MemoryContext caller = MemoryContextSwitchTo(state->context);
 	Relation table = table_open(state->table, NoLock);
-	Relation index;
+	Relation index = index_open(state->leaf_index, AccessShareLock);
 
-	state->leaf_index = find_leaf_index(table, state->def->index);
-	index = index_open(state->leaf_index, AccessShareLock);
 	state->estate = CreateExecutorState();
 	state->index_info = BuildIndexInfo(index);
 	state->predicate =
@@ -167,6 +155,35 @@ compute_and_check(CheckedKeyState *state, HeapTuple row, KeyBytes *bytes,
 		*complete &= !key.isnull[i];
 	*bytes = encoding_of_key(&state->encoder, &key);
 	return KEY_COMPUTED;
+}
+
+/*
+ * Like checked_key_compute(), but runs none of the index's expressions. Returns
+ * KEY_UNKNOWN if that is needed.  The key's hash functions must not fail.
+ */
+KeyOutcome
+checked_key_recall(CheckedKeyState *state, HeapTuple row, KeyBytes *bytes,
+				   bool *complete)
+{
+	Relation index = index_open(state->leaf_index, RowExclusiveLock);
+	KeyOutcome outcome = KEY_UNKNOWN;
+	IndexTuple entry;
+
+	/* A worker reads all of a new index file after this transaction commits. */
+	if (index->rd_createSubid != InvalidSubTransactionId ||
+		index->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
+		outcome = KEY_NOT_INDEXED;
+	else if (new_entries_find(index, &row->t_self, &state->position, &entry))
+	{
+		outcome = entry != NULL ? KEY_COMPUTED : KEY_NOT_INDEXED;
+		if (entry != NULL)
+		{
+			*bytes = encoding_of_entry(&state->encoder, entry);
+			*complete = !IndexTupleHasNulls(entry);
+		}
+	}
+	index_close(index, RowExclusiveLock);
+	return outcome;
 }
 
 /*

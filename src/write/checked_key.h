@@ -18,7 +18,11 @@ typedef enum KeyOutcome
 } KeyOutcome;
 
 extern CheckedKeyState *checked_key_create_state(const IndexDef *def, Oid table,
+												 Oid leaf_index,
 												 MemoryContext context);
+
+extern KeyOutcome checked_key_recall(CheckedKeyState *state, HeapTuple row,
+									 KeyBytes *bytes, bool *complete);
 
 extern KeyOutcome checked_key_compute(CheckedKeyState *state, HeapTuple row,
 									  KeyBytes *bytes, bool *complete);

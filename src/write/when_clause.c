@@ -25,8 +25,6 @@
 #include "write/add_row.h"
 #include "write/when_clause.h"
 
-static ExecutorStart_hook_type next_executor_start_hook;
-
 /* A CacheLoader for the Trigger; NULL unless it is an intact filter trigger. */
 static void *
 load_own_trigger(Oid table, Oid trigger, List **relations)
@@ -87,17 +85,13 @@ compile_own_clause(MemoryContext context)
 	return state;
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Puts the fast path in a statement whose executor has just been started. */
+void
+when_clause_install(EState *executor)
 {
 	ListCell *cell;
 
-	if (next_executor_start_hook != NULL)
-		next_executor_start_hook(query, flags);
-	else
-		standard_ExecutorStart(query, flags);
-
-	foreach (cell, query->estate->es_opened_result_relations)
+	foreach (cell, executor->es_opened_result_relations)
 	{
 		ResultRelInfo *target = lfirst(cell);
 		const TriggerDesc *triggers = target->ri_TrigDesc;
@@ -106,16 +100,7 @@ start_executor(QueryDesc *query, int flags)
 		{
 			if (has_own_clause(target->ri_RelationDesc, &triggers->triggers[i]))
 				target->ri_TrigWhenExprs[i] =
-					compile_own_clause(query->estate->es_query_cxt);
+					compile_own_clause(executor->es_query_cxt);
 		}
 	}
-}
-
-/* Installs the hook.  Call while the library is being preloaded. */
-void
-when_clause_init(void)
-{
-	Assert(process_shared_preload_libraries_in_progress);
-	next_executor_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
 }

@@ -5,6 +5,8 @@
 #ifndef WHEN_CLAUSE_H
 #define WHEN_CLAUSE_H
 
-extern void when_clause_init(void);
+#include "nodes/execnodes.h"
+
+extern void when_clause_install(EState *executor);
 
 #endif /* WHEN_CLAUSE_H */

@@ -97,4 +97,19 @@ $node->sql('CREATE DATABASE restored');
 $node->sql(slurp_file("$FIXTURES/dump.sql"), dbname => 'restored');
 filters_work('the dump', dbname => 'restored');
 
+$node->sql('CREATE DATABASE later');
+$node->sql(slurp_file('test/fixtures/1.1.0/dump.sql'), dbname => 'later');
+$node->wait_ready('people', dbname => 'later');
+is( $node->sql(
+		q{SELECT username_maybe_taken('user1'), username_maybe_taken('member1');
+		  BEGIN;
+		  CREATE TABLE shadow (LIKE people INCLUDING INDEXES);
+		  ALTER TABLE people RENAME TO people_old;
+		  ALTER TABLE shadow RENAME TO people;
+		  COMMIT;
+		  INSERT INTO people VALUES ('ada');
+		  SELECT username_maybe_taken('ada')}, dbname => 'later'),
+	"t|f\nt",
+	'a default from 1.1.0 answers, and goes with its name in a swap');
+
 done_testing();

@@ -1,5 +1,5 @@
 /*
- * ddl_hook.c
+ * object_hook.c
  *		Invalidating a filter before DDL can let a row bypass its trigger.
  *
  * A trigger can be disabled and enabled again within one transaction, and leave
@@ -11,9 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_amop.h"
@@ -24,30 +21,77 @@
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "storage/sinval.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "ddl/object_hook.h"
 #include "metadata/trigger_def.h"
-#include "metadata/trigger_name.h"
 #include "shmem/counters.h"
 #include "shmem/registry.h"
 #include "shmem/worker_queue.h"
-#include "write/ddl_hook.h"
+#include "write/row_counts.h"
 
 static object_access_hook_type next_object_access_hook;
 
 /* What to do when the transaction ends */
 static bool needs_worker;
+static bool may_add_filter;
 static bool may_affect_any_filter;
 static SharedInvalidationMessage *messages;
 static int message_count;
+static List *new_partitions; /* pairs of OIDs: a filter's trigger, a table */
 static Oid created_database;
 static Oid dropped_database;
 
 /*
- * Invalidates the trigger's filter.  If it has one, or is named like a filter's
- * trigger, a worker run is requested when the transaction ends.
+ * Invalidates the filter that has this trigger, if any, and requests a worker
+ * run for when the transaction ends.
+ */
+void
+object_hook_invalidate(Oid trigger)
+{
+	registry_invalidate((FilterId){MyDatabaseId, trigger});
+	needs_worker = may_add_filter = true;
+}
+
+/*
+ * PostgreSQL gives every partition a copy of a trigger, which cannot be
+ * dropped, and postgres_fdw adds RETURNING for any AFTER ROW trigger, even a
+ * disabled one.
+ */
+static void
+warn_of_foreign_partition(Form_pg_trigger trigger)
+{
+	ereport(
+		WARNING, errcode(ERRCODE_WARNING),
+		errmsg(
+			"foreign partition \"%s\" gets a copy of the filter's trigger \"%s\"",
+			get_rel_name(trigger->tgrelid), NameStr(trigger->tgname)),
+		errdetail(
+			"The filter is not used while its table has a foreign partition. Because of the trigger, postgres_fdw reads back each row that it writes, which needs the SELECT privilege on the remote table."),
+		errhint("Remove the filter with username_bloom.detach()."));
+}
+
+static void
+filter_trigger_created(Form_pg_trigger trigger, Oid root)
+{
+	if (get_rel_relkind(trigger->tgrelid) == RELKIND_FOREIGN_TABLE &&
+		trigger->tgfoid == trigger_def_function())
+		warn_of_foreign_partition(trigger);
+	row_counts_restart(trigger->tgrelid, root);
+	if (trigger->oid != root)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		new_partitions =
+			lappend(new_partitions, list_make2_oid(root, trigger->tgrelid));
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/*
+ * Invalidates the trigger's filter, if it has one.
  *
  * A partition's copy of the trigger is created and dropped only with the
  * original, or as the partition is attached and detached.  That leaves the
@@ -56,50 +100,18 @@ static Oid dropped_database;
 static void
 trigger_changed(Oid trigger, ObjectAccessType access)
 {
-	char *name = NULL;
-	FilterId id = {MyDatabaseId,
-				   trigger_def_root(trigger, SnapshotSelf, &name)};
-	bool invalidated = (id.trigger == trigger || access == OAT_POST_ALTER) &&
-					   registry_invalidate(id);
+	Form_pg_trigger row = trigger_def_row(trigger, SnapshotSelf);
+	FilterId id = {MyDatabaseId, trigger_def_root(trigger, SnapshotSelf)};
 
-	if (invalidated || (name != NULL && trigger_name_has_prefix(name)))
-		needs_worker = true;
-}
-
-/*
- * Warns if a new trigger is the copy of a filter's on a foreign partition.
- * PostgreSQL gives every partition a copy, which cannot be dropped, and
- * postgres_fdw adds RETURNING for any AFTER ROW trigger, even a disabled one.
- */
-static void
-warn_if_on_foreign_table(Oid trigger)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(trigger));
-	scan = systable_beginscan(catalog, TriggerOidIndexId, true, SnapshotSelf, 1,
-							  &key);
-	if (HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-
-		if (get_rel_relkind(form->tgrelid) == RELKIND_FOREIGN_TABLE &&
-			form->tgfoid == trigger_def_function())
-			ereport(
-				WARNING, errcode(ERRCODE_WARNING),
-				errmsg(
-					"foreign partition \"%s\" gets a copy of the filter's trigger \"%s\"",
-					get_rel_name(form->tgrelid), NameStr(form->tgname)),
-				errdetail(
-					"The filter is not used while its table has a foreign partition. Because of the trigger, postgres_fdw reads back each row that it writes, which needs the SELECT privilege on the remote table."),
-				errhint("Remove the filter with username_bloom.detach()."));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	/* A filter's trigger may have just been given another name and function. */
+	if (id.trigger == trigger || access == OAT_POST_ALTER)
+		needs_worker |= registry_invalidate(id);
+	if (row == NULL || !trigger_def_may_be_filters(row))
+		return;
+	needs_worker = true;
+	may_add_filter |= id.trigger == trigger;
+	if (access == OAT_POST_CREATE)
+		filter_trigger_created(row, id.trigger);
 }
 
 static void
@@ -108,9 +120,6 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 {
 	if (next_object_access_hook != NULL)
 		next_object_access_hook(access, class, object, column, arg);
-
-	if (class == TriggerRelationId && access == OAT_POST_CREATE)
-		warn_if_on_foreign_table(object);
 
 	if (class == TriggerRelationId &&
 		(access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
@@ -143,11 +152,19 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 static void
 note_changed_relations(void)
 {
+	ListCell *cell;
+
+	foreach (cell, new_partitions)
+		registry_note_relation(
+			(FilterId){MyDatabaseId, linitial_oid(lfirst(cell))},
+			lsecond_oid(lfirst(cell)));
 	for (int i = 0; i < message_count; i++)
 	{
 		if (messages[i].id == SHAREDINVALRELCACHE_ID)
 			registry_note_change(messages[i].rc.dbId, messages[i].rc.relId);
 	}
+	if (may_add_filter)
+		registry_note_new_filters(MyDatabaseId);
 	if (may_affect_any_filter)
 		needs_worker |= registry_note_change(MyDatabaseId, InvalidOid);
 }
@@ -205,14 +222,15 @@ transaction_event(XactEvent event, void *arg)
 	if (committed && OidIsValid(dropped_database))
 		registry_forget_database(dropped_database);
 
-	needs_worker = may_affect_any_filter = false;
+	needs_worker = may_add_filter = may_affect_any_filter = false;
 	message_count = 0;
+	new_partitions = NIL;
 	created_database = dropped_database = InvalidOid;
 }
 
 /* Installs the hooks.  Call while the library is being preloaded. */
 void
-ddl_hook_init(void)
+object_hook_init(void)
 {
 	Assert(process_shared_preload_libraries_in_progress);
 	next_object_access_hook = object_access_hook;

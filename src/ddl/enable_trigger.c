@@ -1,5 +1,5 @@
 /*
- * enable_hook.c
+ * enable_trigger.c
  *		Keeping a filter's trigger ENABLE ALWAYS through ENABLE TRIGGER.
  *
  * Fixtures and data-only restores end with ENABLE TRIGGER ALL, meaning to put
@@ -17,33 +17,29 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
-#include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 
 #include "base/compat.h"
+#include "ddl/enable_trigger.h"
 #include "metadata/trigger_def.h"
-#include "write/enable_hook.h"
 
-static ProcessUtility_hook_type next_utility_hook;
-
-/* True for an ALTER TABLE that has a plain ENABLE TRIGGER. */
-static bool
-enables_triggers(const AlterTableStmt *alter)
+/* The table of an ALTER TABLE that has a plain ENABLE TRIGGER, or else NULL */
+RangeVar *
+enable_trigger_table(Node *statement)
 {
+	AlterTableStmt *alter = (AlterTableStmt *) statement;
 	ListCell *cell;
 
-	if (!IsA(alter, AlterTableStmt))
-		return false;
-	foreach (cell, alter->cmds)
+	foreach (cell, IsA(alter, AlterTableStmt) ? alter->cmds : NIL)
 	{
 		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
 
 		if (type == AT_EnableTrig || type == AT_EnableTrigAll ||
 			type == AT_EnableTrigUser)
-			return true;
+			return alter->relation;
 	}
-	return false;
+	return NULL;
 }
 
 /* Does what ENABLE ALWAYS TRIGGER does, to one row of pg_trigger. */
@@ -61,7 +57,8 @@ enable_always(Oid table, Oid trigger)
 	table_close(catalog, RowExclusiveLock);
 	CacheInvalidateRelcacheByRelid(table);
 
-	/* Rows may have bypassed the trigger, so ddl_hook.c must hear of this. */
+	/* Rows may have bypassed the trigger, so object_hook.c must hear of this.
+	 */
 	InvokeObjectPostAlterHook(TriggerRelationId, trigger, 0);
 }
 
@@ -88,11 +85,12 @@ restore_triggers(Oid table, Oid function)
 }
 
 /*
- * Does so for a table that has just been altered, and its partitions.  It takes
- * no lock on them, and skips any that the command did not lock, as with ONLY.
+ * Makes the filters' enabled triggers ALWAYS on a table that has just been
+ * altered, and on its partitions.  It takes no lock on them, and skips any that
+ * the command did not lock, as with ONLY.
  */
-static void
-restore_tree(const RangeVar *name)
+void
+enable_trigger_finish(const RangeVar *name)
 {
 	Oid function = trigger_def_function();
 	Oid root;
@@ -111,29 +109,4 @@ restore_tree(const RangeVar *name)
 			restore_triggers(lfirst_oid(cell), function);
 	}
 	CommandCounterIncrement();
-}
-
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
-{
-	AlterTableStmt *alter = (AlterTableStmt *) statement->utilityStmt;
-	RangeVar *table = enables_triggers(alter) ? alter->relation : NULL;
-
-	next_utility_hook(statement, text, read_only_tree, context, params,
-					  environment, destination, completion);
-	if (table != NULL)
-		restore_tree(table);
-}
-
-/* Installs the hook.  Call while the library is being preloaded. */
-void
-enable_hook_init(void)
-{
-	Assert(process_shared_preload_libraries_in_progress);
-	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook
-													: standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 }
