@@ -17,10 +17,10 @@
 #include "ddl/executor_hook.h"
 #include "ddl/object_hook.h"
 #include "ddl/utility_hook.h"
-#include "gate/gate_plan.h"
-#include "lookup/plan_locks.h"
+#include "planner/gate_plan.h"
+#include "planner/plan_locks.h"
+#include "replay/redo_hook.h"
 #include "shmem/setup.h"
-#include "write/redo_hook.h"
 #include "write/row_counts.h"
 
 PG_MODULE_MAGIC;

@@ -5,8 +5,8 @@
 #ifndef POLICY_H
 #define POLICY_H
 
-#include "shmem/registry.h"
 #include "build/leaf_scan.h"
+#include "shmem/registry.h"
 
 typedef enum BuildCause
 {

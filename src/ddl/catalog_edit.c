@@ -18,7 +18,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "ddl/catalog_edit.h"
 #include "ddl/object_hook.h"
 #include "metadata/trigger_def.h"

@@ -95,7 +95,7 @@ filter_trigger_created(Form_pg_trigger trigger, Oid root)
  *
  * A partition's copy of the trigger is created and dropped only with the
  * original, or as the partition is attached and detached.  That leaves the
- * filter right for the other partitions: see metadata/held_partitions.c.
+ * filter right for the other partitions: see filter/held_partitions.c.
  */
 static void
 trigger_changed(Oid trigger, ObjectAccessType access)

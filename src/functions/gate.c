@@ -7,7 +7,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/primnodes.h"
 
-#include "gate/gate_call.h"
+#include "planner/gate_call.h"
 
 PG_FUNCTION_INFO_V1(username_bloom_gate);
 

@@ -10,7 +10,7 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
-#include "functions/advice.h"
+#include "metadata/advice.h"
 #include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"

@@ -17,7 +17,7 @@
 #include "utils/wait_event.h"
 
 #include "base/settings.h"
-#include "functions/status.h"
+#include "build/status.h"
 #include "metadata/default_filter.h"
 #include "metadata/index_match.h"
 #include "metadata/resolve_target.h"

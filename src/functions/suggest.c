@@ -2,7 +2,7 @@
  * suggest.c
  *		The SQL functions that suggest free variations of a name.
  *
- * These check and convert their arguments for lookup/variations.c.  Each locks
+ * These check and convert their arguments for suggest/variations.c.  Each locks
  * its tables and checks privileges as a SELECT does.
  */
 #include "postgres.h"
@@ -17,7 +17,7 @@
 
 #include "base/compat.h"
 #include "lookup/name_lookup.h"
-#include "lookup/variations.h"
+#include "suggest/variations.h"
 
 PG_FUNCTION_INFO_V1(username_suggest);
 PG_FUNCTION_INFO_V1(username_suggest_in);

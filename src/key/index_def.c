@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "key/expr_calls.h"
 #include "key/index_def.h"

@@ -100,7 +100,7 @@ index_access_finds(const Lookup *lookup, IndexAccess *access, const Key *key)
 	{
 		/* The query may lock children, so the snapshot is checked after it. */
 		do
-			found = planned_lookup_finds(lookup->target->query, key);
+			found = planned_query_finds(lookup->target->query, key);
 		while (renew_snapshot(lookup, access));
 		return found;
 	}

@@ -5,8 +5,8 @@
 #ifndef INDEX_ACCESS_H
 #define INDEX_ACCESS_H
 
-#include "lookup/index_probe.h"
 #include "lookup/lookup.h"
+#include "search/index_probe.h"
 
 /* State for reading the index; it starts out zeroed. */
 typedef struct IndexAccess

@@ -15,11 +15,11 @@
 #include "base/backend_cache.h"
 #include "base/run_as_owner.h"
 #include "key/index_compile.h"
-#include "lookup/parallel_safety.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
 #include "metadata/former_names.h"
 #include "metadata/index_match.h"
+#include "search/parallel_safety.h"
 
 /* Finds the default filter and locks its table, retrying if it changes. */
 static void
@@ -77,7 +77,7 @@ load_target(Oid relid, Oid use, List **relations)
 	cached_filter_init(
 		&target->cached,
 		eligibility_check_root(resolved->registration, resolved->def));
-	target->query = planned_lookup_create(resolved->def);
+	target->query = planned_query_create(resolved->def);
 	target->rows_may_differ = cached_filter_needs_xmin_check(&target->cached) ||
 							  table_has_row_security(target->def->table);
 	target->snapshot_check.context = CurrentMemoryContext;

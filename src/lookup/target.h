@@ -5,10 +5,10 @@
 #ifndef TARGET_H
 #define TARGET_H
 
-#include "lookup/partition_list.h"
-#include "lookup/planned_lookup.h"
-#include "lookup/snapshot_check.h"
+#include "filter/partition_list.h"
+#include "filter/snapshot_check.h"
 #include "metadata/resolve_target.h"
+#include "search/planned_query.h"
 
 #define DEFAULT_TARGET InvalidOid
 
@@ -21,7 +21,7 @@ typedef struct Target
 	ResolvedTarget resolved;
 	const IndexDef *def; /* compiled */
 	CachedFilter cached;
-	PlannedLookup *query;
+	PlannedQuery *query;
 	SnapshotCheck snapshot_check;
 
 	/* cache_role_invalidation_counter at the last privilege check */

@@ -21,7 +21,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/backend_cache.h"
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "base/run_as_owner.h"
 #include "metadata/citus.h"

@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "base/pause_point.h"
 #include "base/settings.h"
 #include "metadata/default_filter.h"

@@ -24,7 +24,7 @@
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "base/run_as_owner.h"
 #include "metadata/former_names.h"

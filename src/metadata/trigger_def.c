@@ -16,7 +16,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog_scan.h"
+#include "base/catalog.h"
 #include "metadata/trigger_def.h"
 #include "metadata/trigger_name.h"
 

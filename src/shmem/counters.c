@@ -14,8 +14,8 @@
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
-#include "shmem/counters.h"
 #include "base/settings.h"
+#include "shmem/counters.h"
 #include "shmem/worker_queue.h"
 
 #define STRIPES 64

@@ -13,8 +13,8 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 
-#include "shmem/journal.h"
 #include "base/settings.h"
+#include "shmem/journal.h"
 
 typedef struct Journal
 {

@@ -16,9 +16,9 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
+#include "base/settings.h"
 #include "bloom/bloom.h"
 #include "shmem/pool.h"
-#include "base/settings.h"
 
 #define POOL_NAME "username_bloom pool"
 

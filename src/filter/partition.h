@@ -1,0 +1,46 @@
+/*
+ * partition.h
+ *		What a backend remembers of one table in a partition tree.
+ */
+#ifndef PARTITION_H
+#define PARTITION_H
+
+#include "filter/cached_filter.h"
+#include "filter/partition_prune.h"
+#include "filter/snapshot_check.h"
+
+/* Belongs to the backend's cache */
+typedef struct Partition
+{
+	Oid table;
+	SnapshotCheck snapshot_check;
+
+	/* cache_invalidation_counter when partition_list.c last locked it */
+	uint64 locked_at;
+
+	/* For a partitioned table */
+	bool partitioned;
+	int child_count;
+	Oid *children;			   /* InvalidOid for one that is being detached */
+	TransactionId detached_by; /* the transaction that began that */
+	Pruner *pruner;			   /* NULL if any child can hold any key */
+
+	/* For any other; NULL unless the index covers all its rows */
+	LeafIndex *leaf;
+
+	/* What is known about the filter that has this trigger */
+	Oid trigger;
+	bool has_earlier_query;
+	bool held;
+	BitsId held_by;
+} Partition;
+
+extern Partition *partition_peek(Oid table, Oid root_index);
+extern Partition *partition_fetch(Oid table, Oid root_index);
+
+extern bool partition_filter_is_built(Partition *partition,
+									  CachedFilter *cached);
+extern bool partition_filter_is_ready(Partition *partition,
+									  CachedFilter *cached);
+
+#endif /* PARTITION_H */

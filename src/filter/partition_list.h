@@ -1,0 +1,37 @@
+/*
+ * partition_list.h
+ *		Finding and locking the partitions that can hold a key.
+ */
+#ifndef PARTITION_LIST_H
+#define PARTITION_LIST_H
+
+#include "filter/partition.h"
+
+/* Reused from one key to the next; it starts out zeroed but for "context". */
+typedef struct PartitionList
+{
+	MemoryContext context;
+	uint64 cache_counter; /* cache_invalidation_counter when it was filled */
+	bool reusable;		  /* it is the same for every key and snapshot */
+	bool has_new_locks;	  /* filling it may have waited for a lock */
+
+	int count;
+	int capacity;
+	Partition **members; /* each partitioned table before its partitions */
+
+	bool needs_planner; /* probing the members' indexes is not enough */
+
+	/* The bits that hold all the members, with nothing to recheck */
+	bool ready;
+	BitsId ready_bits;
+} PartitionList;
+
+extern void partition_list_fill(PartitionList *list, const IndexDef *def,
+								const Key *key);
+extern bool partition_list_is_built(const PartitionList *list,
+									CachedFilter *cached);
+extern bool partition_list_is_ready(PartitionList *list, CachedFilter *cached);
+extern bool partition_list_was_migrated_since(const PartitionList *list,
+											  Snapshot snapshot);
+
+#endif /* PARTITION_LIST_H */

@@ -1,0 +1,236 @@
+/*
+ * snapshot_check.c
+ *		Whether a snapshot is older than a migration of the table it is to read.
+ *
+ * Rewriting a table, or swapping tables or columns, is not MVCC-safe: an older
+ * snapshot may see none of the rows.  A query is protected by locking its
+ * tables before it takes its snapshot, and so is a lookup whose table the
+ * planner knows (see plan_locks.c).  This file serves the locks that come
+ * later: those on partitions, and on a target that is computed at run time.
+ *
+ * The catalogs are read under the snapshot in question and compared with the
+ * present.  Only facts that take ACCESS EXCLUSIVE to change are compared, so a
+ * table that was locked before the snapshot never counts as migrated.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/partition.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "base/compat.h"
+#include "filter/snapshot_check.h"
+
+/* Copies of the catalog's rows that the snapshot sees for one OID */
+static List *
+rows_as_of(Snapshot snapshot, Oid catalog_id, Oid index, AttrNumber column,
+		   Oid oid)
+{
+	Relation catalog = table_open(catalog_id, AccessShareLock);
+	List *rows = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(oid));
+	scan = systable_beginscan(catalog, index, true, snapshot, 1, &key);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+		rows = lappend(rows, heap_copytuple(row));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return rows;
+}
+
+/* True if the table was created, dropped, rewritten or renamed. */
+static bool
+table_changed(Oid table, Snapshot snapshot)
+{
+	List *old_rows = rows_as_of(snapshot, RelationRelationId, ClassOidIndexId,
+								Anum_pg_class_oid, table);
+	HeapTuple new_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	Form_pg_class old;
+	Form_pg_class new;
+
+	if (old_rows == NIL || !HeapTupleIsValid(new_row))
+		return true;
+	old = (Form_pg_class) GETSTRUCT((HeapTuple) linitial(old_rows));
+	new = (Form_pg_class) GETSTRUCT(new_row);
+	return old->relfilenode != new->relfilenode ||
+		   old->relnamespace != new->relnamespace ||
+		   strcmp(NameStr(old->relname), NameStr(new->relname)) != 0;
+}
+
+/* True if a column that the index reads was added or renamed. */
+static bool
+columns_changed(const IndexDef *def, Snapshot snapshot)
+{
+	int unchanged = 0;
+	ListCell *cell;
+
+	foreach (cell,
+			 rows_as_of(snapshot, AttributeRelationId, AttributeRelidNumIndexId,
+						Anum_pg_attribute_attrelid, def->table))
+	{
+		Form_pg_attribute old =
+			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		for (int i = 0; i < def->column_count; i++)
+			unchanged +=
+				old->attnum == def->columns[i].number &&
+				strcmp(NameStr(old->attname), def->columns[i].name) == 0;
+	}
+	return unchanged != def->column_count;
+}
+
+/*
+ * True if the table has changed, or has lost a child.  A child that was
+ * attached since is of no concern, unless it replaces one that is gone.
+ * Inheritance children are compared too; partitions only when a lookup reads
+ * them.
+ */
+static bool
+tree_changed(Oid table, Snapshot snapshot)
+{
+	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
+	List *children;
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	if (table_changed(table, snapshot))
+		return true;
+
+	children =
+		find_inheritance_children_extended(table, false, NoLock, NULL, NULL);
+	foreach (cell,
+			 rows_as_of(snapshot, InheritsRelationId, InheritsParentIndexId,
+						Anum_pg_inherits_inhparent, table))
+	{
+		Form_pg_inherits old =
+			(Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (list_member_oid(children, old->inhrelid)
+				? !partitioned && tree_changed(old->inhrelid, snapshot)
+				: !old->inhdetachpending)
+			return true;
+	}
+	return false;
+}
+
+/* A hot standby's snapshot keeps all its running transactions in subxip. */
+static const TransactionId *
+running_xids(Snapshot snapshot, int *count)
+{
+	*count = snapshot->takenDuringRecovery ? snapshot->subxcnt
+										   : (int) snapshot->xcnt;
+	return snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+}
+
+static void
+remember(SnapshotCheck *check, Snapshot snapshot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(check->context);
+	int count;
+	const TransactionId *running = running_xids(snapshot, &count);
+
+	check->xmax = InvalidTransactionId;
+	list_free(check->running);
+	check->running = NIL;
+	for (int i = 0; i < count; i++)
+		check->running = lappend_oid(check->running, running[i]);
+	check->xmax = snapshot->xmax;
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * True if the snapshot sees every transaction that the remembered one saw.  The
+ * caller makes sure that none of the tables has been invalidated since.
+ */
+bool
+snapshot_is_known_good(const SnapshotCheck *check, Snapshot snapshot)
+{
+	int count;
+	const TransactionId *running = running_xids(snapshot, &count);
+
+	if (!TransactionIdIsValid(check->xmax) ||
+		TransactionIdPrecedes(snapshot->xmax, check->xmax))
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (TransactionIdPrecedes(running[i], check->xmax) &&
+			!list_member_oid(check->running, running[i]))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Returns the snapshot to read the catalogs with.  It sees all of our own
+ * changes, and what they are compared with is no older than it.
+ */
+static SnapshotData
+begin_comparison(Snapshot snapshot)
+{
+	SnapshotData with_own_changes = *snapshot;
+
+	Assert(IsMVCCSnapshot(snapshot));
+
+	AcceptInvalidationMessages();
+	InvalidateCatalogSnapshot();
+	with_own_changes.curcid = GetCurrentCommandId(false);
+	return with_own_changes;
+}
+
+/*
+ * True if another transaction has, since the snapshot was taken, migrated the
+ * index's table or an inheritance child of it.  They are locked.  Allocates in
+ * the current memory context.
+ */
+bool
+snapshot_misses_migration(SnapshotCheck *check, const IndexDef *def,
+						  Snapshot snapshot)
+{
+	SnapshotData past = begin_comparison(snapshot);
+
+	Assert(relation_is_locked(def->table, AccessShareLock));
+
+	if (columns_changed(def, &past) || tree_changed(def->table, &past))
+		return true;
+	remember(check, snapshot);
+	return false;
+}
+
+/*
+ * The same for a locked partition.  One that was attached since the snapshot
+ * counts as migrated only beside a default partition, which may have had its
+ * rows.
+ */
+bool
+snapshot_misses_partition_migration(SnapshotCheck *check, Oid partition,
+									Snapshot snapshot)
+{
+	SnapshotData past = begin_comparison(snapshot);
+
+	Assert(relation_is_locked(partition, AccessShareLock));
+
+	if (rows_as_of(&past, InheritsRelationId, InheritsRelidSeqnoIndexId,
+				   Anum_pg_inherits_inhrelid, partition) == NIL)
+		return OidIsValid(
+			get_default_partition_oid(get_partition_parent(partition, true)));
+	if (tree_changed(partition, &past))
+		return true;
+	remember(check, snapshot);
+	return false;
+}
