@@ -19,7 +19,7 @@ ifdef TEST_BUILD
 PG_CPPFLAGS += -DUSE_ASSERT_CHECKING=1 -DUSE_PAUSE_POINTS
 else
 OBJS := $(filter-out $(TEST_OBJS),$(OBJS))
-EXTRA_CLEAN = $(TEST_OBJS) $(TEST_OBJS:.o=.bc)
+EXTRA_CLEAN = $(TEST_OBJS)
 endif
 
 ifdef WERROR
@@ -37,17 +37,21 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
 $(error PostgreSQL's build files were not found; install postgresql-server-dev-NN, or set PG_CONFIG)
 endif
+
+# Code that the JIT inlined from bitcode could not call the hidden symbols.
+override with_llvm = no
 include $(PGXS)
 
-# PostgreSQL 15 exports every symbol, which invites clashes with other libraries
-# and makes calls between this one's files indirect.
-ifeq ($(PORTNAME),linux)
-override CFLAGS += -fno-semantic-interposition
-SHLIB_LINK += -Wl,--version-script=src/exports.map
-$(shlib): src/exports.map
-endif
+# The server loads all libraries into one namespace, where our internal names
+# could clash with another's.
+override CFLAGS += -fvisibility=hidden
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h)
+# Earlier versions did install bitcode, which the JIT would inline with this library.
+install uninstall: remove-bitcode
+remove-bitcode:
+	rm -rf '$(DESTDIR)$(bitcodedir)/$(EXTENSION)' '$(DESTDIR)$(bitcodedir)/$(EXTENSION).index.bc'
+
+$(OBJS): $(wildcard src/*/*.h)
 
 check-preloaded:
 	@'$(bindir)/psql' -Xq -d postgres -c "DO \$$\$$ BEGIN \
@@ -56,7 +60,7 @@ check-preloaded:
 		END IF; END \$$\$$"
 endif
 
-.PHONY: $(TASKS) check-preloaded
+.PHONY: $(TASKS) check-preloaded remove-bitcode
 
 # A file's name may hold a dollar sign.
 override NAMES := $(value NAMES)

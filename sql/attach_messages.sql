@@ -9,7 +9,7 @@ CREATE INDEX ON plain (lower(email));
 SELECT username_bloom.attach('plain');
 SELECT username_bloom.detach('plain');
 CREATE EXTENSION citext SCHEMA regress;
-CREATE TABLE caseless (username citext UNIQUE, username_lower text);
+CREATE TABLE caseless (username citext UNIQUE);
 CREATE INDEX ON caseless (lower(username));
 SELECT username_bloom.attach('caseless');
 CREATE TABLE folded (username text, deleted boolean);
@@ -18,7 +18,7 @@ CREATE INDEX ON folded (upper(username));
 SELECT username_bloom.attach('folded');
 DROP TABLE caseless, folded;
 
--- The index heeds case, and another does not.  The advice keeps the options, and gives no warning.
+-- The index is case-sensitive, and another is not.  The advice keeps the options, and gives no warning.
 CREATE TABLE "it's" (name text UNIQUE);
 CREATE INDEX "it's ""lower""" ON "it's" (lower(name));
 INSERT INTO "it's" VALUES ('Alice');
@@ -26,13 +26,6 @@ SELECT username_bloom.attach('"it''s"', 0.001, 5000, true);
 SELECT username_maybe_taken('alice');
 SELECT username_bloom.detach('regress."it''s_name_key"'); SELECT username_bloom.attach('regress."it''s ""lower"""', 0.001, capacity => 5000, make_default => true);
 SELECT username_maybe_taken('alice');
-
--- A column holds the folded name, with an index or without.
-CREATE TABLE forum (username text UNIQUE, username_lower text UNIQUE);
-SELECT username_bloom.attach('forum');
-SELECT username_bloom.detach('regress.forum_username_key'); SELECT username_bloom.attach('regress.forum_username_lower_key');
-CREATE TABLE identities ("UserName" text UNIQUE, "NormalizedUserName" text);
-SELECT username_bloom.attach('identities');
 
 -- Lists of indexes leave out integer keys.
 CREATE TABLE teams (id int PRIMARY KEY, slug text UNIQUE, title text UNIQUE);

@@ -22,8 +22,16 @@ SELECT username_maybe_taken('user1');
 GRANT CREATE ON SCHEMA public TO regress_rival;
 SET ROLE regress_rival;
 CALL mark_by_hand('rivals');
-CREATE TRIGGER username_bloom_default_rivals_username_key BEFORE UPDATE ON rivals
+CALL refused($$CREATE TRIGGER username_bloom_default_rivals_username_key BEFORE UPDATE ON rivals
+               FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()$$);
+CALL refused($$ALTER TRIGGER claim ON rivals RENAME TO username_bloom_default_rivals_username_key$$);
+CREATE TABLE early (username text);
+RESET ROLE;
+CREATE TRIGGER username_bloom_default_early_key BEFORE UPDATE ON early
 FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SET ROLE regress_rival;
+CREATE UNIQUE INDEX early_key ON early (username);
+SELECT username_bloom.attach('early');
 CALL refused($$SELECT username_bloom.attach('rivals_username_key', make_default => true)$$);
 RESET ROLE;
 SELECT username_maybe_taken('user1');

@@ -148,6 +148,13 @@ CALL check_routing(:'bytewise', 'HASH (username COLLATE any_case)', hashes(5), s
 
 -- Some versions hash such a key with its padding.
 CALL check_routing('username char(12) COLLATE any_case', 'HASH (username)', hashes(5), matches => 'username::text = asked', stored => :mixed);
+CREATE ROLE regress_reader;
+GRANT SELECT ON users TO regress_reader;
+ALTER TABLE users ENABLE ROW LEVEL SECURITY;
+CREATE POLICY all_rows ON users USING (true);
+SET ROLE regress_reader;
+SELECT count(*) FILTER (WHERE username_maybe_taken('users_key', 'user' || n)) AS under_row_security FROM generate_series(1, 50) n;
+RESET ROLE;
 
 -- NULL in a key of several columns means IS NULL.  Its rows are in the list that names it, in the default, or hashed.
 \set in_no_realm '''realm IS NULL AND username = asked'', ''NULL::int, asked'', ''nullif(n % 2, 0), asked'''
@@ -182,3 +189,4 @@ CALL check_now('users_1_username_idx');
 CALL check_now('users_2_username_idx');
 
 \i sql/support/end.sql
+DROP ROLE regress_reader;

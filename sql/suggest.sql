@@ -44,7 +44,8 @@ BEGIN
     INTO count, repeated, taken, longest, shortest_first USING suggestions;
 END $$;
 SELECT * FROM judge(ARRAY(SELECT username_suggest('ada', 100)));
-SELECT * FROM judge(ARRAY(SELECT username_suggest('ada', 100, separators => '__1' || U&'\00B7')));
+SELECT * FROM judge(ARRAY(SELECT username_suggest('ada', 100, separators => '__' || U&'\00B7')));
+CALL refused($$SELECT username_suggest('ada', separators => '_1')$$);
 
 -- With tens of thousands of variations taken, few are tried.
 INSERT INTO users (username) SELECT numbered('bob' || separator, 20000) FROM unnest('{"",_}'::text[]) separator;

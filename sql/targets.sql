@@ -108,6 +108,18 @@ SELECT attach_quietly('users_email_key');
 CALL refused('EXECUTE ask');
 ROLLBACK;
 
+-- A filter on an index that finds fewer names does not change what the table stands for.
+CREATE TABLE members (username text, active boolean);
+CREATE UNIQUE INDEX members_key ON members (lower(username));
+CREATE INDEX members_active ON members (lower(username)) WHERE active;
+CREATE INDEX members_exact ON members (username);
+INSERT INTO members VALUES ('Ada', false);
+SELECT username_maybe_taken('members', 'ada'), attach_quietly('members_active');
+CALL refused($$SELECT username_maybe_taken('members', 'ada')$$);
+SELECT username_bloom.detach('members_active'), attach_quietly('members_exact');
+CALL refused($$SELECT username_maybe_taken('members', 'ada')$$);
+DROP TABLE members;
+
 -- The one-argument forms need a key of one column.
 CREATE TABLE accounts (realm int, username text, UNIQUE (realm, username));
 SELECT username_bloom.attach('accounts', make_default => true);

@@ -12,13 +12,13 @@
 #include "miscadmin.h"
 
 #include "base/backend_cache.h"
+#include "base/compat.h"
 #include "base/settings.h"
 #include "build/launcher.h"
 #include "ddl/executor_hook.h"
 #include "ddl/object_hook.h"
 #include "ddl/utility_hook.h"
-#include "planner/gate_plan.h"
-#include "planner/plan_locks.h"
+#include "planner/planner_hook.h"
 #include "replay/redo_hook.h"
 #include "shmem/setup.h"
 #include "write/row_counts.h"
@@ -33,12 +33,11 @@ _PG_init(void)
 {
 	settings_define();
 	cache_init();
-	plan_locks_init();
+	planner_hook_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
 	shmem_setup_init();
-	gate_plan_init();
 	row_counts_init();
 	executor_hook_init();
 	object_hook_init();

@@ -1,8 +1,9 @@
 /*
  * catalog.c
- *		Reading a catalog's rows by an OID.
+ *		Reading the catalogs without a lock on the objects that they describe.
  *
- * The results are lists of HeapTuple, copied to the current memory context.
+ * Rows are returned as lists of HeapTuple, copied to the current memory
+ *context.
  */
 #include "postgres.h"
 
@@ -10,8 +11,12 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/catalog.h"
@@ -48,6 +53,14 @@ catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value,
 	return scan_catalog(catalog, index, &key, 1, snapshot);
 }
 
+/* The rows of pg_inherits for a table's children, even those being detached */
+List *
+catalog_children(Oid table, Snapshot snapshot)
+{
+	return catalog_rows(InheritsRelationId, InheritsParentIndexId,
+						Anum_pg_inherits_inhparent, table, snapshot);
+}
+
 /* The rows of pg_depend that say what an object depends on */
 List *
 catalog_dependencies(Oid class, Oid object)
@@ -59,6 +72,44 @@ catalog_dependencies(Oid class, Oid object)
 	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(object));
 	return scan_catalog(DependRelationId, DependDependerIndexId, keys, 2, NULL);
+}
+
+/* The fixed part of a relation's row in pg_class; all zeroes if it is gone */
+FormData_pg_class
+relation_row(Oid relid)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	FormData_pg_class copy = {0};
+
+	if (HeapTupleIsValid(row))
+	{
+		memcpy(&copy, GETSTRUCT(row), CLASS_TUPLE_SIZE);
+		ReleaseSysCache(row);
+	}
+	return copy;
+}
+
+/* Like object_ownercheck(), but raises no error if the relation is gone. */
+bool
+role_owns(Oid role, Oid relid)
+{
+	return has_privs_of_role(role, relation_row(relid).relowner);
+}
+
+/*
+ * A relation's schema-qualified name, quoted for SQL and palloc'd.  Raises an
+ * error if it has been dropped, which a lock on it prevents.
+ */
+char *
+qualified_relation_name(Oid relid)
+{
+	const char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	return quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(relid)), name);
 }
 
 /*

@@ -7,14 +7,18 @@
 #ifndef COMPAT_H
 #define COMPAT_H
 
-#if PG_VERSION_NUM < 150000
-#error "username_bloom needs PostgreSQL 15 or later"
+/* Earlier releases of 15 cannot tell that a database's drop was interrupted. */
+#if PG_VERSION_NUM < 150004
+#error "username_bloom needs PostgreSQL 15.4 or later"
 #endif
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/nbtree.h"
+#include "access/tableam.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_namespace.h"
+#include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
@@ -24,7 +28,19 @@
  * Keeping filters on a standby relies on the server's redo functions and WAL
  * record layouts, so it is enabled only on versions that have been tested.
  */
-#define REPLAY_IS_TESTED (PG_VERSION_NUM < 190000)
+#define REPLAY_IS_TESTED (PG_VERSION_NUM < 200000)
+
+/* The Makefile hides every symbol but these, as PostgreSQL's does from 16 on.
+ */
+#if PG_VERSION_NUM < 160000
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+#define SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name)
+#else
+#define SQL_FUNCTION PG_FUNCTION_INFO_V1
+#endif
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -45,25 +61,25 @@ typedef RelFileNode RelFileLocator;
 #endif
 
 #if PG_VERSION_NUM >= 160000
-#define owns_relation(relid, role) \
-	object_ownercheck(RelationRelationId, relid, role)
 #define schema_aclcheck(schema, role, mode) \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define function_aclcheck(function, role, mode) \
 	object_aclcheck(ProcedureRelationId, function, role, mode)
 #else
-#define owns_relation pg_class_ownercheck
 #define schema_aclcheck pg_namespace_aclcheck
 #define function_aclcheck pg_proc_aclcheck
 #endif
 
 #if PG_VERSION_NUM < 160000
 #define _bt_getroot(index, table, access) _bt_getroot(index, access)
-#define _bt_search(index, table, key, leaf, access) \
-	_bt_search(index, key, leaf, access, NULL)
+#define _bt_search(index, table, key, leaf, access, return_stack) \
+	_bt_freestack(_bt_search(index, key, leaf, access, NULL))
 #elif PG_VERSION_NUM < 170000
-#define _bt_search(index, table, key, leaf, access) \
-	_bt_search(index, table, key, leaf, access, NULL)
+#define _bt_search(index, table, key, leaf, access, return_stack) \
+	_bt_freestack(_bt_search(index, table, key, leaf, access, NULL))
+#elif PG_VERSION_NUM < 190000
+#define _bt_search(index, table, key, leaf, access, return_stack) \
+	_bt_freestack(_bt_search(index, table, key, leaf, access))
 #endif
 
 #if PG_VERSION_NUM < 170000
@@ -86,8 +102,33 @@ typedef RelFileNode RelFileLocator;
 
 #if PG_VERSION_NUM < 180000
 #define ProcessStartupProcInterrupts HandleStartupProcInterrupts
-#define index_beginscan(table, index, snapshot, instrument, keys, orderbys) \
+#define index_beginscan(table, index, snapshot, instrument, keys, orderbys, \
+						flags) \
 	index_beginscan(table, index, snapshot, keys, orderbys)
+#elif PG_VERSION_NUM < 190000
+#define index_beginscan(table, index, snapshot, instrument, keys, orderbys, \
+						flags) \
+	index_beginscan(table, index, snapshot, instrument, keys, orderbys)
+#endif
+
+#if PG_VERSION_NUM >= 190000
+#define EXPLAIN_STATE_PARAMETER , ExplainState *explain
+#define EXPLAIN_STATE_ARGUMENT , explain
+#define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
+#define silence_scanner(extra) ((void) 0)
+#define array_iter_begin array_iter_setup
+#define array_iter_fetch(iter, isnull, i, length, by_value, alignment) \
+	array_iter_next(iter, isnull, i)
+#else
+#define EXPLAIN_STATE_PARAMETER
+#define EXPLAIN_STATE_ARGUMENT
+#define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
+#define silence_scanner(extra) ((extra)->escape_string_warning = false)
+#define array_iter_begin(iter, array, length, by_value, alignment) \
+	array_iter_setup(iter, array)
+#define array_iter_fetch array_iter_next
+#define table_beginscan(table, snapshot, keys, key, flags) \
+	table_beginscan(table, snapshot, keys, key)
 #endif
 
 /* Counts a hit in shared buffers for pg_stat_io, which is new in 16. */

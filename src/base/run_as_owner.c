@@ -14,23 +14,8 @@
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
+#include "base/catalog.h"
 #include "base/run_as_owner.h"
-
-/*
- * Returns the table's owner, or InvalidOid if it was dropped.  Needs no lock.
- */
-Oid
-relation_owner(Oid table)
-{
-	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-	Oid owner;
-
-	if (!HeapTupleIsValid(row))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
-	ReleaseSysCache(row);
-	return owner;
-}
 
 /*
  * Switches a superuser to the table's owner, in a security-restricted
@@ -40,7 +25,7 @@ relation_owner(Oid table)
 SavedUser
 run_as_owner_begin(Oid table)
 {
-	Oid owner = relation_owner(table);
+	Oid owner = relation_row(table).relowner;
 	SavedUser saved;
 
 	GetUserIdAndSecContext(&saved.role, &saved.security);

@@ -15,6 +15,4 @@ typedef struct SavedUser
 extern SavedUser run_as_owner_begin(Oid table);
 extern void run_as_owner_end(SavedUser saved);
 
-extern Oid relation_owner(Oid table);
-
 #endif /* RUN_AS_OWNER_H */

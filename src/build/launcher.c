@@ -27,6 +27,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "base/compat.h"
 #include "base/pause_point.h"
 #include "base/settings.h"
 #include "build/launcher.h"

@@ -13,7 +13,7 @@
 #include "base/settings.h"
 #include "build/policy.h"
 #include "build/status.h"
-#include "filter/held_partitions.h"
+#include "filter/partition.h"
 #include "shmem/filter_access.h"
 #include "shmem/worker_queue.h"
 
@@ -59,6 +59,19 @@ describe_ready(Status *status, const Registration *registration)
 	if (status->reason == NULL && !setting_enabled)
 		status->reason =
 			"this session's lookups use the index alone; set username_bloom.enabled = on";
+}
+
+static bool
+holds_all_partitions(const Filter *filter, const IndexTree *tree)
+{
+	ListCell *cell;
+
+	foreach (cell, tree->partitioned ? tree->leaves : NIL)
+	{
+		if (!partition_is_held(filter, lfirst(cell)))
+			return false;
+	}
+	return true;
 }
 
 /* Fills in the status of a filter that is in use for only some partitions. */
@@ -123,7 +136,7 @@ status_of(const Registration *registration, const Eligibility *eligibility)
 											   : &status.info.source))
 	{
 		if (eligibility != NULL &&
-			!partitions_are_held(&status.info.filter, eligibility->tree))
+			!holds_all_partitions(&status.info.filter, eligibility->tree))
 			describe_new_partitions(&status);
 		else
 			describe_ready(&status, registration);

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "base/compat.h"
 #include "build/build.h"
 #include "build/inspect.h"
 #include "build/worker_xact.h"

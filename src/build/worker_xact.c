@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
+#include "base/compat.h"
 #include "base/pause_point.h"
 #include "base/run_as_owner.h"
 #include "build/worker_xact.h"

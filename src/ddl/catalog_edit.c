@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/catalog.h"
+#include "base/compat.h"
 #include "ddl/catalog_edit.h"
 #include "ddl/object_hook.h"
 #include "metadata/trigger_def.h"
@@ -69,7 +70,7 @@ catalog_edit_follow(Relation written)
 		return;
 
 	/* The old version of a row says whether the trigger was off until now. */
-	scan = table_beginscan(written, SnapshotAny, 0, NULL);
+	scan = table_beginscan(written, SnapshotAny, 0, NULL, SO_NONE);
 	while (HeapTupleIsValid(row = heap_getnext(scan, ForwardScanDirection)))
 	{
 		if (!is_changed(row))

@@ -20,6 +20,7 @@
 #include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "ddl/enable_trigger.h"
 #include "metadata/trigger_def.h"
@@ -42,46 +43,30 @@ enable_trigger_table(Node *statement)
 	return NULL;
 }
 
-/* Does what ENABLE ALWAYS TRIGGER does, to one row of pg_trigger. */
-static void
-enable_always(Oid table, Oid trigger)
-{
-	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple row =
-		get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, trigger);
-
-	Assert(relation_is_locked(table, ShareRowExclusiveLock));
-
-	((Form_pg_trigger) GETSTRUCT(row))->tgenabled = TRIGGER_FIRES_ALWAYS;
-	CatalogTupleUpdate(catalog, &row->t_self, row);
-	table_close(catalog, RowExclusiveLock);
-	CacheInvalidateRelcacheByRelid(table);
-
-	/* Rows may have bypassed the trigger, so object_hook.c must hear of this.
-	 */
-	InvokeObjectPostAlterHook(TriggerRelationId, trigger, 0);
-}
-
-/* Makes the filters' enabled triggers on one locked table ALWAYS. */
+/* Does what ENABLE ALWAYS TRIGGER does, to a locked table's enabled filters. */
 static void
 restore_triggers(Oid table, Oid function)
 {
-	Relation relation = try_table_open(table, NoLock);
-	TriggerDesc *triggers;
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	ListCell *cell;
 
-	if (relation == NULL)
-		return;
-	triggers = CopyTriggerDesc(relation->trigdesc);
-	table_close(relation, NoLock);
-
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	foreach (cell, trigger_def_rows(table))
 	{
-		const Trigger *trigger = &triggers->triggers[i];
+		HeapTuple row = lfirst(cell);
+		Form_pg_trigger trigger = catalog_form(row);
 
-		if (trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN &&
-			trigger->tgfoid == function && trigger_def_is_intact(trigger))
-			enable_always(table, trigger->tgoid);
+		if (trigger->tgenabled != TRIGGER_FIRES_ON_ORIGIN ||
+			trigger->tgfoid != function ||
+			!trigger_def_is_intact(trigger_def_from_row(row)))
+			continue;
+		trigger->tgenabled = TRIGGER_FIRES_ALWAYS;
+		CatalogTupleUpdate(catalog, &row->t_self, row);
+		invalidate_relation(table);
+
+		/* Rows may have bypassed the trigger, so object_hook.c must be told. */
+		InvokeObjectPostAlterHook(TriggerRelationId, trigger->oid, 0);
 	}
+	table_close(catalog, RowExclusiveLock);
 }
 
 /*

@@ -29,16 +29,14 @@ start_executor(QueryDesc *query, int flags)
 }
 
 static bool
-may_handle_conflicts(const PlannedStmt *statement)
+has_on_conflict(const Plan *plan)
 {
-	return statement->hasModifyingCTE ||
-		   (IsA(statement->planTree, ModifyTable) &&
-			((ModifyTable *) statement->planTree)->onConflictAction !=
-				ONCONFLICT_NONE);
+	return plan != NULL && IsA(plan, ModifyTable) &&
+		   ((ModifyTable *) plan)->onConflictAction != ONCONFLICT_NONE;
 }
 
 static void
-allow_for_conflicts(List *targets)
+note_deletions(List *targets, bool on_conflict)
 {
 	ListCell *cell;
 
@@ -52,8 +50,8 @@ allow_for_conflicts(List *targets)
 			if (triggers->triggers[i].tgenabled == TRIGGER_FIRES_ALWAYS &&
 				triggers->triggers[i].tgqual != NULL)
 			{
-				row_counts_allow_for_conflicts(
-					RelationGetRelid(target->ri_RelationDesc));
+				row_counts_note_deletions(
+					RelationGetRelid(target->ri_RelationDesc), on_conflict);
 				break;
 			}
 		}
@@ -64,13 +62,19 @@ static void
 finish_executor(QueryDesc *query)
 {
 	const EState *executor = query->estate;
+	const PlannedStmt *statement = query->plannedstmt;
+	bool on_conflict = has_on_conflict(statement->planTree);
 	ListCell *cell;
 
 	next_finish_hook(query);
-	if (may_handle_conflicts(query->plannedstmt))
+	foreach (cell, statement->subplans)
+		on_conflict |= has_on_conflict(lfirst(cell));
+	if (on_conflict || statement->hasModifyingCTE ||
+		statement->commandType != CMD_INSERT)
 	{
-		allow_for_conflicts(executor->es_opened_result_relations);
-		allow_for_conflicts(executor->es_tuple_routing_result_relations);
+		note_deletions(executor->es_opened_result_relations, on_conflict);
+		note_deletions(executor->es_tuple_routing_result_relations,
+					   on_conflict);
 	}
 	foreach (cell, executor->es_opened_result_relations)
 		catalog_edit_follow(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc);

@@ -27,7 +27,6 @@
 
 #include "ddl/object_hook.h"
 #include "metadata/trigger_def.h"
-#include "shmem/counters.h"
 #include "shmem/registry.h"
 #include "shmem/worker_queue.h"
 #include "write/row_counts.h"
@@ -95,7 +94,7 @@ filter_trigger_created(Form_pg_trigger trigger, Oid root)
  *
  * A partition's copy of the trigger is created and dropped only with the
  * original, or as the partition is attached and detached.  That leaves the
- * filter right for the other partitions: see filter/held_partitions.c.
+ * filter right for the other partitions: see filter/partition.c.
  */
 static void
 trigger_changed(Oid trigger, ObjectAccessType access)
@@ -189,9 +188,7 @@ invalidate_if_begun_in_recovery(void)
 		needs_worker |= registry_invalidate(*(FilterId *) lfirst(cell));
 }
 
-/*
- * At transaction end, flushes the counters and acts on the DDL that was seen.
- */
+/* At transaction end, acts on the DDL that was seen. */
 static void
 transaction_event(XactEvent event, void *arg)
 {
@@ -208,7 +205,6 @@ transaction_event(XactEvent event, void *arg)
 		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;
 
-	counters_flush();
 	if (committed)
 		note_changed_relations();
 

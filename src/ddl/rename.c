@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "ddl/rename.h"
 #include "ddl/table_swap.h"
@@ -47,11 +48,15 @@ column_renamed(Oid table, char *old_name, char *new_name)
 		}
 		if (!equal(before, registration->columns))
 		{
+			List *former = registration->former_columns;
+
 			/* Renaming a column back undoes the last rename. */
+
 			registration->former_columns =
-				equal(registration->columns, registration->former_columns)
-					? NIL
-					: before;
+				equal(registration->columns,
+					  list_copy_head(former, list_length(before)))
+					? list_copy_tail(former, list_length(before))
+					: list_concat(before, former);
 			registration_update(registration, NULL);
 		}
 	}
@@ -69,7 +74,7 @@ index_renamed(Oid schema, const char *old_name, char *new_name)
 	ListCell *cell;
 
 	if (!OidIsValid(table) || OidIsValid(get_relname_relid(old_name, schema)) ||
-		!owns_relation(table, GetUserId()))
+		!role_owns(GetUserId(), table))
 		return;
 
 	foreach (cell, registration_list(table))
@@ -152,7 +157,7 @@ rename_finish(const Rename *rename)
 	 * user's.
 	 */
 	kind = get_rel_relkind(rename->relation);
-	if (kind == '\0' || !owns_relation(rename->relation, GetUserId()))
+	if (kind == '\0' || !role_owns(GetUserId(), rename->relation))
 		return;
 
 	if (type == OBJECT_COLUMN)

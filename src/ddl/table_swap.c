@@ -11,10 +11,15 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+#include "utils/builtins.h"
+#include "storage/lock.h"
+#include "catalog/pg_inherits.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "utils/lsyscache.h"
 
+#include "base/catalog.h"
 #include "base/run_as_owner.h"
 #include "ddl/table_swap.h"
 #include "metadata/default_filter.h"
@@ -23,22 +28,24 @@
 #include "metadata/index_match.h"
 #include "metadata/trigger_name.h"
 
-static bool
-user_owns(Oid table)
-{
-	return has_privs_of_role(GetUserId(), relation_owner(table));
-}
+/* The name that the default's table first gave up, in the transaction below */
+static List *name_given_up;
+static TransactionId given_up_in;
 
-/* True if attach() would accept the index from the current user. */
+/*
+ * True if attach() would accept the index from the current user, and need no
+ * more locks than a transaction is allowed on average.
+ */
 static bool
 is_attachable(IndexDef *def)
 {
-	List *tables;
-	bool attachable = eligibility_check_index(def, &tables) == NULL;
+	List *tables = find_all_inheritors(def->table, NoLock, NULL);
+	bool attachable = list_length(tables) <= max_locks_per_xact &&
+					  eligibility_check_index(def, &tables) == NULL;
 	ListCell *cell;
 
 	foreach (cell, tables)
-		attachable &= user_owns(lfirst_oid(cell));
+		attachable &= role_owns(GetUserId(), lfirst_oid(cell));
 	return attachable;
 }
 
@@ -49,7 +56,11 @@ is_attachable(IndexDef *def)
 static void
 move_default(const Registration *from, Oid table)
 {
-	IndexDef *def = index_match_in_table(from, table);
+	char kind = get_rel_relkind(table);
+	IndexDef *def =
+		kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE
+			? index_match_in_table(from, table)
+			: NULL;
 	Registration *to;
 
 	if (def == NULL)
@@ -86,15 +97,22 @@ note_successor(List *registrations, List *name)
 	foreach (cell, registrations)
 	{
 		Registration *registration = lfirst(cell);
+		List *unused = NIL;
 
 		if (!list_member(registration->former_tables, name) ||
 			!OidIsValid(successor) || successor == registration->table ||
-			!user_owns(registration->table) ||
-			(registration = registration_lock(registration, true)) == NULL)
+			!role_owns(GetUserId(), registration->table))
+			continue;
+		found = true;
+
+		/* Wait for the lock only if lookups would not notice by themselves. */
+		registration = registration_lock(
+			registration,
+			former_names_successor(registration, &unused) != successor);
+		if (registration == NULL)
 			continue;
 		registration->successor = name;
 		registration_update(registration, NULL);
-		found = true;
 	}
 	return found;
 }
@@ -148,6 +166,31 @@ note_new_name(Registration *registration, List *old_name, List *name,
 	registration_update(registration, NULL);
 }
 
+/*
+ * A table that has taken the name of a filter's could be meant under a later
+ * name too, unless that one says that the swap has been undone.
+ */
+static void
+follow_successor(Oid table, List *old_name)
+{
+	ListCell *cell;
+
+	foreach (cell, registration_list(InvalidOid))
+	{
+		Registration *registration = lfirst(cell);
+
+		if (registration->table == table ||
+			!equal(registration->successor, old_name) ||
+			!role_owns(GetUserId(), registration->table) ||
+			(registration = registration_lock(registration, true)) == NULL)
+			continue;
+		registration->successor = table_name_of(table);
+		registration->former_tables = list_append_unique(
+			registration->former_tables, registration->successor);
+		registration_update(registration, NULL);
+	}
+}
+
 /* For a table or view that has been created */
 void
 table_swap_note_creation(Oid table)
@@ -165,18 +208,30 @@ table_swap_note_rename(Oid table, List *old_name)
 	ListCell *cell;
 
 	Assert(relation_is_locked(table, AccessExclusiveLock));
+	if (!is_working_table_name(name, old_name))
+		follow_successor(table, old_name);
 
 	foreach (cell, registration_list(table))
 		note_new_name(lfirst(cell), old_name, name, is_successor);
 
+	if (old_default != NULL && old_default->table == table &&
+		!TransactionIdIsCurrentTransactionId(given_up_in))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		name_given_up = copyObject(old_name);
+		given_up_in = GetCurrentTransactionId();
+		MemoryContextSwitchTo(caller);
+	}
 	if (old_default == NULL || !is_successor)
 		return;
 
 	/* A copy that brought its own mark has the default already. */
 	if (old_default->table == table ||
 		(list_member(old_default->former_tables, name) &&
-		 user_owns(old_default->table) &&
-		 TransactionIdIsCurrentTransactionId(old_default->written_by)))
+		 role_owns(GetUserId(), old_default->table) &&
+		 TransactionIdIsCurrentTransactionId(given_up_in) &&
+		 equal(name_given_up, name)))
 		move_default(old_default, table);
 }
 
@@ -206,10 +261,29 @@ table_swap_note_schema_rename(char *old_name, char *new_name)
 	{
 		Registration *registration = lfirst(cell);
 		List *name;
+		ListCell *former;
 
+		/* A default that records its table's name notices by itself. */
 		if (get_rel_namespace(registration->table) != schema ||
-			(registration = registration_lock(registration, true)) == NULL)
+			(registration = registration_lock(
+				 registration, registration->former_tables != NIL ||
+								   (registration->marked_default &&
+									registration->table_name == NIL))) == NULL)
 			continue;
+
+		/* Any table that has taken one of its names has moved along. */
+		foreach (former, registration->former_tables)
+		{
+			List *moved =
+				list_make2(makeString(new_name), lsecond(lfirst(former)));
+
+			if (strcmp(strVal(linitial(lfirst(former))), old_name) != 0)
+				continue;
+			if (equal(lfirst(former), registration->successor))
+				registration->successor = moved;
+			registration->former_tables =
+				list_append_unique(registration->former_tables, moved);
+		}
 		name = table_name_of(registration->table);
 		note_new_name(registration,
 					  list_make2(makeString(old_name), lsecond(name)), name,

@@ -16,9 +16,49 @@
 #include "ddl/utility_hook.h"
 #include "metadata/default_filter.h"
 #include "metadata/trigger_args.h"
+#include "metadata/trigger_name.h"
 #include "metadata/trigger_def.h"
 
 static ProcessUtility_hook_type next_utility_hook;
+
+/* True if the statement makes a trigger whose arguments describe a filter. */
+static bool
+creates_registration(const CreateTrigStmt *create)
+{
+	Registration parsed = {.options.rate = DEFAULT_RATE};
+
+	return IsA(create, CreateTrigStmt) &&
+		   equal(create->funcname,
+				 list_make2(makeString("username_bloom"),
+							makeString(TRIGGER_FUNCTION_NAME))) &&
+		   trigger_args_parse(&parsed, create->args);
+}
+
+/*
+ * Any other trigger can be marked as the default by its name alone.  Raises an
+ * error if the statement gives it such a name, and the user may not do that.
+ */
+static void
+check_trigger_name(const Node *statement)
+{
+	const char *name = "";
+
+	if (IsA(statement, CreateTrigStmt) &&
+		!creates_registration((CreateTrigStmt *) statement))
+		name = ((CreateTrigStmt *) statement)->trigname;
+	else if (IsA(statement, RenameStmt) &&
+			 ((RenameStmt *) statement)->renameType == OBJECT_TRIGGER)
+		name = ((RenameStmt *) statement)->newname;
+
+	if (strncmp(name, DEFAULT_NAME_PREFIX, strlen(DEFAULT_NAME_PREFIX)) == 0 &&
+		OidIsValid(extension_oid()) && !default_admits_mark())
+		ereport(
+			ERROR, errcode(ERRCODE_RESERVED_NAME),
+			errmsg("trigger name \"%s\" is reserved for the default filter",
+				   name),
+			errdetail(
+				"The default filter is on a table that this role does not own."));
+}
 
 /*
  * Returns the statement, or a copy without the mark if it would give the
@@ -101,6 +141,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	RangeVar *created = created_relation(statement->utilityStmt);
 	Rename rename = rename_begin(statement->utilityStmt);
 
+	check_trigger_name(statement->utilityStmt);
 	next_utility_hook(without_foreign_mark(statement), text, read_only_tree,
 					  context, params, environment, destination, completion);
 

@@ -2,126 +2,43 @@
  * cached_filter.c
  *		What a backend remembers of an index and its filter.
  *
- * Nothing here takes a lock on a relation or checks a privilege.  The caller
- * holds the locks that keep the index from changing, and discards the
- * CachedFilter when one of its relations is invalidated.
- *
- * For a partitioned index all this says nothing of the partitions, which
- * partition.c checks one by one.
+ * Nothing here takes a lock on a relation, checks a privilege or runs an
+ *index's function.  The caller holds the locks that keep the index from
+ *changing, and discards the CachedFilter when one of its relations is
+ *invalidated.
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
-#include "access/transam.h"
-#include "access/xact.h"
-#include "access/xlogrecovery.h"
-#include "utils/snapmgr.h"
+#include "commands/trigger.h"
 
+#include "base/backend_cache.h"
+#include "base/catalog.h"
 #include "filter/cached_filter.h"
-#include "filter/earlier_triggers.h"
-#include "write/row_counts.h"
+#include "key/expr_calls.h"
+#include "metadata/index_match.h"
+#include "metadata/trigger_def.h"
 
-/* Sets up *cached. The eligibility is not copied, and must last as long. */
+/*
+ * Sets up *cached in the current memory context, which also holds "def" and
+ * "registration".  That is NULL if the index has no filter.
+ */
 void
-cached_filter_init(CachedFilter *cached, Eligibility *eligibility)
+cached_filter_init(CachedFilter *cached, Registration *registration,
+				   IndexDef *def)
 {
-	Assert(eligibility->tree != NULL);
+	Eligibility *eligibility = eligibility_check_root(registration, def);
 
-	*cached = (CachedFilter){.eligibility = eligibility};
-	cached->attached = eligibility->registration != NULL && registry_exists();
-	filter_init(&cached->filter, cached->attached
-									 ? filter_id_of(eligibility->registration)
-									 : (FilterId){0});
-}
-
-/*
- * True if the filter holds the key of every row whose triggers have run.  If it
- * does not although the catalog allows it, this asks for a build.
- */
-bool
-cached_filter_is_built(CachedFilter *cached)
-{
-	if (!cached->attached)
-		return false;
-	filter_refresh(&cached->filter);
-	if (cached->eligibility->unusable_reason != NULL)
-		return false;
-	if (likely(filter_covers(&cached->filter, &cached->eligibility->source)))
-		return true;
-	filter_request_build(&cached->filter);
-	return false;
-}
-
-/*
- * True if this transaction may have begun on a standby.  A parallel worker is
- * not told when its leader's began, only whether the server has been one.
- */
-static bool
-may_have_begun_in_recovery(void)
-{
-	static int was_standby = -1; /* saves a spinlock for each key */
-
-	if (!IsParallelWorker())
-		return TransactionStartedDuringRecovery();
-	if (was_standby < 0)
-		was_standby = HotStandbyActive();
-	return was_standby;
-}
-
-/*
- * True if the filter may lack a row that this transaction wrote.  Then it has
- * an XID, which its parallel workers also report.
- *
- * We may have been called from a WHEN clause that runs between a row's index
- * insertion and the filter's trigger.  And the transaction may have written
- * past the trigger: see write/row_counts.c, and ddl/object_hook.c for one that
- * began in recovery.
- */
-static bool
-may_lack_own_row(CachedFilter *cached)
-{
-	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		return false;
-	if (may_have_begun_in_recovery() || row_counts_show_missed_rows())
-		return true;
-	if (!cached->triggers_checked)
-	{
-		cached->has_earlier_query = earlier_triggers_may_run_query(
-			cached->eligibility->registration, cached->eligibility->def->table);
-		cached->triggers_checked = true;
-	}
-	return cached->has_earlier_query;
-}
-
-/*
- * True if the filter holds the key of every row that this transaction can see,
- * so that a lookup may use it.  Like cached_filter_is_built(), may ask for a
- * build.
- */
-bool
-cached_filter_is_ready(CachedFilter *cached)
-{
-	return cached_filter_is_built(cached) && !may_lack_own_row(cached);
-}
-
-/* True if the index is not partitioned, and has indcheckxmin set. */
-bool
-cached_filter_needs_xmin_check(const CachedFilter *cached)
-{
-	const IndexTree *tree = cached->eligibility->tree;
-
-	return !tree->partitioned &&
-		   TransactionIdIsValid(
-			   ((LeafIndex *) linitial(tree->leaves))->built_by);
-}
-
-/* True if the index is not partitioned, and leaf_index_is_too_new(). */
-bool
-cached_filter_index_is_too_new(const CachedFilter *cached)
-{
-	const IndexTree *tree = cached->eligibility->tree;
-
-	return !tree->partitioned && leaf_index_is_too_new(linitial(tree->leaves));
+	*cached = (CachedFilter){
+		.eligibility = eligibility,
+		.def = def,
+		.leaf = eligibility->tree->partitioned
+					? NULL
+					: linitial(eligibility->tree->leaves),
+		.has_row_security = relation_row(def->table).relrowsecurity,
+		.attached = registration != NULL && registry_exists(),
+	};
+	filter_init(&cached->filter,
+				cached->attached ? filter_id_of(registration) : (FilterId){0});
 }
 
 /*
@@ -132,4 +49,87 @@ bool
 cached_filter_predates_promotion(const CachedFilter *cached)
 {
 	return cached->eligibility->source.from_replay && !RecoveryInProgress();
+}
+
+/* The CacheLoader for a list of CachedFilter */
+static void *
+load_filters(Oid table, Oid unused, List **relations)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	*relations = list_make1_oid(table);
+	foreach (cell, index_match_table(table))
+	{
+		Registration *registration = lfirst(cell);
+		CachedFilter *cached;
+
+		if (registration->def == NULL)
+			continue;
+		cached = palloc(sizeof(CachedFilter));
+		cached_filter_init(cached, registration, registration->def);
+		*relations = list_concat_unique_oid(
+			*relations, cached->eligibility->tree->relations);
+		filters = lappend(filters, cached);
+	}
+	return filters;
+}
+
+/*
+ * Returns a CachedFilter for each filter that is attached to a locked table, in
+ * whatever state it is.  Their definitions are not compiled.  The caller holds
+ * the cache.
+ */
+List *
+cached_filters_of(Oid table)
+{
+	List *filters = cache_fetch(load_filters, table, InvalidOid);
+
+	Assert(cache_held_at_level > 0);
+
+	if (filters != NIL && cached_filter_predates_promotion(linitial(filters)))
+	{
+		cache_discard_all();
+		filters = cache_fetch(load_filters, table, InvalidOid);
+	}
+	return filters;
+}
+
+/*
+ * True if the table or partition has a WHEN clause that may run a query between
+ * a row's index insertion and the filter's own clause.  Those of AFTER ROW
+ * triggers run in order of name.  The answer holds until the table, or a
+ * function, is invalidated.
+ */
+bool
+earlier_triggers_may_run_query(const Registration *registration, Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, trigger_def_rows(table))
+	{
+		Form_pg_trigger row = catalog_form(lfirst(cell));
+		const Trigger *trigger = trigger_def_from_row(lfirst(cell));
+
+		if (strcmp(NameStr(row->tgname), registration->trigger_name) < 0 &&
+			trigger->tgqual != NULL && row->tgenabled != TRIGGER_DISABLED &&
+			TRIGGER_FOR_ROW(row->tgtype) && TRIGGER_FOR_AFTER(row->tgtype) &&
+			(TRIGGER_FOR_INSERT(row->tgtype) ||
+			 TRIGGER_FOR_UPDATE(row->tgtype)) &&
+			!trigger_def_is_intact(trigger) &&
+			expr_may_run_query(stringToNode(trigger->tgqual)))
+			return true;
+	}
+	return false;
+}
+
+/* The same for the filter's own table, with the answer remembered */
+bool
+cached_filter_has_earlier_query(CachedFilter *cached)
+{
+	if (!cached->triggers_checked)
+		cached->has_earlier_query = earlier_triggers_may_run_query(
+			cached->eligibility->registration, cached->def->table);
+	cached->triggers_checked = true;
+	return cached->has_earlier_query;
 }

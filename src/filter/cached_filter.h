@@ -11,6 +11,10 @@
 typedef struct CachedFilter
 {
 	Eligibility *eligibility; /* from eligibility_check_root() */
+	const IndexDef *def;
+	const LeafIndex *leaf; /* NULL if the index is partitioned */
+	bool has_row_security; /* for some roles, at least */
+
 	bool attached; /* the index has a filter, and the library is preloaded */
 	Filter filter; /* set up only if attached */
 
@@ -19,11 +23,13 @@ typedef struct CachedFilter
 	bool has_earlier_query;
 } CachedFilter;
 
-extern void cached_filter_init(CachedFilter *cached, Eligibility *eligibility);
-extern bool cached_filter_is_built(CachedFilter *cached);
-extern bool cached_filter_is_ready(CachedFilter *cached);
-extern bool cached_filter_needs_xmin_check(const CachedFilter *cached);
-extern bool cached_filter_index_is_too_new(const CachedFilter *cached);
+extern void cached_filter_init(CachedFilter *cached, Registration *registration,
+							   IndexDef *def);
 extern bool cached_filter_predates_promotion(const CachedFilter *cached);
+extern List *cached_filters_of(Oid table);
+
+extern bool earlier_triggers_may_run_query(const Registration *registration,
+										   Oid table);
+extern bool cached_filter_has_earlier_query(CachedFilter *cached);
 
 #endif /* CACHED_FILTER_H */

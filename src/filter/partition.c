@@ -11,40 +11,32 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
 #include "base/backend_cache.h"
-#include "filter/earlier_triggers.h"
-#include "filter/held_partitions.h"
+#include "base/catalog.h"
 #include "filter/partition.h"
 
 /* Notes which children are still attached, and who began to detach another. */
 static void
 omit_detached_children(Partition *partition)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *attached = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
+	ListCell *cell;
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(partition->table));
-	scan =
-		systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	foreach (cell, catalog_children(partition->table, NULL))
 	{
-		Form_pg_inherits form = (Form_pg_inherits) GETSTRUCT(row);
+		HeapTuple row = lfirst(cell);
+		Form_pg_inherits link = catalog_form(row);
 
-		if (form->inhdetachpending)
+		if (link->inhdetachpending)
 			partition->detached_by = HeapTupleHeaderGetXmin(row->t_data);
 		else
-			attached = lappend_oid(attached, form->inhrelid);
+			attached = lappend_oid(attached, link->inhrelid);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
 	for (int i = 0; i < partition->child_count; i++)
 	{
 		if (!list_member_oid(attached, partition->children[i]))
@@ -108,14 +100,54 @@ partition_fetch(Oid table, Oid root_index)
 	return cache_fetch(load_partition, table, root_index);
 }
 
+/* False also if the table is gone, or somebody else has locked it. */
+static bool
+has_no_pages(Oid relid)
+{
+	Relation table;
+	bool empty = false;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	if ((table = try_table_open(relid, NoLock)) != NULL)
+	{
+		empty = RelationGetNumberOfBlocks(table) == 0;
+		table_close(table, NoLock);
+	}
+	UnlockRelationOid(relid, AccessShareLock);
+	return empty;
+}
+
 /*
- * True if the filter's bits, as of the handle's last refresh, hold the key of
- * each of this partition's rows whose triggers have run.  If they do not
- * although they could, this asks for a worker.  The partition's table is
- * locked, and cached_filter_is_built() has returned true.
+ * True if the bits in the handle hold every key of a partition.  One that was
+ * attached, rewritten or reindexed since the build has a new identifier, and is
+ * not held until a worker has added its keys.  Waits for no lock.
+ *
+ * An empty partition is listed at once: the bits were in use before we found it
+ * empty, so the trigger adds every row to them.  Not so on a standby, where a
+ * worker must first tell WAL replay of the index's file.  Nor in a transaction
+ * that has written, which may have made that file: see write/row_counts.c.
  */
 bool
-partition_filter_is_built(Partition *partition, CachedFilter *cached)
+partition_is_held(const Filter *filter, const LeafIndex *leaf)
+{
+	BitsId bits = filter_bits_id(filter);
+
+	if (leaf->id == INVALID_PARTITION_ID)
+		return false;
+	return partition_set_contains(bits, leaf->id) ||
+		   (!RecoveryInProgress() &&
+			!TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+			has_no_pages(leaf->table) &&
+			partition_set_add(bits, leaf_index_as_held(leaf)));
+}
+
+/*
+ * Like partition_is_held(), for a locked Partition, which remembers the answer.
+ * Also sets partition->has_earlier_query.
+ */
+bool
+partition_is_in_filter(Partition *partition, const CachedFilter *cached)
 {
 	const Registration *registration = cached->eligibility->registration;
 	BitsId bits = filter_bits_id(&cached->filter);
@@ -132,25 +164,8 @@ partition_filter_is_built(Partition *partition, CachedFilter *cached)
 		partition->held = false;
 		partition->trigger = registration->trigger;
 	}
-	if (likely(partition->held && partition->held_by == bits))
-		return true;
-
-	partition->held = partition_is_held(&cached->filter, partition->leaf);
+	if (!partition->held || partition->held_by != bits)
+		partition->held = partition_is_held(&cached->filter, partition->leaf);
 	partition->held_by = bits;
-	if (!partition->held)
-		filter_request_build(&cached->filter);
 	return partition->held;
-}
-
-/*
- * Like partition_filter_is_built(), but for every row that this transaction can
- * see.  See cached_filter_is_ready().
- */
-bool
-partition_filter_is_ready(Partition *partition, CachedFilter *cached)
-{
-	return partition_filter_is_built(partition, cached) &&
-		   !leaf_index_is_too_new(partition->leaf) &&
-		   !(partition->has_earlier_query &&
-			 TransactionIdIsValid(GetTopTransactionIdIfAny()));
 }

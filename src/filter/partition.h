@@ -38,9 +38,8 @@ typedef struct Partition
 extern Partition *partition_peek(Oid table, Oid root_index);
 extern Partition *partition_fetch(Oid table, Oid root_index);
 
-extern bool partition_filter_is_built(Partition *partition,
-									  CachedFilter *cached);
-extern bool partition_filter_is_ready(Partition *partition,
-									  CachedFilter *cached);
+extern bool partition_is_held(const Filter *filter, const LeafIndex *leaf);
+extern bool partition_is_in_filter(Partition *partition,
+								   const CachedFilter *cached);
 
 #endif /* PARTITION_H */

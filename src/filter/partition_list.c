@@ -57,12 +57,17 @@ append_member(PartitionList *list, Partition *partition)
 	list->members[list->count++] = partition;
 }
 
+static bool
+needs_planner(const Partition *partition)
+{
+	return partition->leaf == NULL || leaf_index_needs_planner(partition->leaf);
+}
+
 /* Locks and adds a table, and those below it that can hold the key. */
 static void
 add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 {
 	Partition *partition;
-	const LeafIndex *leaf;
 	Bitmapset *matches;
 
 	CHECK_FOR_INTERRUPTS();
@@ -72,9 +77,7 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 	append_member(list, partition);
 	if (!partition->partitioned)
 	{
-		leaf = partition->leaf;
-		list->needs_planner |= leaf == NULL || leaf_index_is_too_new(leaf) ||
-							   (leaf->unlogged && RecoveryInProgress());
+		list->needs_planner |= needs_planner(partition);
 		return;
 	}
 
@@ -136,41 +139,16 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 	list->cache_counter = cache_counter;
 }
 
-/* True if partition_filter_is_built() is, for every partition in the list. */
-bool
-partition_list_is_built(const PartitionList *list, CachedFilter *cached)
+/*
+ * Fills the list with one partition, which the caller has locked.  It may not
+ * be filled in any other way afterwards.
+ */
+void
+partition_list_set_one(PartitionList *list, Partition **partition)
 {
-	for (int i = 0; i < list->count; i++)
-	{
-		if (!list->members[i]->partitioned &&
-			!partition_filter_is_built(list->members[i], cached))
-			return false;
-	}
-	return true;
-}
-
-/* True if the filter holds the key of every visible row of these tables. */
-bool
-partition_list_is_ready(PartitionList *list, CachedFilter *cached)
-{
-	bool lasts = true;
-
-	if (list->ready && list->ready_bits == filter_bits_id(&cached->filter))
-		return true;
-	if (list->needs_planner)
-		return false;
-	for (int i = 0; i < list->count; i++)
-	{
-		Partition *partition = list->members[i];
-
-		if (!partition->partitioned &&
-			!partition_filter_is_ready(partition, cached))
-			return false;
-		lasts &= !partition->has_earlier_query;
-	}
-	list->ready = lasts;
-	list->ready_bits = filter_bits_id(&cached->filter);
-	return true;
+	*list = (PartitionList){.count = 1,
+							.members = partition,
+							.needs_planner = needs_planner(*partition)};
 }
 
 /*

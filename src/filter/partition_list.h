@@ -21,16 +21,15 @@ typedef struct PartitionList
 
 	bool needs_planner; /* probing the members' indexes is not enough */
 
-	/* The bits that hold all the members, with nothing to recheck */
-	bool ready;
-	BitsId ready_bits;
+	/* For verdict.c: the bits that are known to hold all the members */
+	bool held;
+	BitsId held_by;
+	bool has_earlier_query; /* any of them has */
 } PartitionList;
 
 extern void partition_list_fill(PartitionList *list, const IndexDef *def,
 								const Key *key);
-extern bool partition_list_is_built(const PartitionList *list,
-									CachedFilter *cached);
-extern bool partition_list_is_ready(PartitionList *list, CachedFilter *cached);
+extern void partition_list_set_one(PartitionList *list, Partition **partition);
 extern bool partition_list_was_migrated_since(const PartitionList *list,
 											  Snapshot snapshot);
 

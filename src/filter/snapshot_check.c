@@ -30,47 +30,25 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "filter/snapshot_check.h"
-
-/* Copies of the catalog's rows that the snapshot sees for one OID */
-static List *
-rows_as_of(Snapshot snapshot, Oid catalog_id, Oid index, AttrNumber column,
-		   Oid oid)
-{
-	Relation catalog = table_open(catalog_id, AccessShareLock);
-	List *rows = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(oid));
-	scan = systable_beginscan(catalog, index, true, snapshot, 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-		rows = lappend(rows, heap_copytuple(row));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return rows;
-}
 
 /* True if the table was created, dropped, rewritten or renamed. */
 static bool
 table_changed(Oid table, Snapshot snapshot)
 {
-	List *old_rows = rows_as_of(snapshot, RelationRelationId, ClassOidIndexId,
-								Anum_pg_class_oid, table);
-	HeapTuple new_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	List *old_rows = catalog_rows(RelationRelationId, ClassOidIndexId,
+								  Anum_pg_class_oid, table, snapshot);
+	FormData_pg_class new = relation_row(table);
 	Form_pg_class old;
-	Form_pg_class new;
 
-	if (old_rows == NIL || !HeapTupleIsValid(new_row))
+	if (old_rows == NIL || !OidIsValid(new.oid))
 		return true;
-	old = (Form_pg_class) GETSTRUCT((HeapTuple) linitial(old_rows));
-	new = (Form_pg_class) GETSTRUCT(new_row);
-	return old->relfilenode != new->relfilenode ||
-		   old->relnamespace != new->relnamespace ||
-		   strcmp(NameStr(old->relname), NameStr(new->relname)) != 0;
+	old = catalog_form(linitial(old_rows));
+	return old->relfilenode != new.relfilenode ||
+		   old->relnamespace != new.relnamespace ||
+		   strcmp(NameStr(old->relname), NameStr(new.relname)) != 0;
 }
 
 /* True if a column that the index reads was added or renamed. */
@@ -81,11 +59,10 @@ columns_changed(const IndexDef *def, Snapshot snapshot)
 	ListCell *cell;
 
 	foreach (cell,
-			 rows_as_of(snapshot, AttributeRelationId, AttributeRelidNumIndexId,
-						Anum_pg_attribute_attrelid, def->table))
+			 catalog_rows(AttributeRelationId, AttributeRelidNumIndexId,
+						  Anum_pg_attribute_attrelid, def->table, snapshot))
 	{
-		Form_pg_attribute old =
-			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_attribute old = catalog_form(lfirst(cell));
 
 		for (int i = 0; i < def->column_count; i++)
 			unchanged +=
@@ -114,12 +91,9 @@ tree_changed(Oid table, Snapshot snapshot)
 
 	children =
 		find_inheritance_children_extended(table, false, NoLock, NULL, NULL);
-	foreach (cell,
-			 rows_as_of(snapshot, InheritsRelationId, InheritsParentIndexId,
-						Anum_pg_inherits_inhparent, table))
+	foreach (cell, catalog_children(table, snapshot))
 	{
-		Form_pg_inherits old =
-			(Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_inherits old = catalog_form(lfirst(cell));
 
 		if (list_member_oid(children, old->inhrelid)
 				? !partitioned && tree_changed(old->inhrelid, snapshot)
@@ -225,8 +199,8 @@ snapshot_misses_partition_migration(SnapshotCheck *check, Oid partition,
 
 	Assert(relation_is_locked(partition, AccessShareLock));
 
-	if (rows_as_of(&past, InheritsRelationId, InheritsRelidSeqnoIndexId,
-				   Anum_pg_inherits_inhrelid, partition) == NIL)
+	if (catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+					 Anum_pg_inherits_inhrelid, partition, &past) == NIL)
 		return OidIsValid(
 			get_default_partition_oid(get_partition_parent(partition, true)));
 	if (tree_changed(partition, &past))

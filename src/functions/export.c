@@ -10,12 +10,13 @@
 #include "port/pg_bswap.h"
 
 #include "base/backend_cache.h"
+#include "base/compat.h"
 #include "key/key_form.h"
 #include "lookup/target.h"
 #include "shmem/filter_export.h"
 
-PG_FUNCTION_INFO_V1(username_bloom_export);
-PG_FUNCTION_INFO_V1(username_bloom_changes);
+SQL_FUNCTION(username_bloom_export);
+SQL_FUNCTION(username_bloom_changes);
 
 #define EXPORT_VERSION 1
 #define BLOCKS_PER_CHUNK 16384
@@ -110,17 +111,17 @@ begin_export(Oid relid, FilterExport *export)
 {
 	int hold = cache_hold();
 	Target *target = open_whole_filter(relid, "export");
-	PartitionList partitions;
+	VerdictScope scope = target_whole_scope(target);
 	CachedFilter *cached = &target->cached;
 	Header header;
 
 	/*
-	 * Beginning may switch to newer bits, so the partitions are checked after.
+	 * Beginning may switch to newer bits, so they are checked again after.
 	 */
-	if (!cached_filter_is_built(cached) ||
+	if (!verdict_bits_are_complete(&scope) ||
 		!filter_export_begin(&cached->filter, cached->eligibility->source,
 							 export) ||
-		!target_filter_is_built(target, &partitions))
+		!verdict_bits_are_complete(&scope))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the filter of index \"%s\" is not ready",
 					   target->def->name),
@@ -193,10 +194,10 @@ username_bloom_export(PG_FUNCTION_ARGS)
 static bytea *
 hashes_since(Target *target, JournalCursor *cursor)
 {
-	PartitionList partitions;
+	VerdictScope scope = target_whole_scope(target);
 	int count = 0;
 	const uint64 *hashes =
-		target_filter_is_built(target, &partitions)
+		verdict_bits_are_complete(&scope)
 			? filter_export_changes(&target->cached.filter, cursor, &count)
 			: NULL;
 

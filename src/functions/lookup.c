@@ -13,17 +13,18 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "key/arg_cast.h"
 #include "lookup/lookup.h"
 #include "lookup/name_lookup.h"
 
-PG_FUNCTION_INFO_V1(username_maybe_taken);
-PG_FUNCTION_INFO_V1(username_maybe_taken_in);
-PG_FUNCTION_INFO_V1(username_maybe_taken_each);
-PG_FUNCTION_INFO_V1(username_maybe_taken_each_in);
-PG_FUNCTION_INFO_V1(username_taken_in);
-PG_FUNCTION_INFO_V1(username_bloom_might_contain);
-PG_FUNCTION_INFO_V1(username_bloom_might_contain_in);
+SQL_FUNCTION(username_maybe_taken);
+SQL_FUNCTION(username_maybe_taken_in);
+SQL_FUNCTION(username_maybe_taken_each);
+SQL_FUNCTION(username_maybe_taken_each_in);
+SQL_FUNCTION(username_taken_in);
+SQL_FUNCTION(username_bloom_might_contain);
+SQL_FUNCTION(username_bloom_might_contain_in);
 
 #define NO_ARRAY (-1)
 
@@ -266,12 +267,12 @@ answer_array(FunctionCallInfo fcinfo, Form form)
 	answers = palloc(count * sizeof(Answer));
 
 	get_typlenbyvalalign(AARR_ELEMTYPE(array), &length, &by_value, &alignment);
-	array_iter_setup(&elements, array);
+	array_iter_begin(&elements, array, length, by_value, alignment);
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		values[i].value = array_iter_next(&elements, &values[i].isnull, i,
-										  length, by_value, alignment);
+		values[i].value = array_iter_fetch(&elements, &values[i].isnull, i,
+										   length, by_value, alignment);
 		if (values[i].isnull && PG_NARGS() == (int) form + 1)
 			answers[i] = ANSWER_NULL;
 		else if (possible &&

@@ -10,20 +10,21 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
-#include "metadata/advice.h"
+#include "base/compat.h"
 #include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"
 #include "metadata/index_match.h"
 #include "metadata/index_text.h"
+#include "metadata/letter_case.h"
 #include "metadata/resolve_target.h"
 #include "metadata/trigger_name.h"
 
-PG_FUNCTION_INFO_V1(username_bloom_attach);
-PG_FUNCTION_INFO_V1(username_bloom_detach);
-PG_FUNCTION_INFO_V1(username_bloom_rebuild);
-PG_FUNCTION_INFO_V1(username_bloom_reset_counters);
-PG_FUNCTION_INFO_V1(username_bloom_estimate);
+SQL_FUNCTION(username_bloom_attach);
+SQL_FUNCTION(username_bloom_detach);
+SQL_FUNCTION(username_bloom_rebuild);
+SQL_FUNCTION(username_bloom_reset_counters);
+SQL_FUNCTION(username_bloom_estimate);
 
 static double
 checked_rate(double rate)
@@ -103,12 +104,22 @@ may_become_default(Oid table, bool make_default)
 
 /* Finds the index to attach, and the registration to update or a blank one. */
 static ResolvedTarget
-resolve_for_attach(const NamedRelation *named)
+resolve_for_attach(const NamedRelation *named, bool make_default)
 {
 	ResolvedTarget resolved = resolve_target(named, TARGET_TO_MANAGE);
 
 	if (resolved.def == NULL)
 		resolved.def = resolve_name_index(named->table, NIL, TARGET_TO_MANAGE);
+	else if (named->relid == named->table &&
+			 (make_default ||
+			  get_attnum(named->table, USUAL_NAME_COLUMN) != InvalidAttrNumber))
+	{
+		/* The table's only filter may be on other columns than its names. */
+		resolved.def = resolve_name_index(named->table, resolved.registrations,
+										  TARGET_TO_MANAGE);
+		resolved.registration =
+			index_match_find(resolved.registrations, resolved.def->index);
+	}
 	if (resolved.registration == NULL)
 		resolved.registration =
 			index_match_find_unmatched(resolved.registrations, resolved.def);
@@ -118,6 +129,34 @@ resolve_for_attach(const NamedRelation *named)
 		resolved.registration->table = named->table;
 	}
 	return resolved;
+}
+
+/*
+ * Warns if the index is case-sensitive and another on its column is not.
+ * Whoever has attached that one too knows the difference.
+ */
+static void
+warn_of_case(const Registration *registration)
+{
+	const IndexDef *def = registration->def;
+	const IndexDef *folding =
+		case_find_folding_index(def, index_def_load_valid(def->table));
+
+	if (folding == NULL ||
+		index_match_find(index_match_table(def->table), folding->index) != NULL)
+		return;
+	ereport(
+		WARNING,
+		errmsg("index \"%s\" is case-sensitive, but the application may not be",
+			   def->name),
+		errdetail(
+			"With \"Alice\" stored, \"alice\" is free in this index. The table also has index %s.",
+			index_text_describe(folding)),
+		errhint("To ignore case, run: SELECT username_bloom.detach(%s); %s;",
+				index_text_literal(def),
+				index_text_attach_call(index_text_literal(folding),
+									   registration->options,
+									   default_is(registration))));
 }
 
 /*
@@ -152,7 +191,7 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	resolve_require_owner(named.table);
 	may_be_default = may_become_default(named.table, make_default);
 	named = resolve_and_lock(PG_GETARG_OID(0), ShareRowExclusiveLock, true);
-	resolved = resolve_for_attach(&named);
+	resolved = resolve_for_attach(&named, make_default);
 	tables = check_attachable(resolved.def);
 
 	registration = resolved.registration;
@@ -162,6 +201,11 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 	/* A default that has lost its index does not pass to other columns. */
 	if (registration->def == NULL && !reads_username &&
 		!equal(registration->columns, index_def_input_names(resolved.def)))
+		registration->marked_default = false;
+
+	/* A repair must not bring to life a mark that is only in a trigger's name.
+	 */
+	if (registration->replaced && !default_is(registration))
 		registration->marked_default = false;
 
 	/* Attaching a filter says that it is on the right table. */
@@ -183,7 +227,9 @@ username_bloom_attach(PG_FUNCTION_ARGS)
 			registration_create(registration);
 	}
 
-	advise_on_attach(registration);
+	ereport(NOTICE, errmsg("the filter is on index %s",
+						   index_text_describe(resolved.def)));
+	warn_of_case(registration);
 	if (!registry_exists())
 		ereport(
 			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -244,11 +290,17 @@ username_bloom_detach(PG_FUNCTION_ARGS)
 {
 	ObjectAddress trigger;
 	NamedRelation named;
+	Registration *registration;
 
 	PreventCommandIfReadOnly("username_bloom.detach()");
 	named = resolve_and_lock(PG_GETARG_OID(0), AccessExclusiveLock, true);
-	ObjectAddressSet(trigger, TriggerRelationId,
-					 registration_to_detach(&named)->trigger);
+	registration = registration_to_detach(&named);
+
+	/* Of two marks, the other must not become the default by being left. */
+	if (registration->marked_default && default_find() == NULL &&
+		default_admits_mark())
+		default_mark(registration);
+	ObjectAddressSet(trigger, TriggerRelationId, registration->trigger);
 	performDeletion(&trigger, DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	PG_RETURN_VOID();

@@ -14,8 +14,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/tuplestore.h"
 #include "utils/wait_event.h"
 
+#include "base/compat.h"
 #include "base/settings.h"
 #include "build/status.h"
 #include "metadata/default_filter.h"
@@ -23,10 +25,10 @@
 #include "metadata/resolve_target.h"
 #include "shmem/filter_access.h"
 
-PG_FUNCTION_INFO_V1(username_bloom_filter_status);
-PG_FUNCTION_INFO_V1(username_bloom_pool_status);
-PG_FUNCTION_INFO_V1(username_bloom_server_filter_status);
-PG_FUNCTION_INFO_V1(username_bloom_wait_ready);
+SQL_FUNCTION(username_bloom_filter_status);
+SQL_FUNCTION(username_bloom_pool_status);
+SQL_FUNCTION(username_bloom_server_filter_status);
+SQL_FUNCTION(username_bloom_wait_ready);
 
 #define FILTER_COLUMNS 19
 #define POLL_MS 5

@@ -14,13 +14,14 @@
 #include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/tuplestore.h"
 
 #include "base/compat.h"
 #include "lookup/name_lookup.h"
 #include "suggest/variations.h"
 
-PG_FUNCTION_INFO_V1(username_suggest);
-PG_FUNCTION_INFO_V1(username_suggest_in);
+SQL_FUNCTION(username_suggest);
+SQL_FUNCTION(username_suggest_in);
 
 #define MAX_COUNT 100
 #define MAX_NAME_BYTES 1000
@@ -37,7 +38,7 @@ name_column(const IndexDef *def)
 	{
 		if (TypeCategory(def->columns[i].base_type) != TYPCATEGORY_STRING)
 			continue;
-		if (strcmp(def->columns[i].name, "username") == 0)
+		if (strcmp(def->columns[i].name, USUAL_NAME_COLUMN) == 0)
 			return i;
 		strings++;
 		found = i;
@@ -119,7 +120,10 @@ max_length_argument(NullableDatum length)
 	return DatumGetInt32(length.value);
 }
 
-/* Returns each character of the argument as a C string.  NULL has none. */
+/*
+ * Returns each character of the argument as a C string; NULL has none.  Refuses
+ * one that a reader could not tell from the name or the number.
+ */
 static List *
 separators_argument(NullableDatum argument)
 {
@@ -137,30 +141,17 @@ separators_argument(NullableDatum argument)
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("there are more than %d separators", MAX_SEPARATORS),
 				errhint("Each character of the argument is one separator."));
-		separators = lappend(separators, pnstrdup(at, length));
-		at += length;
-	}
-	return separators;
-}
-
-/* Refuses a separator that a reader could not tell from the name or number. */
-static void
-check_separators(List *separators)
-{
-	ListCell *cell;
-
-	foreach (cell, separators)
-	{
-		const char *separator = lfirst(cell);
-
-		if (isdigit((unsigned char) *separator) || pg_dsplen(separator) <= 0)
+		if (isdigit((unsigned char) *at) || pg_dsplen(at) <= 0)
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg(
 					"separator %d is a digit, a control character or a combining mark",
-					foreach_current_index(cell) + 1),
+					list_length(separators) + 1),
 				errhint("Each character of the argument is one separator."));
+		separators = lappend(separators, pnstrdup(at, length));
+		at += length;
 	}
+	return separators;
 }
 
 /* Adds a name's variations to the function's result. */
@@ -215,7 +206,7 @@ Datum
 username_suggest_in(PG_FUNCTION_ARGS)
 {
 	const char *name = PG_ARGISNULL(0) ? "" : name_argument(PG_GETARG_DATUM(0));
-	VariationRules rules = {.keep_numbers_apart = true};
+	VariationRules rules = {0};
 	List *targets;
 	ListCell *cell;
 	int hold;
@@ -225,7 +216,6 @@ username_suggest_in(PG_FUNCTION_ARGS)
 	rules.pattern = PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3);
 	rules.max_characters = max_length_argument(fcinfo->args[4]);
 	rules.separators = separators_argument(fcinfo->args[5]);
-	check_separators(rules.separators);
 
 	hold = cache_hold();
 	targets = name_lookups_open(fcinfo->flinfo, fcinfo->args[1]);

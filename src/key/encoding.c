@@ -166,7 +166,7 @@ KeyBytes
 encoding_of_any_entry(KeyEncoder *encoder, IndexTuple entry)
 {
 	const KeyLayout *layout = encoder->layout;
-	const bits8 *nulls = (bits8 *) entry + sizeof(IndexTupleData);
+	const uint8 *nulls = (uint8 *) entry + sizeof(IndexTupleData);
 	char *data = (char *) entry + IndexInfoFindDataOffset(entry->t_info);
 	uintptr_t offset = 0;
 	Key key;

@@ -194,6 +194,7 @@ read_key_column(IndexDef *def, int number, Node *expression, Oid class,
 				Oid collation)
 {
 	KeyColumn *key_column = &def->key_columns[number];
+	KeyColumnLayout *layout = &def->layout.columns[number];
 	const char *unhashable;
 
 	key_column->expression = (Expr *) replace_vars(expression, def);
@@ -210,9 +211,11 @@ read_key_column(IndexDef *def, int number, Node *expression, Oid class,
 		 key_column->operand_type != ANYENUMOID))
 		def->unsupported = psprintf("keys of type %s are not supported",
 									format_type_be(exprType(expression)));
-	else if ((unhashable =
-				  describe_layout(key_column, &def->layout.columns[number])))
+	else if ((unhashable = describe_layout(key_column, layout)))
 		def->unhashable = unhashable;
+	else if (OidIsValid(layout->hash_function))
+		def->hashing_may_run_query |=
+			function_may_run_query(layout->hash_function);
 }
 
 /*
@@ -280,27 +283,23 @@ static IndexDef *
 index_def_from_row(HeapTuple index_row)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
-	HeapTuple class_row =
-		SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
-	Form_pg_class class;
+	FormData_pg_class class = relation_row(index->indexrelid);
 	IndexDef *def;
 
-	if (!HeapTupleIsValid(class_row))
+	if (!OidIsValid(class.oid))
 		return NULL;
-	class = (Form_pg_class) GETSTRUCT(class_row);
 
 	def = palloc0(sizeof(IndexDef));
 	def->index = index->indexrelid;
 	def->table = index->indrelid;
-	def->name = pstrdup(NameStr(class->relname));
+	def->name = pstrdup(NameStr(class.relname));
 	def->unique = index->indisunique;
 	def->valid = index->indisvalid;
 	def->ready = index->indisready;
-	if (class->relam == BTREE_AM_OID)
+	if (class.relam == BTREE_AM_OID)
 		read_key(def, index_row);
 	else
 		def->unsupported = "it is not a B-tree";
-	ReleaseSysCache(class_row);
 	return def;
 }
 
@@ -318,18 +317,21 @@ index_def_load(Oid index)
 }
 
 static int
-compare_index_oids(const ListCell *a, const ListCell *b)
+compare_index_rows(const ListCell *a, const ListCell *b)
 {
-	return oid_cmp(&((IndexDef *) lfirst(a))->index,
-				   &((IndexDef *) lfirst(b))->index);
+	return oid_cmp(&((Form_pg_index) catalog_form(lfirst(a)))->indexrelid,
+				   &((Form_pg_index) catalog_form(lfirst(b)))->indexrelid);
 }
 
-/* Copies of the table's rows in pg_index, all from one scan */
+/* Copies of the table's rows in pg_index, all from one scan, in order of OID */
 static List *
 index_rows(Oid table)
 {
-	return catalog_rows(IndexRelationId, IndexIndrelidIndexId,
-						Anum_pg_index_indrelid, table, NULL);
+	List *rows = catalog_rows(IndexRelationId, IndexIndrelidIndexId,
+							  Anum_pg_index_indrelid, table, NULL);
+
+	list_sort(rows, compare_index_rows);
+	return rows;
 }
 
 /* The OIDs of all the table's indexes, in order.  Needs no lock. */
@@ -341,9 +343,7 @@ table_index_oids(Oid table)
 
 	foreach (cell, index_rows(table))
 		oids = lappend_oid(
-			oids,
-			((Form_pg_index) GETSTRUCT((HeapTuple) lfirst(cell)))->indexrelid);
-	list_sort(oids, list_oid_cmp);
+			oids, ((Form_pg_index) catalog_form(lfirst(cell)))->indexrelid);
 	return oids;
 }
 
@@ -372,7 +372,6 @@ index_def_load_valid(Oid table)
 		if (def != NULL && def->unsupported == NULL)
 			defs = lappend(defs, def);
 	}
-	list_sort(defs, compare_index_oids);
 	return defs;
 }
 
@@ -412,36 +411,6 @@ index_def_is_built_in(const IndexDef *def)
 			return false;
 	}
 	return expr_is_built_in((Node *) def->predicate);
-}
-
-/* True if any of the hash functions may run a query, and so may fail. */
-bool
-index_def_hashing_may_run_query(const IndexDef *def)
-{
-	for (int i = 0; i < def->layout.column_count; i++)
-	{
-		Oid function = def->layout.columns[i].hash_function;
-
-		if (OidIsValid(function) && function_may_run_query(function))
-			return true;
-	}
-	return false;
-}
-
-/*
- * A relation's schema-qualified name, quoted for SQL and palloc'd.  Raises an
- * error if it has been dropped, which a lock on it prevents.
- */
-char *
-qualified_relation_name(Oid relation)
-{
-	const char *name = get_rel_name(relation);
-
-	if (name == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", relation));
-	return quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(relation)), name);
 }
 
 /* The columns that the key reads, as a palloc'd string for use in messages */

@@ -75,7 +75,8 @@ typedef struct IndexDef
 
 	KeyLayout layout;
 	uint64 encoding; /* identifies the hash functions; 0 if there are none */
-	const char *unhashable; /* why it can have no filter, or else NULL */
+	const char *unhashable;		/* why it can have no filter, or else NULL */
+	bool hashing_may_run_query; /* and so may fail */
 } IndexDef;
 
 extern IndexDef *index_def_load(Oid index);
@@ -84,8 +85,6 @@ extern List *index_def_input_names(const IndexDef *def);
 extern Expr *index_def_with_vars(const IndexDef *def, Expr *expression);
 extern bool index_def_reads_column(const IndexDef *def, const char *name);
 extern bool index_def_is_built_in(const IndexDef *def);
-extern bool index_def_hashing_may_run_query(const IndexDef *def);
-extern char *qualified_relation_name(Oid relation);
 extern char *index_def_format_inputs(const IndexDef *def);
 
 extern List *table_index_oids(Oid table);

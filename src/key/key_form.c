@@ -14,13 +14,13 @@
 #include "key/index_compile.h"
 #include "key/key_form.h"
 
-/* One string.  These are all the forms that release 1.0.0's clients know. */
+/* One string */
 #define KEY_IS_UTF8 1
 #define KEY_ONLY_IF_ASCII 2
 #define KEY_LOWER_CASE 4
 #define KEY_TRIM_SPACES 8
 
-/* Any other key.  Without KEY_IS_UTF8, those clients ask the database. */
+/* Any other key */
 #define KEY_HAS_COLUMNS 16
 #define FIRST_COLUMN_BIT 8
 #define BITS_PER_COLUMN 4
@@ -120,7 +120,7 @@ columns_form(const IndexDef *def)
 	if (def->layout.column_count > MAX_COLUMNS)
 		return 0;
 
-	/* The format's test vectors have given 0 for this since release 1.0.0. */
+	/* The format gives this key the form 0. */
 	if (def->layout.column_count == 1 &&
 		column_kind(def, 0) == COLUMN_OTHER_EXPRESSION)
 		return 0;

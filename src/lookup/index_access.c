@@ -35,14 +35,14 @@ index_access_end(IndexAccess *access)
  * we then take the snapshot that a query would have had, and return true.
  */
 static bool
-renew_snapshot(const Lookup *lookup, IndexAccess *access)
+renew_snapshot(IndexAccess *access)
 {
-	Target *target = lookup->target;
+	Target *target = access->target;
 	CommandId command = GetActiveSnapshot()->curcid;
 
 	if (IsolationUsesXactSnapshot() ||
 		!(target_was_migrated_since(target, GetActiveSnapshot()) ||
-		  partition_list_was_migrated_since(&lookup->partitions,
+		  partition_list_was_migrated_since(access->partitions,
 											GetActiveSnapshot())))
 		return false;
 	if (IsInParallelMode())
@@ -60,12 +60,12 @@ renew_snapshot(const Lookup *lookup, IndexAccess *access)
 }
 
 static IndexProbe *
-open_probe(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf)
+open_probe(IndexAccess *access, const LeafIndex *leaf)
 {
 	if (access->leaf != leaf)
 	{
 		end_probe(access);
-		index_probe_begin(&access->probe, lookup->target->def, leaf);
+		index_probe_begin(&access->probe, access->target->def, leaf);
 		access->leaf = leaf;
 	}
 	return &access->probe;
@@ -73,49 +73,46 @@ open_probe(const Lookup *lookup, IndexAccess *access, const LeafIndex *leaf)
 
 /* The probe of a table that has no partitions and needs no planned query */
 static IndexProbe *
-open_only_probe(const Lookup *lookup, IndexAccess *access)
+open_only_probe(IndexAccess *access)
 {
-	Assert(!lookup->partitioned && !lookup->needs_planner);
+	Assert(!target_is_partitioned(access->target) && !access->needs_planner);
 
 	if (access->leaf == NULL)
-		renew_snapshot(lookup, access);
-	return open_probe(
-		lookup, access,
-		linitial(lookup->target->cached.eligibility->tree->leaves));
+		renew_snapshot(access);
+	return open_probe(access, access->target->cached.leaf);
 }
 
 /*
- * True if a visible row has the key.  Call lookup_find_partitions first, and
- * index_access_end after the last key.
+ * True if a visible row has the key.  Fill the list of partitions for it
+ * first, and call index_access_end after the last key.
  */
 bool
-index_access_finds(const Lookup *lookup, IndexAccess *access, const Key *key)
+index_access_finds(IndexAccess *access, const Key *key)
 {
-	const PartitionList *partitions = &lookup->partitions;
+	const PartitionList *partitions = access->partitions;
 	bool found = false;
 
 	Assert(ActiveSnapshotSet());
 
-	if (lookup->needs_planner || partitions->needs_planner)
+	if (access->needs_planner || partitions->needs_planner)
 	{
 		/* The query may lock children, so the snapshot is checked after it. */
 		do
-			found = planned_query_finds(lookup->target->query, key);
-		while (renew_snapshot(lookup, access));
+			found = planned_query_finds(access->target->query, key);
+		while (renew_snapshot(access));
 		return found;
 	}
 
-	if (!lookup->partitioned)
-		return index_probe_finds(open_only_probe(lookup, access), key);
+	if (!target_is_partitioned(access->target))
+		return index_probe_finds(open_only_probe(access), key);
 
-	renew_snapshot(lookup, access);
+	renew_snapshot(access);
 	for (int i = 0; i < partitions->count && !found; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		found =
-			!partitions->members[i]->partitioned &&
-			index_probe_finds(
-				open_probe(lookup, access, partitions->members[i]->leaf), key);
+		found = !partitions->members[i]->partitioned &&
+				index_probe_finds(
+					open_probe(access, partitions->members[i]->leaf), key);
 	}
 	return found;
 }
@@ -125,19 +122,20 @@ index_access_finds(const Lookup *lookup, IndexAccess *access, const Key *key)
  * partitions.
  */
 void
-index_access_finds_each(Lookup *lookup, IndexAccess *access, const Key *keys,
-						int count, bool *found)
+index_access_finds_each(IndexAccess *access, const Key *keys, int count,
+						bool *found)
 {
-	if (!lookup->partitioned && !lookup->needs_planner)
+	if (!target_is_partitioned(access->target) && !access->needs_planner)
 	{
-		index_probe_finds_each(open_only_probe(lookup, access), keys, count,
-							   found);
+		index_probe_finds_each(open_only_probe(access), keys, count, found);
 		return;
 	}
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		lookup_find_partitions(lookup, &keys[i]);
-		found[i] = index_access_finds(lookup, access, &keys[i]);
+		if (target_is_partitioned(access->target))
+			partition_list_fill(access->partitions, access->target->def,
+								&keys[i]);
+		found[i] = index_access_finds(access, &keys[i]);
 	}
 }

@@ -5,21 +5,24 @@
 #ifndef INDEX_ACCESS_H
 #define INDEX_ACCESS_H
 
-#include "lookup/lookup.h"
+#include "lookup/target.h"
 #include "search/index_probe.h"
 
-/* State for reading the index; it starts out zeroed. */
 typedef struct IndexAccess
 {
+	Target *target;
+	PartitionList *partitions; /* empty unless the index is partitioned */
+	bool needs_planner;
+
+	/* The rest starts out zeroed. */
 	const LeafIndex *leaf; /* the index that "probe" has open, or NULL */
 	bool has_own_snapshot;
 	IndexProbe probe;
 } IndexAccess;
 
-extern bool index_access_finds(const Lookup *lookup, IndexAccess *access,
-							   const Key *key);
-extern void index_access_finds_each(Lookup *lookup, IndexAccess *access,
-									const Key *keys, int count, bool *found);
+extern bool index_access_finds(IndexAccess *access, const Key *key);
+extern void index_access_finds_each(IndexAccess *access, const Key *keys,
+									int count, bool *found);
 extern void index_access_end(IndexAccess *access);
 
 #endif /* INDEX_ACCESS_H */

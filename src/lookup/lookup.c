@@ -45,17 +45,8 @@ bool
 lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 {
 	Target *target = open_target(lookup, relid);
-	const Eligibility *eligibility = target->cached.eligibility;
-	const IndexTree *tree = eligibility->tree;
+	CachedFilter *cached = &target->cached;
 	bool renewed = target->serial != lookup->serial;
-
-	/*
-	 * Row-level security hides indexed rows; a too new index lacks visible
-	 * rows.
-	 */
-	bool rows_differ = target->rows_may_differ &&
-					   (target_has_row_security(target) ||
-						cached_filter_index_is_too_new(&target->cached));
 
 	lookup->relid = relid;
 	lookup->resolved_relid =
@@ -67,12 +58,17 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	lookup->cache_counter =
 		relid == lookup->resolved_relid ? target->cache_counter : 0;
 	lookup->target = target;
-	lookup->may_use_filter = !rows_differ;
-	lookup->partitioned = tree->partitioned;
+	lookup->scope = (VerdictScope){
+		.cached = cached,
+		.partitions =
+			target_is_partitioned(target) ? &lookup->partitions : NULL,
+		.has_row_security = target_has_row_security(target)};
+
+	/* A probe of the index would find hidden rows, or miss visible ones. */
 	lookup->needs_planner =
-		rows_differ || tree->incomplete_reason != NULL ||
-		(eligibility->source.from_replay && !tree->partitioned &&
-		 ((LeafIndex *) linitial(tree->leaves))->unlogged);
+		lookup->scope.has_row_security ||
+		cached->eligibility->tree->incomplete_reason != NULL ||
+		(cached->leaf != NULL && leaf_index_needs_planner(cached->leaf));
 	if (renewed)
 	{
 		lookup->context = cache_renew_context(lookup->context, parent);
@@ -83,55 +79,27 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	return renewed;
 }
 
-/*
- * True if this lookup may use the filter.  Under SERIALIZABLE it may not, since
- * only an index scan takes the predicate lock.
- */
-static inline bool
-filter_is_usable(const Lookup *lookup)
+/* Locks the partitions that can hold the key, if there are any. */
+static inline void
+find_partitions(Lookup *lookup, const Key *key)
 {
-	return cached_filter_is_ready(&lookup->target->cached) &&
-		   lookup->may_use_filter && setting_enabled &&
-		   !IsolationIsSerializable();
+	if (lookup->scope.partitions != NULL)
+		partition_list_fill(&lookup->partitions, lookup->target->def, key);
 }
 
-/* Tests a key against bits that hold the partitions just found for it. */
-static Verdict
-ask_filter_of_partitions(Lookup *lookup, KeyBytes bytes)
-{
-	CachedFilter *cached = &lookup->target->cached;
-	Verdict verdict;
-	BitsId bits;
-
-	if (!filter_is_usable(lookup) ||
-		!partition_list_is_ready(&lookup->partitions, cached))
-		return FILTER_NOT_USED;
-	bits = filter_bits_id(&cached->filter);
-	verdict = filter_ask(&cached->filter, &cached->eligibility->source, bytes);
-	return verdict != FILTER_NOT_USED && filter_bits_id(&cached->filter) == bits
-			   ? verdict
-			   : FILTER_NOT_USED;
-}
-
-/* Tests one key.  Call lookup_find_partitions first. */
 static inline Verdict
 ask_filter(Lookup *lookup, const Key *key)
 {
-	CachedFilter *cached = &lookup->target->cached;
-	KeyBytes bytes;
-	Verdict verdict;
+	find_partitions(lookup, key);
+	return verdict_for_key(&lookup->scope, &lookup->evaluator.encoder, key);
+}
 
-	if (!filter_is_usable(lookup))
-		return FILTER_NOT_USED;
-	bytes = encoding_of_key(&lookup->evaluator.encoder, key);
-	verdict =
-		lookup->partitioned
-			? ask_filter_of_partitions(lookup, bytes)
-			: filter_ask(&cached->filter, &cached->eligibility->source, bytes);
-
-	/* A build may have lost keys of a snapshot that is too old. */
-	return snapshot_may_be_too_old(GetActiveSnapshot()) ? FILTER_NOT_USED
-														: verdict;
+static inline IndexAccess
+begin_index_access(Lookup *lookup)
+{
+	return (IndexAccess){.target = lookup->target,
+						 .partitions = &lookup->partitions,
+						 .needs_planner = lookup->needs_planner};
 }
 
 /*
@@ -176,16 +144,16 @@ lookup_is_taken(Lookup *lookup)
 
 	if (!compute_key(lookup, &key))
 		return false;
-	lookup_find_partitions(lookup, &key);
 	verdict = ask_filter(lookup, &key);
 	if (verdict != FILTER_LACKS)
 	{
-		IndexAccess access = {0};
+		IndexAccess access = begin_index_access(lookup);
 
-		taken = index_access_finds(lookup, &access, &key);
+		taken = index_access_finds(&access, &key);
 		index_access_end(&access);
 	}
-	filter_count_lookups(&lookup->target->cached.filter, 1, verdict, taken);
+	filter_count(&lookup->target->cached.filter, 1, verdict == FILTER_LACKS,
+				 verdict == FILTER_PASSES && !taken);
 	return taken;
 }
 
@@ -199,51 +167,22 @@ lookup_might_contain(Lookup *lookup)
 	Key key;
 
 	key_compute(&lookup->evaluator, &key);
-	lookup_find_partitions(lookup, &key);
 	return ask_filter(lookup, &key) != FILTER_LACKS;
 }
 
-/*
- * True if the batch's bits may answer for a key.  Locks its partitions, and may
- * refresh the target's handle.
- */
-static inline bool
-batch_holds_partitions(Lookup *lookup, const FilterBatch *batch, const Key *key)
-{
-	CachedFilter *cached = &lookup->target->cached;
-
-	if (!lookup->partitioned)
-		return true;
-	lookup_find_partitions(lookup, key);
-	return filter_is_usable(lookup) &&
-		   filter_bits_id(&cached->filter) == filter_bits_id(&batch->filter) &&
-		   partition_list_is_ready(&lookup->partitions, cached);
-}
-
-/*
- * Sets ANSWER_FREE for each pending value that the filter lacks, and passed[i]
- * for each that it may hold.  It does neither where the filter cannot be used.
- */
+/* Sets verdicts[i] for each pending value that the filter can be used for. */
 static void
 ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
-				int count, Answer *answers, bool *passed)
+				int count, Answer *answers, Verdict *verdicts)
 {
-	FilterBatch batch;
-	int places[FILTER_BATCH_SIZE];
-	bool lacks[FILTER_BATCH_SIZE];
-	int hashed = 0;
-	int lacking = 0;
+	VerdictBatch batch;
+	int lacking;
 
-	Assert(count <= FILTER_BATCH_SIZE);
-
-	if (!filter_is_usable(lookup))
+	if (!verdict_batch_begin(&batch, &lookup->scope))
 		return;
-
-	filter_batch_begin(&batch, &lookup->target->cached.filter);
 	for (int i = 0; i < count; i++)
 	{
 		Key key;
-		KeyBytes bytes;
 
 		if (answers[i] != ANSWER_PENDING)
 			continue;
@@ -253,35 +192,20 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			answers[i] = ANSWER_FREE;
 			continue;
 		}
-		if (!batch_holds_partitions(lookup, &batch, &key))
-			continue;
-		bytes = encoding_of_key(&lookup->evaluator.encoder, &key);
-		places[filter_batch_add(&batch, bytes)] = i;
-		hashed++;
+		find_partitions(lookup, &key);
+		verdict_batch_add(&batch, &lookup->evaluator.encoder, &key, i);
 	}
-	if (!filter_batch_ask(&batch, lacks) ||
-		snapshot_may_be_too_old(GetActiveSnapshot()))
-		return;
-
-	for (int i = 0; i < hashed; i++)
-	{
-		if (lacks[i])
-			answers[places[i]] = ANSWER_FREE;
-		else
-			passed[places[i]] = true;
-		lacking += lacks[i];
-	}
-	filter_count_lookups(&lookup->target->cached.filter, lacking, FILTER_LACKS,
-						 false);
+	lacking = verdict_batch_finish(&batch, verdicts);
+	filter_count(&lookup->target->cached.filter, lacking, lacking, 0);
 }
 
-/* Answers for each value that ask_filter_each() has left pending. */
+/* Answers for each pending value: by its verdict, or else by the index. */
 static void
 ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
-			   int count, Answer *answers, const bool *passed)
+			   int count, Answer *answers, const Verdict *verdicts)
 {
 	Filter *filter = &lookup->target->cached.filter;
-	IndexAccess access = {0};
+	IndexAccess access = begin_index_access(lookup);
 
 	for (int next = 0; next < count;)
 	{
@@ -294,21 +218,22 @@ ask_index_each(Lookup *lookup, int column, const NullableDatum *values,
 		{
 			if (answers[next] != ANSWER_PENDING)
 				continue;
-			CHECK_FOR_INTERRUPTS();
 			answers[next] = ANSWER_FREE;
+			if (verdicts[next] == FILTER_LACKS)
+				continue;
+			CHECK_FOR_INTERRUPTS();
 			if (compute_key_with(lookup, column, values[next], &keys[size]))
 				places[size++] = next;
 			else
-				filter_count_lookups(filter, 1, FILTER_NOT_USED, false);
+				filter_count(filter, 1, 0, 0);
 		}
 		if (size > 0)
-			index_access_finds_each(lookup, &access, keys, size, found);
+			index_access_finds_each(&access, keys, size, found);
 		for (int i = 0; i < size; i++)
 		{
 			answers[places[i]] = found[i] ? ANSWER_TAKEN : ANSWER_FREE;
-			filter_count_lookups(
-				filter, 1, passed[places[i]] ? FILTER_PASSES : FILTER_NOT_USED,
-				found[i]);
+			filter_count(filter, 1, 0,
+						 verdicts[places[i]] == FILTER_PASSES && !found[i]);
 		}
 	}
 	index_access_end(&access);
@@ -334,12 +259,12 @@ lookup_each(Lookup *lookup, int column, const NullableDatum *values, int count,
 	for (int first = 0; first < count; first += FILTER_BATCH_SIZE)
 	{
 		int size = Min(FILTER_BATCH_SIZE, count - first);
-		bool passed[FILTER_BATCH_SIZE] = {false};
+		Verdict verdicts[FILTER_BATCH_SIZE] = {FILTER_NOT_USED};
 
 		ask_filter_each(lookup, column, values + first, size, answers + first,
-						passed);
+						verdicts);
 		ask_index_each(lookup, column, values + first, size, answers + first,
-					   passed);
+					   verdicts);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

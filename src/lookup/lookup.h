@@ -25,10 +25,10 @@ typedef struct Lookup
 	uint64 serial; /* of the target that "evaluator" was set up for */
 	MemoryContext context;
 	KeyEvaluator evaluator;
-	bool may_use_filter;
+	VerdictScope scope;
+	PartitionList
+		partitions; /* for the last key, if the index is partitioned */
 	bool needs_planner;
-	bool partitioned;
-	PartitionList partitions; /* for the last key, if "partitioned" */
 } Lookup;
 
 typedef enum Answer
@@ -53,18 +53,10 @@ lookup_open(Lookup *lookup, Oid relid, MemoryContext parent)
 	AcceptInvalidationMessages();
 	if (likely(lookup->cache_counter == cache_invalidation_counter &&
 			   lookup->relid == relid && lookup->role == GetUserId() &&
-			   (!lookup->target->rows_may_differ ||
+			   (!lookup->target->cached.has_row_security ||
 				lookup->in_referential_action == InNoForceRLSOperation())))
 		return false;
 	return lookup_reopen(lookup, relid, parent);
-}
-
-/* Locks the partitions that can hold the key, if there are any. */
-static inline void
-lookup_find_partitions(Lookup *lookup, const Key *key)
-{
-	if (lookup->partitioned)
-		partition_list_fill(&lookup->partitions, lookup->target->def, key);
 }
 
 extern bool lookup_is_taken(Lookup *lookup);

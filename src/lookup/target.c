@@ -13,13 +13,14 @@
 #include "utils/snapmgr.h"
 
 #include "base/backend_cache.h"
+#include "base/catalog.h"
 #include "base/run_as_owner.h"
 #include "key/index_compile.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
 #include "metadata/former_names.h"
 #include "metadata/index_match.h"
-#include "search/parallel_safety.h"
+#include "search/parallel_hazard.h"
 
 /* Finds the default filter and locks its table, retrying if it changes. */
 static void
@@ -74,12 +75,8 @@ load_target(Oid relid, Oid use, List **relations)
 
 	target->serial = ++last_serial;
 	target->def = resolved->def;
-	cached_filter_init(
-		&target->cached,
-		eligibility_check_root(resolved->registration, resolved->def));
+	cached_filter_init(&target->cached, resolved->registration, resolved->def);
 	target->query = planned_query_create(resolved->def);
-	target->rows_may_differ = cached_filter_needs_xmin_check(&target->cached) ||
-							  table_has_row_security(target->def->table);
 	target->snapshot_check.context = CurrentMemoryContext;
 
 	*relations =
@@ -190,8 +187,9 @@ target_open(Oid relid, TargetUse use)
 bool
 target_has_row_security(const Target *target)
 {
-	return check_enable_rls(target->def->table, InvalidOid, false) ==
-		   RLS_ENABLED;
+	return target->cached.has_row_security &&
+		   check_enable_rls(target->def->table, InvalidOid, false) ==
+			   RLS_ENABLED;
 }
 
 /* Raises an error if row-level security applies. "action" is a verb for it. */
@@ -224,18 +222,21 @@ target_was_migrated_since(Target *target, Snapshot snapshot)
 }
 
 /*
- * True if the filter holds the key of every row whose triggers have run, in all
- * partitions.  Locks those, as a SELECT of the whole table does, and leaves
- * them in *partitions, which lives in the current memory context.
+ * Returns a scope of all the table's rows, in the current memory context. Locks
+ * its partitions, as a SELECT of the whole table does.
  */
-bool
-target_filter_is_built(Target *target, PartitionList *partitions)
+VerdictScope
+target_whole_scope(Target *target)
 {
-	*partitions = (PartitionList){.context = CurrentMemoryContext};
+	VerdictScope scope = {.cached = &target->cached};
+
 	if (target_is_partitioned(target))
-		partition_list_fill(partitions, target->def, NULL);
-	return cached_filter_is_built(&target->cached) &&
-		   partition_list_is_built(partitions, &target->cached);
+	{
+		scope.partitions = palloc(sizeof(PartitionList));
+		*scope.partitions = (PartitionList){.context = CurrentMemoryContext};
+		partition_list_fill(scope.partitions, target->def, NULL);
+	}
+	return scope;
 }
 
 /* The default filter's table, or InvalidOid.  Takes no lock on it. */

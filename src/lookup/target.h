@@ -5,8 +5,7 @@
 #ifndef TARGET_H
 #define TARGET_H
 
-#include "filter/partition_list.h"
-#include "filter/snapshot_check.h"
+#include "filter/verdict.h"
 #include "metadata/resolve_target.h"
 #include "search/planned_query.h"
 
@@ -26,9 +25,6 @@ typedef struct Target
 
 	/* cache_role_invalidation_counter at the last privilege check */
 	uint64 role_counter;
-
-	/* False if neither row-level security nor indcheckxmin can apply */
-	bool rows_may_differ;
 } Target;
 
 /*
@@ -45,11 +41,11 @@ target_argument(Oid relid)
 static inline bool
 target_is_partitioned(const Target *target)
 {
-	return target->cached.eligibility->tree->partitioned;
+	return target->cached.leaf == NULL;
 }
 
 extern Target *target_open(Oid relid, TargetUse use);
-extern bool target_filter_is_built(Target *target, PartitionList *partitions);
+extern VerdictScope target_whole_scope(Target *target);
 
 extern bool target_has_row_security(const Target *target);
 extern void target_refuse_row_security(const Target *target,

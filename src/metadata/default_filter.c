@@ -53,7 +53,7 @@ install_schema(void)
 static OwnerRank
 owner_rank(const Registration *mark)
 {
-	Oid owner = relation_owner(mark->table);
+	Oid owner = relation_row(mark->table).relowner;
 
 	if (has_privs_of_role(owner, ROLE_PG_DATABASE_OWNER))
 		return RANK_DATABASE_OWNER;
@@ -236,7 +236,7 @@ default_admits_mark(void)
 	{
 		Oid table = ((Registration *) lfirst(cell))->table;
 
-		admits &= has_privs_of_role(GetUserId(), relation_owner(table));
+		admits &= role_owns(GetUserId(), table);
 		invalidate_relation(table);
 	}
 	return admits;
@@ -266,7 +266,7 @@ default_mark(Registration *registration)
 
 		if (other->trigger == registration->trigger)
 			continue;
-		if (!has_privs_of_role(GetUserId(), relation_owner(other->table)))
+		if (!role_owns(GetUserId(), other->table))
 			ereport(
 				ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg(

@@ -35,16 +35,12 @@
 static Form_pg_trigger
 find_trigger(const Registration *registration, Oid table)
 {
-	HeapTuple class = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
 	ListCell *cell;
 
-	if (!HeapTupleIsValid(class) ||
-		!((Form_pg_class) GETSTRUCT(class))->relhastriggers)
-		return NULL;
-	foreach (cell, trigger_def_rows(table))
+	foreach (cell,
+			 relation_row(table).relhastriggers ? trigger_def_rows(table) : NIL)
 	{
-		Form_pg_trigger row =
-			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_trigger row = catalog_form(lfirst(cell));
 
 		if (row->oid == registration->trigger ||
 			row->tgparentid == registration->trigger ||
@@ -264,11 +260,9 @@ list_partitions(Oid table)
 
 	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
 		return NIL;
-	foreach (cell, catalog_rows(InheritsRelationId, InheritsParentIndexId,
-								Anum_pg_inherits_inhparent, table, NULL))
+	foreach (cell, catalog_children(table, NULL))
 	{
-		Oid child =
-			((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhrelid;
+		Oid child = ((Form_pg_inherits) catalog_form(lfirst(cell)))->inhrelid;
 
 		tables =
 			list_concat(lappend_oid(tables, child), list_partitions(child));

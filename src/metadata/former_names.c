@@ -54,7 +54,7 @@ table_with_name(List *name)
 }
 
 /*
- * True for a name like users_new or _new_users, beside the final name users.  A
+ * True for a name like users_new or new_users, beside the final name users.  A
  * migration gives such a name to a copy, and the next one uses it again.
  */
 bool
@@ -65,7 +65,9 @@ is_working_name(const char *name, const char *final_name)
 
 	return strlen(name) > length &&
 		   ((name[length] == '_' && strncmp(name, final_name, length) == 0) ||
-			(name[extra - 1] == '_' && strcmp(name + extra, final_name) == 0));
+			((name[0] == '_' || strncmp(name, "new_", extra) == 0 ||
+			  strncmp(name, "tmp_", extra) == 0) &&
+			 strcmp(name + extra, final_name) == 0));
 }
 
 /* True for a view that reads this table and no other, as an alias does. */
@@ -82,8 +84,7 @@ is_view_of(Oid view, Oid table)
 		return false;
 	foreach (cell, catalog_dependencies(RewriteRelationId, rule))
 	{
-		Form_pg_depend use =
-			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_depend use = catalog_form(lfirst(cell));
 
 		if (use->refclassid == RelationRelationId && use->refobjid != view)
 			tables = list_append_unique_oid(tables, use->refobjid);
@@ -96,7 +97,7 @@ may_write_to(Oid role, Oid table)
 {
 	bool missing = false;
 
-	return has_privs_of_role(role, relation_owner(table)) ||
+	return role_owns(role, table) ||
 		   pg_class_aclcheck_ext(table, role, ACL_INSERT | ACL_UPDATE,
 								 &missing) == ACLCHECK_OK;
 }
@@ -130,7 +131,7 @@ former_names_successor(const Registration *registration, List **dependencies)
 		*dependencies =
 			lappend_oid(lappend_oid(*dependencies, other), CACHE_ROLES);
 		if ((equal(name, registration->successor) ||
-			 may_write_to(relation_owner(other), registration->table)) &&
+			 may_write_to(relation_row(other).relowner, registration->table)) &&
 			!is_view_of(other, registration->table))
 			return other;
 	}
@@ -181,14 +182,14 @@ former_names_check_table(const Registration *registration, bool is_default,
 void
 former_names_check_columns(const Registration *registration)
 {
-	ListCell *former_cell;
+	List *columns = index_def_input_names(registration->def);
 	ListCell *cell;
 
-	forboth (former_cell, registration->former_columns, cell,
-			 index_def_input_names(registration->def))
+	foreach (cell, columns != NIL ? registration->former_columns : NIL)
 	{
-		const char *former = strVal(lfirst(former_cell));
-		const char *column = strVal(lfirst(cell));
+		const char *former = strVal(lfirst(cell));
+		const char *column = strVal(list_nth(
+			columns, foreach_current_index(cell) % list_length(columns)));
 
 		if (strcmp(former, column) != 0 && !is_working_name(former, column) &&
 			get_attnum(registration->table, former) != InvalidAttrNumber)

@@ -44,7 +44,8 @@ has_same_columns(const Registration *registration, const IndexDef *def)
 	return equal(index_def_input_names(def),
 				 columns_exist(def->table, registration->columns)
 					 ? registration->columns
-					 : registration->former_columns);
+					 : list_copy_head(registration->former_columns,
+									  list_length(registration->columns)));
 }
 
 static bool

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "base/catalog.h"
 #include "metadata/index_text.h"
 #include "metadata/registration.h"
 

@@ -9,7 +9,7 @@
  * need no hook, and a rollback needs no special handling.
  *
  * A partitioned index's fingerprint leaves its partitions out.  Each of those
- * is identified on its own: see held_partitions.c.
+ * is identified on its own: see filter/partition.c.
  */
 #include "postgres.h"
 
@@ -24,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "base/catalog.h"
 #include "metadata/citus.h"
 #include "metadata/index_tree.h"
 
@@ -78,34 +79,25 @@ fingerprint_layout(IndexTree *tree, const KeyLayout *layout)
 	}
 }
 
-/* A palloc'd copy of the relation's row in the given syscache */
-static HeapTuple
-catalog_row(int cache, Oid relation)
-{
-	HeapTuple row = SearchSysCacheCopy1(cache, ObjectIdGetDatum(relation));
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for relation %u", relation);
-	return row;
-}
-
 /* Describes a physical index of a locked table.  The result is palloc'd. */
 LeafIndex *
 index_tree_load_leaf(Oid table, Oid index)
 {
-	HeapTuple class_row = catalog_row(RELOID, index);
-	Form_pg_class class = (Form_pg_class) GETSTRUCT(class_row);
-	HeapTuple index_row = catalog_row(INDEXRELID, index);
+	FormData_pg_class class = relation_row(index);
+	HeapTuple index_row =
+		SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
 	LeafIndex *leaf = palloc0(sizeof(LeafIndex));
 
+	if (!HeapTupleIsValid(index_row) || !OidIsValid(class.oid))
+		elog(ERROR, "cache lookup failed for index %u", index);
 	leaf->table = table;
 	leaf->index = index;
-	leaf->file.spcOid = OidIsValid(class->reltablespace) ? class->reltablespace
-														 : MyDatabaseTableSpace;
+	leaf->file.spcOid = OidIsValid(class.reltablespace) ? class.reltablespace
+														: MyDatabaseTableSpace;
 	leaf->file.dbOid = MyDatabaseId;
-	leaf->file.relNumber = class->relfilenode;
-	leaf->tuples = class->reltuples;
-	leaf->unlogged = class->relpersistence != RELPERSISTENCE_PERMANENT;
+	leaf->file.relNumber = class.relfilenode;
+	leaf->tuples = class.reltuples;
+	leaf->unlogged = class.relpersistence != RELPERSISTENCE_PERMANENT;
 	if (((Form_pg_index) GETSTRUCT(index_row))->indcheckxmin)
 		leaf->built_by = HeapTupleHeaderGetXmin(index_row->t_data);
 
@@ -137,19 +129,19 @@ index_tree_find_index(Oid partition, Oid root)
 const char *
 index_tree_check_table(Oid table)
 {
-	Form_pg_class class = (Form_pg_class) GETSTRUCT(catalog_row(RELOID, table));
+	FormData_pg_class class = relation_row(table);
 
 	if (citus_manages_table(table))
 		return "Citus keeps the table's rows in shards";
-	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+	if (class.relkind == RELKIND_PARTITIONED_TABLE)
 		return NULL;
-	if (!class->relispartition &&
+	if (!class.relispartition &&
 		OidIsValid(get_extension_oid("timescaledb", true)) &&
 		has_superclass(table))
 		return "TimescaleDB may keep the chunk's rows compressed in another table";
 	if (find_inheritance_children(table, NoLock) != NIL)
 		return "the table has inheritance children, which its index does not cover";
-	if (class->relam != HEAP_TABLE_AM_OID)
+	if (class.relam != HEAP_TABLE_AM_OID)
 		return "the table does not use the heap access method";
 	return NULL;
 }

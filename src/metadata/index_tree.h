@@ -6,6 +6,7 @@
 #define INDEX_TREE_H
 
 #include "access/transam.h"
+#include "access/xlog.h"
 #include "storage/lockdefs.h"
 
 #include "base/compat.h"
@@ -57,6 +58,14 @@ leaf_index_is_too_new(const LeafIndex *leaf)
 {
 	return TransactionIdIsValid(leaf->built_by) &&
 		   !TransactionIdPrecedes(leaf->built_by, TransactionXmin);
+}
+
+/* True if a probe of the index could miss a visible row, or cannot be made. */
+static inline bool
+leaf_index_needs_planner(const LeafIndex *leaf)
+{
+	return leaf_index_is_too_new(leaf) ||
+		   (leaf->unlogged && RecoveryInProgress());
 }
 
 extern IndexTree *index_tree_load_root(const IndexDef *def);

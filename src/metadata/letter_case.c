@@ -1,9 +1,9 @@
 /*
  * letter_case.c
- *		Signs that an application compares names without regard to case.
+ *		Which indexes compare names without regard to case.
  *
- * They decide whether attach() warns, and whether a table stands for one index.
- * The caller has locked the table.
+ * This decides whether attach() warns, and whether a table stands for one
+ *index. The caller has locked the table.
  */
 #include "postgres.h"
 
@@ -44,8 +44,8 @@ folded_columns(const IndexDef *def)
 }
 
 /*
- * Likewise those whose case it heeds.  A user's function may fold, for all we
- * know.
+ * Returns the columns that the index compares case-sensitively.  Those passed
+ * to a user-defined function are left out, since it may fold case.
  */
 static Bitmapset *
 case_sensitive_columns(const IndexDef *def)
@@ -87,66 +87,4 @@ case_find_folding_index(const IndexDef *def, List *others)
 			return lfirst(cell);
 	}
 	return NULL;
-}
-
-/* A palloc'd copy of a column's name, in lower case and without underscores */
-static char *
-simplify_name(const char *name)
-{
-	char *simple = palloc0(strlen(name) + 1);
-
-	for (char *end = simple; *name != '\0'; name++)
-	{
-		if (*name != '_')
-			*end++ = (char) pg_ascii_tolower((unsigned char) *name);
-	}
-	return simple;
-}
-
-/* True for names like username_lower or NormalizedUserName, beside username. */
-static bool
-names_folded_copy(const char *copy, const char *original)
-{
-	static const char *const words[] = {"lower", "lowercase", "upper",
-										"normalized", "canonical"};
-
-	copy = simplify_name(copy);
-	original = simplify_name(original);
-	for (size_t i = 0; i < lengthof(words); i++)
-	{
-		if (strcmp(copy, psprintf("%s%s", original, words[i])) == 0 ||
-			strcmp(copy, psprintf("%s%s", words[i], original)) == 0)
-			return true;
-	}
-	return false;
-}
-
-/*
- * Returns the palloc'd name of a column that seems to hold a folded copy of one
- * whose case "def" heeds, or NULL.
- */
-char *
-case_find_folded_column(const IndexDef *def)
-{
-	Bitmapset *sensitive = case_sensitive_columns(def);
-	Relation table = table_open(def->table, NoLock);
-	TupleDesc columns = RelationGetDescr(table);
-	char *found = NULL;
-
-	for (int i = 0; i < def->key_input_count; i++)
-	{
-		if (!bms_is_member(def->columns[i].number -
-							   FirstLowInvalidHeapAttributeNumber,
-						   sensitive))
-			continue;
-		for (int j = 0; j < columns->natts && found == NULL; j++)
-		{
-			char *name = NameStr(TupleDescAttr(columns, j)->attname);
-
-			if (names_folded_copy(name, def->columns[i].name))
-				found = pstrdup(name);
-		}
-	}
-	table_close(table, NoLock);
-	return found;
 }

@@ -1,6 +1,6 @@
 /*
  * letter_case.h
- *		Signs that an application compares names without regard to case.
+ *		Which indexes compare names without regard to case.
  */
 #ifndef LETTER_CASE_H
 #define LETTER_CASE_H
@@ -9,6 +9,5 @@
 
 extern bool case_is_folded(const IndexDef *def);
 extern IndexDef *case_find_folding_index(const IndexDef *def, List *others);
-extern char *case_find_folded_column(const IndexDef *def);
 
 #endif /* LETTER_CASE_H */

@@ -47,7 +47,7 @@
  * only a partition's copy of one.  "function" is our trigger function.
  */
 static Registration *
-read_row(HeapTuple row, TupleDesc description, Oid function)
+read_row(HeapTuple row, Oid function)
 {
 	Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(row);
 	Registration blank;
@@ -69,7 +69,7 @@ read_row(HeapTuple row, TupleDesc description, Oid function)
 	registration = palloc(sizeof(Registration));
 	*registration = blank;
 	if (trigger->tgfoid == function &&
-		trigger_args_parse(registration, row, description))
+		trigger_args_parse(registration, trigger_args_of_row(row)))
 		return registration;
 
 	*registration = blank;
@@ -95,34 +95,19 @@ registration_list(Oid table)
 {
 	Oid function = trigger_def_function();
 	List *registrations = NIL;
-	Relation catalog;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	Assert(IsTransactionState());
+	ListCell *cell;
 
 	if (!OidIsValid(function))
 		return NIL;
-
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(table));
-	catalog = table_open(TriggerRelationId, AccessShareLock);
-	scan =
-		systable_beginscan(catalog, TriggerRelidNameIndexId, OidIsValid(table),
-						   NULL, OidIsValid(table) ? 1 : 0, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	foreach (cell, OidIsValid(table) ? trigger_def_rows(table)
+									 : trigger_def_all_roots())
 	{
-		Registration *registration =
-			read_row(row, RelationGetDescr(catalog), function);
+		Registration *registration = read_row(lfirst(cell), function);
 
 		if (registration != NULL &&
 			!isAnyTempNamespace(get_rel_namespace(registration->table)))
 			registrations = lappend(registrations, registration);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
 	list_sort(registrations, compare_ages);
 	return registrations;
 }

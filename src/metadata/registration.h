@@ -29,7 +29,7 @@ typedef struct Registration
 	/* What index_match.c finds the index by; lists are of String */
 	char *index_name;
 	List *columns;
-	List *former_columns; /* before the last rename */
+	List *former_columns; /* all of them before each rename, latest first */
 	char *signature;
 	List *other_signatures; /* of other indexes on the same columns */
 

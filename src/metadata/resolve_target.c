@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "metadata/index_match.h"
 #include "metadata/index_text.h"
@@ -26,18 +27,13 @@
 NamedRelation
 resolve_relation(Oid relid)
 {
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class class;
-	NamedRelation named;
-	char kind;
+	FormData_pg_class class = relation_row(relid);
+	NamedRelation named = {relid, class.relnamespace, class.relname, relid};
+	char kind = class.relkind;
 
-	if (!HeapTupleIsValid(row))
+	if (!OidIsValid(class.oid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation with OID %u does not exist", relid));
-	class = (Form_pg_class) GETSTRUCT(row);
-	named = (NamedRelation){relid, class->relnamespace, class->relname, relid};
-
-	kind = class->relkind;
 	if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
 	{
 		named.table = IndexGetRelation(relid, false);
@@ -77,7 +73,7 @@ resolve_recreated_relation(NamedRelation *named)
 void
 resolve_require_owner(Oid table)
 {
-	if (!owns_relation(table, GetUserId()))
+	if (!role_owns(GetUserId(), table))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
 }
 
@@ -209,6 +205,15 @@ report_no_name_index(Oid table, List *defs, List *registrations, TargetUse use)
 				: errhint("Create one on the column that holds the names."));
 }
 
+/* True if "def" leaves out rows, or tells cases apart, and "other" does not. */
+static bool
+finds_fewer(const IndexDef *def, const IndexDef *other)
+{
+	return (def->predicate != NULL &&
+			!equal(def->predicate, other->predicate)) ||
+		   (case_is_folded(other) && !case_is_folded(def));
+}
+
 /*
  * Picks the index that a table stands for, among those on its name columns: the
  * only one with a filter, or else the only unique one.  Raises an error if
@@ -242,9 +247,10 @@ resolve_name_index(Oid table, List *registrations, TargetUse use)
 	if (list_length(attached) == 1)
 	{
 		def = linitial(attached);
-		if (list_length(registrations) == 1 || list_length(unique) != 1 ||
-			def == linitial(unique) ||
-			(case_is_folded(def) && def->predicate == NULL))
+		if (list_length(unique) != 1 || def == linitial(unique) ||
+			(case_is_folded(def) && def->predicate == NULL) ||
+			(list_length(registrations) == 1 &&
+			 !finds_fewer(def, linitial(unique))))
 			return def;
 	}
 	if (list_length(unique) != 1 ||

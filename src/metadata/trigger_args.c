@@ -16,6 +16,7 @@
 #include "utils/varlena.h"
 
 #include "metadata/trigger_args.h"
+#include "metadata/trigger_def.h"
 
 /* The key under which Registration.other_signatures is stored */
 #define OTHER_SIGNATURES_KEY "bystanders"
@@ -149,26 +150,34 @@ trigger_args_format(const Registration *registration)
 	return list;
 }
 
-/*
- * Fills in the registration from the arguments in a pg_trigger row.  Returns
- * false, leaving it partly filled, if a required one is missing or a value is
- * out of range.
- */
-bool
-trigger_args_parse(Registration *registration, HeapTuple row,
-				   TupleDesc description)
+/* The arguments in a pg_trigger row, as a list of String that points into it */
+List *
+trigger_args_of_row(HeapTuple row)
 {
-	const FilterOptions *options = &registration->options;
-	bool isnull;
-	bytea *arguments = DatumGetByteaPP(
-		heap_getattr(row, Anum_pg_trigger_tgargs, description, &isnull));
-	const char *argument = VARDATA_ANY(arguments);
+	char *argument = VARDATA_ANY(
+		DatumGetByteaPP(trigger_def_column(row, Anum_pg_trigger_tgargs).value));
+	List *arguments = NIL;
 
 	for (int i = 0; i < ((Form_pg_trigger) GETSTRUCT(row))->tgnargs; i++)
 	{
-		parse_argument(registration, argument);
+		arguments = lappend(arguments, makeString(argument));
 		argument += strlen(argument) + 1;
 	}
+	return arguments;
+}
+
+/*
+ * Fills in the registration from a trigger's arguments.  Returns false, leaving
+ * it partly filled, if a required one is missing or a value is out of range.
+ */
+bool
+trigger_args_parse(Registration *registration, List *arguments)
+{
+	const FilterOptions *options = &registration->options;
+	ListCell *cell;
+
+	foreach (cell, arguments)
+		parse_argument(registration, strVal(lfirst(cell)));
 	return registration->index_name != NULL && registration->columns != NIL &&
 		   options->rate >= MIN_RATE && options->rate <= MAX_RATE &&
 		   options->capacity >= 0 && options->capacity <= MAX_CAPACITY;

@@ -13,8 +13,8 @@
 /* The argument that marks a filter as the default */
 #define DEFAULT_MARK "default=true"
 
-extern bool trigger_args_parse(Registration *registration, HeapTuple row,
-							   TupleDesc description);
+extern List *trigger_args_of_row(HeapTuple row);
+extern bool trigger_args_parse(Registration *registration, List *arguments);
 extern List *trigger_args_format(const Registration *registration);
 
 #endif /* TRIGGER_ARGS_H */

@@ -18,7 +18,6 @@
 
 #include "base/catalog.h"
 #include "metadata/trigger_def.h"
-#include "metadata/trigger_name.h"
 
 #define EXTENSION_NAME "username_bloom"
 
@@ -81,26 +80,42 @@ trigger_def_row(Oid trigger, Snapshot snapshot)
 	List *rows = catalog_rows(TriggerRelationId, TriggerOidIndexId,
 							  Anum_pg_trigger_oid, trigger, snapshot);
 
-	return rows != NIL ? (Form_pg_trigger) GETSTRUCT((HeapTuple) linitial(rows))
-					   : NULL;
+	return rows != NIL ? catalog_form(linitial(rows)) : NULL;
+}
+
+/* A column of a pg_trigger row that Form_pg_trigger leaves out */
+NullableDatum
+trigger_def_column(HeapTuple row, AttrNumber column)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	NullableDatum result;
+
+	result.value =
+		heap_getattr(row, column, RelationGetDescr(catalog), &result.isnull);
+	table_close(catalog, AccessShareLock);
+	return result;
 }
 
 /* A palloc'd Trigger with the events and the WHEN clause of a pg_trigger row */
 Trigger *
 trigger_def_from_row(HeapTuple row)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
+	Form_pg_trigger form = catalog_form(row);
+	NullableDatum clause = trigger_def_column(row, Anum_pg_trigger_tgqual);
 	Trigger *trigger = palloc0(sizeof(Trigger));
-	bool isnull;
-	Datum clause = heap_getattr(row, Anum_pg_trigger_tgqual,
-								RelationGetDescr(catalog), &isnull);
 
 	trigger->tgtype = form->tgtype;
 	trigger->tgnattr = (int16) form->tgattr.dim1;
-	trigger->tgqual = isnull ? NULL : TextDatumGetCString(clause);
-	table_close(catalog, AccessShareLock);
+	trigger->tgqual = clause.isnull ? NULL : TextDatumGetCString(clause.value);
 	return trigger;
+}
+
+/* Copies of the database's rows in pg_trigger, but for partitions' copies */
+List *
+trigger_def_all_roots(void)
+{
+	return catalog_rows(TriggerRelationId, InvalidOid,
+						Anum_pg_trigger_tgparentid, InvalidOid, NULL);
 }
 
 /* Copies of the table's rows in pg_trigger.  Needs no lock on the table. */
@@ -139,13 +154,20 @@ trigger_def_list_roots(Oid table)
 
 	foreach (cell, trigger_def_rows(table))
 	{
-		Form_pg_trigger row =
-			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_trigger row = catalog_form(lfirst(cell));
 
 		if (trigger_def_may_be_filters(row))
 			roots = lappend_oid(roots, trigger_def_root(row->oid, NULL));
 	}
 	return roots;
+}
+
+/* True if the name begins as that of every filter's trigger does. */
+bool
+trigger_name_has_prefix(const char *trigger_name)
+{
+	return strncmp(trigger_name, TRIGGER_NAME_PREFIX,
+				   strlen(TRIGGER_NAME_PREFIX)) == 0;
 }
 
 /* True if the trigger calls our function, or is named as a filter's is. */

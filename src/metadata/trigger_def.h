@@ -10,6 +10,7 @@
 #include "utils/reltrigger.h"
 #include "utils/snapshot.h"
 
+#define TRIGGER_NAME_PREFIX "username_bloom_"
 #define TRIGGER_FUNCTION_NAME "registration"
 
 extern Oid extension_oid(void);
@@ -27,11 +28,14 @@ trigger_def_fires_after_every_row(const Trigger *trigger)
 }
 
 extern bool trigger_def_is_intact(const Trigger *trigger);
+extern bool trigger_name_has_prefix(const char *trigger_name);
 extern bool trigger_def_may_be_filters(Form_pg_trigger row);
 
 extern Form_pg_trigger trigger_def_row(Oid trigger, Snapshot snapshot);
+extern NullableDatum trigger_def_column(HeapTuple row, AttrNumber column);
 extern Trigger *trigger_def_from_row(HeapTuple row);
 extern List *trigger_def_rows(Oid table);
+extern List *trigger_def_all_roots(void);
 extern Oid trigger_def_root(Oid trigger, Snapshot snapshot);
 extern List *trigger_def_list_roots(Oid table);
 

@@ -17,20 +17,12 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "metadata/trigger_def.h"
 #include "metadata/trigger_name.h"
 
-#define NAME_PREFIX "username_bloom_"
-#define DEFAULT_NAME_PREFIX NAME_PREFIX "default_"
 #define SCHEMA_CRC_DIGITS 8
-
-/* True if the name begins as that of every filter's trigger does. */
-bool
-trigger_name_has_prefix(const char *trigger_name)
-{
-	return strncmp(trigger_name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0;
-}
 
 static bool
 is_partitioned(const Registration *registration)
@@ -49,7 +41,7 @@ compose_name(const Registration *registration, uint32 schema_crc, long number)
 {
 	char *stem = psprintf("%s%s",
 						  registration->marked_default ? DEFAULT_NAME_PREFIX
-													   : NAME_PREFIX,
+													   : TRIGGER_NAME_PREFIX,
 						  registration->index_name);
 	int length = (int) strlen(stem);
 	const char *suffix = is_partitioned(registration)
@@ -118,25 +110,20 @@ trigger_name_parse(Registration *registration)
 static bool
 name_is_free(const Registration *registration, const char *name)
 {
-	bool anywhere = is_partitioned(registration);
-	bool is_free = true;
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
+	ListCell *cell;
 
-	ScanKeyInit(&keys[0], Anum_pg_trigger_tgrelid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(registration->table));
-	ScanKeyInit(&keys[1], Anum_pg_trigger_tgname, BTEqualStrategyNumber,
-				F_NAMEEQ, CStringGetDatum(name));
-	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, !anywhere, NULL,
-							  anywhere ? 1 : 2, anywhere ? &keys[1] : keys);
-	while (is_free && HeapTupleIsValid(row = systable_getnext(scan)))
-		is_free = trigger_def_root(((Form_pg_trigger) GETSTRUCT(row))->oid,
-								   NULL) == registration->trigger;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return is_free;
+	/* A partition's copy has the name of its original. */
+	foreach (cell, is_partitioned(registration)
+					   ? trigger_def_all_roots()
+					   : trigger_def_rows(registration->table))
+	{
+		Form_pg_trigger row = catalog_form(lfirst(cell));
+
+		if (row->oid != registration->trigger &&
+			strcmp(NameStr(row->tgname), name) == 0)
+			return false;
+	}
+	return true;
 }
 
 /*

@@ -7,7 +7,8 @@
 
 #include "metadata/registration.h"
 
-extern bool trigger_name_has_prefix(const char *trigger_name);
+#define DEFAULT_NAME_PREFIX TRIGGER_NAME_PREFIX "default_"
+
 extern bool trigger_name_parse(Registration *registration);
 extern char *trigger_name_choose(const Registration *registration);
 

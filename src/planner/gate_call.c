@@ -28,9 +28,8 @@
 
 #include "base/backend_cache.h"
 #include "base/settings.h"
-#include "filter/partition.h"
+#include "filter/verdict.h"
 #include "planner/gate_call.h"
-#include "planner/gate_filter.h"
 #include "planner/gate_match.h"
 
 /* What one gate keeps during one execution of its plan */
@@ -40,8 +39,10 @@ typedef struct GateCall
 	uint64 cache_counter;
 	Oid role;
 
-	GateFilter *filter;	  /* NULL if every value passes through */
-	Partition *partition; /* NULL unless the filter's table is partitioned */
+	const IndexDef *def; /* the filter's; NULL if every value passes through */
+	VerdictScope scope;
+	Partition *partition; /* the scanned one, if the scope has partitions */
+	PartitionList partitions;
 	MemoryContext context;
 	KeyEncoder encoder;
 
@@ -93,6 +94,19 @@ is_newer_than_snapshot(Oid index)
 		   !snapshot_sees_row(INDEXRELID, index);
 }
 
+static CachedFilter *
+filter_of_index(Oid table, Oid index)
+{
+	ListCell *cell;
+
+	foreach (cell, cached_filters_of(table))
+	{
+		if (((CachedFilter *) lfirst(cell))->def->index == index)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 /*
  * Finds the filter, and checks what holds until the cache changes.  Returns why
  * the filter cannot be used, or NULL.
@@ -103,26 +117,30 @@ find_filter(GateCall *call, Oid filter_index, Oid scanned_index)
 	Oid table = IndexGetRelation(filter_index, true);
 	const GateMatch *match = NULL;
 	Oid physical_index = filter_index;
+	CachedFilter *cached;
+	const char *objection;
 
 	/* The leader has locked a partition's root, but a worker has not. */
 	if (OidIsValid(table) && IsParallelWorker())
 		LockRelationOid(table, AccessShareLock);
 	if (!OidIsValid(table) || !relation_is_locked(table, AccessShareLock) ||
-		(call->filter = gate_filter_find(table, filter_index)) == NULL ||
+		(cached = filter_of_index(table, filter_index)) == NULL ||
 		(scanned_index != filter_index &&
 		 (match = gate_match(scanned_index, filter_index)) == NULL))
 		return "The table no longer has the filter.";
 
-	if (IsolationIsSerializable())
-		return "A SERIALIZABLE transaction needs the index's predicate locks.";
-	if (call->filter->hashing_may_run_query)
+	call->def = cached->def;
+	call->scope = (VerdictScope){
+		.cached = cached,
+		.has_row_security =
+			cached->has_row_security &&
+			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED};
+	if ((objection = verdict_session_objection(&call->scope)) != NULL)
+		return objection;
+	if (call->def->hashing_may_run_query)
 		return "The key's hash function is not an immutable C function.";
-	if (call->filter->has_row_security &&
-		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
-		return "Row-level security applies to this role.";
 
-	/* The filter holds every key of its own index, whatever that may lack. */
-	call->partition = NULL;
+	/* The rest concerns a scan of another index than the filter's. */
 	if (match == NULL)
 		return NULL;
 
@@ -135,6 +153,8 @@ find_filter(GateCall *call, Oid filter_index, Oid scanned_index)
 		if (call->partition->leaf == NULL)
 			return "The filter does not cover this partition.";
 		physical_index = call->partition->leaf->index;
+		partition_list_set_one(&call->partitions, &call->partition);
+		call->scope.partitions = &call->partitions;
 	}
 
 	if (physical_index == scanned_index)
@@ -159,7 +179,7 @@ argument_of(const GateCall *call, int column)
 static void
 describe_arguments(GateCall *call, FunctionCallInfo fcinfo)
 {
-	const IndexDef *def = call->filter->def;
+	const IndexDef *def = call->def;
 
 	call->column = PG_NARGS() > GATE_ARG_POSITION
 					   ? PG_GETARG_INT32(GATE_ARG_POSITION) - 1
@@ -186,21 +206,7 @@ describe_arguments(GateCall *call, FunctionCallInfo fcinfo)
 	}
 }
 
-/*
- * True if the filter holds the key of every row that the scan can return.  If
- * so, that is true of the bits that the filter's handle has now.
- */
-static inline bool
-filter_is_usable(const GateCall *call)
-{
-	CachedFilter *cached = &call->filter->cached;
-
-	return cached_filter_is_ready(cached) &&
-		   (call->partition == NULL ||
-			partition_filter_is_ready(call->partition, cached));
-}
-
-/* Sets up the call, or sets call->filter to NULL. */
+/* Sets up the call, or sets call->def to NULL. */
 static void
 open_call(GateCall *call, FunctionCallInfo fcinfo)
 {
@@ -208,7 +214,7 @@ open_call(GateCall *call, FunctionCallInfo fcinfo)
 	uint64 cache_counter;
 	const char *reason;
 
-	/* A lock that the transaction held already has brought no news. */
+	/* Taking a lock that we already hold does not process invalidations. */
 	AcceptInvalidationMessages();
 	do
 	{
@@ -222,16 +228,16 @@ open_call(GateCall *call, FunctionCallInfo fcinfo)
 	{
 		call->context =
 			cache_renew_context(call->context, fcinfo->flinfo->fn_mcxt);
-		encoding_init(&call->encoder, &call->filter->def->layout,
-					  call->context);
+		encoding_init(&call->encoder, &call->def->layout, call->context);
 		describe_arguments(call, fcinfo);
 
 		/* This can change at any time, so each key checks it again. */
-		if (message_level_is_interesting(DEBUG1) && !filter_is_usable(call))
+		if (message_level_is_interesting(DEBUG1) &&
+			!verdict_is_available(&call->scope))
 			reason = "The filter is not ready for this table and transaction.";
 	}
 	else
-		call->filter = NULL;
+		call->def = NULL;
 	call->cache_counter = cache_counter;
 	call->role = GetUserId();
 
@@ -250,7 +256,7 @@ open_call(GateCall *call, FunctionCallInfo fcinfo)
 static inline void
 set_column(const GateCall *call, Key *key, int column, Datum value, bool isnull)
 {
-	const KeyColumn *key_column = &call->filter->def->key_columns[column];
+	const KeyColumn *key_column = &call->def->key_columns[column];
 	Oid type = call->types[column];
 
 	if (unlikely(type != key_column->operand_type) && !isnull &&
@@ -274,7 +280,7 @@ set_column(const GateCall *call, Key *key, int column, Datum value, bool isnull)
 static inline void
 set_other_columns(const GateCall *call, Key *key, FunctionCallInfo fcinfo)
 {
-	for (int i = 0; i < call->filter->def->layout.column_count; i++)
+	for (int i = 0; i < call->def->layout.column_count; i++)
 	{
 		int argument = argument_of(call, i);
 
@@ -288,54 +294,47 @@ set_other_columns(const GateCall *call, Key *key, FunctionCallInfo fcinfo)
 static bool
 filter_lacks(GateCall *call, Key *key, Datum value)
 {
-	CachedFilter *cached = &call->filter->cached;
 	Verdict verdict;
-	BitsId bits;
 
-	if (!filter_is_usable(call))
-		return false;
-	bits = filter_bits_id(&cached->filter);
 	set_column(call, key, call->column, value, false);
-	verdict = filter_ask(&cached->filter, &cached->eligibility->source,
-						 encoding_of_key(&call->encoder, key));
-
-	/* Newer bits may not hold the partition. */
-	if (verdict == FILTER_NOT_USED || filter_bits_id(&cached->filter) != bits ||
-		snapshot_may_be_too_old(GetActiveSnapshot()))
-		return false;
-	filter_count_gated(&cached->filter, 1, verdict == FILTER_LACKS);
+	verdict = verdict_for_key(&call->scope, &call->encoder, key);
+	if (verdict != FILTER_NOT_USED)
+		filter_count(&call->scope.cached->filter, 1, verdict == FILTER_LACKS,
+					 0);
 	return verdict == FILTER_LACKS;
 }
 
 /*
- * Like filter_lacks(), for up to FILTER_BATCH_SIZE values.  Returns false if
- * the filter could not be used, and then lacks[] means nothing.
+ * Copies to "kept" those of up to FILTER_BATCH_SIZE values that the filter does
+ * not rule out, and returns how many they are.  The two arrays may overlap.
  */
-static bool
-filter_lacks_each(GateCall *call, Key *key, const Datum *values, int count,
-				  bool *lacks)
+static int
+keep_possible(GateCall *call, Key *key, const Datum *values, int count,
+			  Datum *kept)
 {
-	Filter *filter = &call->filter->cached.filter;
-	FilterBatch batch;
-	int lacking = 0;
+	Verdict verdicts[FILTER_BATCH_SIZE] = {FILTER_NOT_USED};
+	VerdictBatch batch;
+	int kept_count = 0;
+	int asked = 0;
 
-	if (!filter_is_usable(call))
-		return false;
-	filter_batch_begin(&batch, filter);
+	if (verdict_batch_begin(&batch, &call->scope))
+	{
+		for (int i = 0; i < count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			set_column(call, key, call->column, values[i], false);
+			verdict_batch_add(&batch, &call->encoder, key, i);
+		}
+		verdict_batch_finish(&batch, verdicts);
+	}
 	for (int i = 0; i < count; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		set_column(call, key, call->column, values[i], false);
-		filter_batch_add(&batch, encoding_of_key(&call->encoder, key));
+		asked += verdicts[i] != FILTER_NOT_USED;
+		if (verdicts[i] != FILTER_LACKS)
+			kept[kept_count++] = values[i];
 	}
-	if (!filter_batch_ask(&batch, lacks) ||
-		snapshot_may_be_too_old(GetActiveSnapshot()))
-		return false;
-
-	for (int i = 0; i < count; i++)
-		lacking += lacks[i];
-	filter_count_gated(filter, count, lacking);
-	return true;
+	filter_count(&call->scope.cached->filter, asked, count - kept_count, 0);
+	return kept_count;
 }
 
 /*
@@ -364,17 +363,9 @@ remove_lacking(GateCall *call, Key *key, ArrayType *array)
 	}
 
 	for (int first = 0; first < count; first += FILTER_BATCH_SIZE)
-	{
-		int size = Min(FILTER_BATCH_SIZE, count - first);
-		bool lacks[FILTER_BATCH_SIZE];
-		bool asked = filter_lacks_each(call, key, values + first, size, lacks);
-
-		for (int i = 0; i < size; i++)
-		{
-			if (!asked || !lacks[i])
-				values[kept++] = values[first + i];
-		}
-	}
+		kept +=
+			keep_possible(call, key, values + first,
+						  Min(FILTER_BATCH_SIZE, count - first), values + kept);
 
 	if (kept == count)
 		return array;
@@ -410,7 +401,7 @@ gate_call(FunctionCallInfo fcinfo)
 				 call->role != GetUserId()))
 		open_call(call, fcinfo);
 
-	if (call->filter != NULL)
+	if (call->def != NULL)
 	{
 		set_other_columns(call, &key, fcinfo);
 		if (call->is_array)

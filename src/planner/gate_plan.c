@@ -1,8 +1,8 @@
 /*
  * gate_plan.c
- *		The planner hook that gates a query's index scans.
+ *		Gating a plan's index scans.
  *
- * It runs on the finished plan and changes only index conditions, so the plan
+ * This runs on the finished plan and changes only index conditions, so the plan
  * keeps its shape, its locks and its privilege checks.  A scan is gated in any
  * state of its filter, since a cached plan outlasts that state.
  */
@@ -21,12 +21,10 @@
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
-#include "base/settings.h"
+#include "filter/cached_filter.h"
 #include "metadata/trigger_def.h"
-#include "planner/gate_filter.h"
 #include "planner/gate_plan.h"
 #include "planner/gate_scan.h"
-#include "search/planned_query.h"
 
 typedef struct Walk
 {
@@ -37,8 +35,6 @@ typedef struct Walk
 	bool has_root_filters;
 	List *root_filters;
 } Walk;
-
-static planner_hook_type next_planner;
 
 /*
  * A scan was left ungated only because username_bloom.gate() was unavailable.
@@ -109,7 +105,7 @@ root_filters(Walk *walk)
 		if (entry->rtekind == RTE_RELATION &&
 			entry->relkind == RELKIND_PARTITIONED_TABLE)
 			walk->root_filters = list_concat_unique_ptr(
-				walk->root_filters, gate_filter_list(entry->relid));
+				walk->root_filters, cached_filters_of(entry->relid));
 	}
 	walk->has_root_filters = true;
 	return walk->root_filters;
@@ -124,8 +120,8 @@ filters_for(Walk *walk, Oid table)
 	if (!may_have_filter(table, &is_partition))
 		return NIL;
 	return is_partition
-			   ? list_concat_copy(gate_filter_list(table), root_filters(walk))
-			   : gate_filter_list(table);
+			   ? list_concat_copy(cached_filters_of(table), root_filters(walk))
+			   : cached_filters_of(table);
 }
 
 /* Visits a scan.  "index_scan" is NULL for a sequential one. */
@@ -263,32 +259,23 @@ depend_on_function(PlannedStmt *statement, Oid function)
 	statement->invalItems = lappend(statement->invalItems, item);
 }
 
-static PlannedStmt *
-plan_and_gate(Query *query, const char *source, int options,
-			  ParamListInfo params)
+/* Gates those of a finished plan's scans that a filter can answer for. */
+void
+gate_plan(PlannedStmt *statement)
 {
-	Walk walk = {.statement = next_planner(query, source, options, params)};
-	int hold;
+	Walk walk = {.statement = statement};
+	int hold = cache_hold();
 
-	/* A lookup has asked the filter before it plans a query of its own. */
-	if (!settings_gate_is_on() || planned_query_is_source(source))
-		return walk.statement;
-
-	hold = cache_hold();
-	visit_plan(&walk, walk.statement->planTree, NIL);
-	visit_plans(&walk, walk.statement->subplans, NIL);
+	visit_plan(&walk, statement->planTree, NIL);
+	visit_plans(&walk, statement->subplans, NIL);
 	cache_release(hold);
-
 	if (OidIsValid(walk.function))
-		depend_on_function(walk.statement, walk.function);
-	return walk.statement;
+		depend_on_function(statement, walk.function);
 }
 
-/* Installs the planner hook.  Call once, when the library is preloaded. */
+/* Registers an invalidation callback.  Call once, when the library loads. */
 void
 gate_plan_init(void)
 {
-	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
-	planner_hook = plan_and_gate;
 	CacheRegisterSyscacheCallback(PROCOID, function_changed, 0);
 }

@@ -1,10 +1,13 @@
 /*
  * gate_plan.h
- *		The planner hook that gates a query's index scans.
+ *		Gating a plan's index scans.
  */
 #ifndef GATE_PLAN_H
 #define GATE_PLAN_H
 
+#include "nodes/plannodes.h"
+
 extern void gate_plan_init(void);
+extern void gate_plan(PlannedStmt *statement);
 
 #endif /* GATE_PLAN_H */

@@ -20,9 +20,9 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
+#include "filter/cached_filter.h"
 #include "key/expr_calls.h"
 #include "planner/gate_call.h"
-#include "planner/gate_filter.h"
 #include "planner/gate_match.h"
 #include "planner/gate_scan.h"
 
@@ -368,8 +368,8 @@ calls_function(Node *node, void *function)
 }
 
 /*
- * Gates the scan with one of the filters, a list of GateFilter, if any of them
- * can answer for it.  "function" is username_bloom.gate().  The caller has
+ * Gates the scan with one of the filters, a list of CachedFilter, if any of
+ * them can answer for it.  "function" is username_bloom.gate().  The caller has
  * locked the filters' tables, and holds the cache.
  */
 bool
@@ -384,7 +384,7 @@ gate_scan(const GateScan *scan, List *filters, Oid function)
 
 	foreach (cell, filters)
 	{
-		const IndexDef *def = ((GateFilter *) lfirst(cell))->def;
+		const IndexDef *def = ((CachedFilter *) lfirst(cell))->def;
 		Candidate candidate = {.def = def,
 							   .match = gate_match(scan->index, def->index)};
 		const char *reason;

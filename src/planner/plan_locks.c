@@ -34,21 +34,12 @@
 #include "utils/syscache.h"
 
 #include "lookup/target.h"
+#include "planner/parallel_safety.h"
 #include "planner/plan_locks.h"
 #include "planner/target_literal.h"
-#include "search/parallel_safety.h"
 
 #define NOT_A_LOOKUP (-2)
 #define NO_TARGET_ARGUMENT (-1)
-
-/* What the lookups in one statement need of its plan */
-typedef struct PlanLocks
-{
-	List *tables;  /* OIDs */
-	List *targets; /* OIDs of the tables and indexes that were passed */
-	bool parallel_safe;
-	List *arguments; /* of the call that is being looked at */
-} PlanLocks;
 
 typedef struct Search
 {
@@ -56,8 +47,6 @@ typedef struct Search
 	bool record_default;
 	PlanLocks locks;
 } Search;
-
-static planner_hook_type next_planner;
 
 /* The C functions that read a target's rows or filter under the snapshot */
 static bool
@@ -76,7 +65,8 @@ is_lookup_symbol(const char *symbol)
 }
 
 /*
- * The position of a function's "target" or "targets", or one of the two above
+ * The position of a function's "target" or "targets"; or else NOT_A_LOOKUP or
+ * NO_TARGET_ARGUMENT
  */
 static int
 target_position(Oid function)
@@ -147,7 +137,7 @@ table_of(Oid relid)
 /*
  * Locks and returns the table of a constant target, or the default's for NULL.
  * The parser resolved the constant without a lock.  So its name, if known, is
- * resolved again into *relid until it holds still, as in
+ * resolved again into *relid until the result is the same, as in
  * RangeVarGetRelidExtended.
  */
 static Oid
@@ -305,8 +295,8 @@ find_lookups(Node *node, void *search)
  * Locks the tables of the query's lookups, before it is planned.  A constant
  * whose name has passed to another relation is changed in place.
  */
-static PlanLocks
-lock_lookup_tables(Query *query, const char *source)
+PlanLocks
+plan_locks_take(Query *query, const char *source)
 {
 	/*
 	 * PL/pgSQL evaluates an expression several times faster if its plan has no
@@ -323,8 +313,8 @@ lock_lookup_tables(Query *query, const char *source)
 }
 
 /* Makes a cached plan lock the tables, and depend on them. */
-static void
-add_to_plan(const PlanLocks *locks, PlannedStmt *plan)
+void
+plan_locks_record(const PlanLocks *locks, PlannedStmt *plan)
 {
 	ListCell *cell;
 
@@ -344,26 +334,4 @@ add_to_plan(const PlanLocks *locks, PlannedStmt *plan)
 
 	/* The planner does this for a regclass constant, but not for an array. */
 	plan->relationOids = list_concat(plan->relationOids, locks->targets);
-}
-
-static PlannedStmt *
-plan_statement(Query *query, const char *source, int options,
-			   ParamListInfo params)
-{
-	PlanLocks locks = lock_lookup_tables(query, source);
-	PlannedStmt *plan;
-
-	if (!locks.parallel_safe)
-		options &= ~CURSOR_OPT_PARALLEL_OK;
-	plan = next_planner(query, source, options, params);
-	add_to_plan(&locks, plan);
-	return plan;
-}
-
-/* Installs the planner hook.  It needs no shared memory. */
-void
-plan_locks_init(void)
-{
-	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
-	planner_hook = plan_statement;
 }

@@ -5,6 +5,19 @@
 #ifndef PLAN_LOCKS_H
 #define PLAN_LOCKS_H
 
-extern void plan_locks_init(void);
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+
+/* What the lookups in one statement need of its plan */
+typedef struct PlanLocks
+{
+	List *tables;  /* OIDs */
+	List *targets; /* OIDs of the tables and indexes that were passed */
+	bool parallel_safe;
+	List *arguments; /* of the call that is being looked at */
+} PlanLocks;
+
+extern PlanLocks plan_locks_take(Query *query, const char *source);
+extern void plan_locks_record(const PlanLocks *locks, PlannedStmt *plan);
 
 #endif /* PLAN_LOCKS_H */

@@ -16,6 +16,7 @@
 #include "utils/fmgroids.h"
 #include "utils/varlena.h"
 
+#include "base/compat.h"
 #include "planner/target_literal.h"
 
 /* True at the start of '...', E'...' or $$...$$ */
@@ -44,7 +45,7 @@ literal_string(const Const *constant, const char *source)
 
 	scanner = scanner_init(source + constant->location, &extra, &ScanKeywords,
 						   ScanKeywordTokens);
-	extra.escape_string_warning = false;
+	silence_scanner(&extra);
 
 	(void) core_yylex(&token, &location, scanner);
 	scanner_finish(scanner);

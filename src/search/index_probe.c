@@ -79,7 +79,7 @@ scan_finds(IndexProbe *probe, const Key *key)
 		probe->slot = table_slot_create(probe->table, NULL);
 		probe->scan =
 			index_beginscan(probe->table, probe->index, GetActiveSnapshot(),
-							NULL, column_count, 0);
+							NULL, column_count, 0, SO_NONE);
 	}
 	index_rescan(probe->scan, conditions, column_count, NULL, 0);
 	return index_getnext_slot(probe->scan, ForwardScanDirection, probe->slot);

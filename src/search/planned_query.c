@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
 #include "access/parallel.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -21,11 +22,13 @@
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
 
+#include "base/catalog.h"
 #include "base/compat.h"
-#include "search/parallel_safety.h"
+#include "search/parallel_hazard.h"
 #include "search/planned_query.h"
 
-#define SOURCE_PREFIX "/* username_bloom lookup */ "
+/* The text of the query that ran last, as its plan source holds it */
+static const char *last_source;
 
 /* A plan for one pattern of NULLs in the key, as "IS NULL" replaces "= $n" */
 typedef struct Variant
@@ -143,7 +146,14 @@ set_up_parser(ParseState *parser, void *variant)
 static void
 free_plan(void *plan)
 {
+	last_source = NULL;
 	SPI_freeplan(plan);
+}
+
+static const CachedPlanSource *
+source_of(SPIPlanPtr plan)
+{
+	return linitial(SPI_plan_get_plan_sources(plan));
 }
 
 /* Finds or prepares the plan for this key's pattern of NULLs. */
@@ -173,24 +183,34 @@ plan_for(PlannedQuery *query, const Key *key)
 	variant->def = def;
 	variant->in_referential_action = InNoForceRLSOperation();
 	memcpy(variant->isnull, key->isnull, flags_size);
-	variant->plan = SPI_prepare_params(
-		psprintf(SOURCE_PREFIX "SELECT FROM %s WHERE $1 LIMIT 1",
-				 qualified_relation_name(def->table)),
-		set_up_parser, variant, options);
+	variant->plan =
+		SPI_prepare_params(psprintf("SELECT FROM %s WHERE $1 LIMIT 1",
+									qualified_relation_name(def->table)),
+						   set_up_parser, variant, options);
 	if (variant->plan == NULL || SPI_keepplan(variant->plan) != 0)
 		elog(ERROR, "could not prepare a lookup in index \"%s\"", def->name);
 
 	variant->cleanup = (MemoryContextCallback){free_plan, variant->plan, NULL};
 	MemoryContextRegisterResetCallback(query->context, &variant->cleanup);
 	if (IsParallelWorker())
-		parallel_require_safe(def->table,
-							  ((CachedPlanSource *) linitial(
-								   SPI_plan_get_plan_sources(variant->plan)))
-								  ->query_list);
+		parallel_require_safe(def->table, source_of(variant->plan)->query_list);
 	caller = MemoryContextSwitchTo(query->context);
 	query->variants = lappend(query->variants, variant);
 	MemoryContextSwitchTo(caller);
 	return variant->plan;
+}
+
+/* See agrees_on_equality() in filter/partition_prune.c. */
+static bool
+may_be_pruned_wrongly(const IndexDef *def)
+{
+	for (int i = 0; i < def->layout.column_count; i++)
+	{
+		if (def->key_columns[i].operand_type == BPCHAROID &&
+			!get_collation_isdeterministic(def->key_columns[i].collation))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -202,11 +222,19 @@ planned_query_finds(PlannedQuery *query, const Key *key)
 {
 	const IndexDef *def = query->def;
 	ParamListInfo values;
+	SPIPlanPtr plan;
 	bool found;
+	int settings = 0;
 
 	Assert(ActiveSnapshotSet());
 	Assert(relation_is_locked(def->table, AccessShareLock));
 
+	if (may_be_pruned_wrongly(def))
+	{
+		settings = NewGUCNestLevel();
+		set_config_option("enable_partition_pruning", "off", PGC_USERSET,
+						  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	}
 	SPI_connect();
 	values = makeParamList(def->layout.column_count);
 	for (int i = 0; i < def->layout.column_count; i++)
@@ -214,19 +242,25 @@ planned_query_finds(PlannedQuery *query, const Key *key)
 			(ParamExternData){key->values[i], key->isnull[i], PARAM_FLAG_CONST,
 							  operand_type(&def->key_columns[i])};
 
+	plan = plan_for(query, key);
+	last_source = source_of(plan)->query_string;
+
 	/* Being read-only, it runs under the active snapshot. */
-	if (SPI_execute_plan_with_paramlist(plan_for(query, key), values, true,
-										1) != SPI_OK_SELECT)
+	if (SPI_execute_plan_with_paramlist(plan, values, true, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not run a lookup in index \"%s\"", def->name);
 	found = SPI_processed > 0;
 	SPI_finish();
+	if (settings > 0)
+		AtEOXact_GUC(true, settings);
 	return found;
 }
 
-/* True if a statement's text, which may be NULL, is that of such a query. */
+/*
+ * True if the planner was given this very string by planned_query_finds().  A
+ * user's statement with the same text is at another address.
+ */
 bool
 planned_query_is_source(const char *source)
 {
-	return source != NULL &&
-		   strncmp(source, SOURCE_PREFIX, strlen(SOURCE_PREFIX)) == 0;
+	return source != NULL && source == last_source;
 }

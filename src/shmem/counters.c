@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
 #include "storage/lwlock.h"
@@ -64,6 +65,12 @@ counters_shmem_size(void)
 	return mul_size(setting_max_filters, sizeof(SharedCounts));
 }
 
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	counters_flush();
+}
+
 /* Creates or attaches to the counters.  The caller holds AddinShmemInitLock. */
 void
 counters_shmem_init(void)
@@ -72,8 +79,11 @@ counters_shmem_init(void)
 
 	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	if (private_counts == NULL)
+	{
 		private_counts = MemoryContextAllocZero(
 			TopMemoryContext, setting_max_filters * sizeof(PrivateCounts));
+		RegisterXactCallback(transaction_event, NULL);
+	}
 	shared_counts = ShmemInitStruct("username_bloom counters",
 									counters_shmem_size(), &found);
 	if (found)

@@ -44,14 +44,11 @@ bool
 filter_batch_ask(FilterBatch *batch, bool *lacks)
 {
 	Filter *filter = &batch->filter;
-	FilterSource source = filter->source;
 	BitsId bits = filter_bits_id(filter);
 
-	/* A change to any filter advances the generation. */
 	do
 	{
-		filter_refresh(filter);
-		if (!filter_covers(filter, &source) || filter_bits_id(filter) != bits)
+		if (!filter_still_has(filter, bits))
 			return false;
 		PAUSE_POINT("batch-reads-bits");
 		bloom_lacks_batch(&filter->current, batch->hashes, batch->count, lacks);

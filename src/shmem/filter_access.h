@@ -121,20 +121,31 @@ filter_awaits_trigger_check(const Filter *filter)
 		   !RecoveryInProgress();
 }
 
+/* Refreshes the handle, and returns true if these bits are still in use. */
+static inline bool
+filter_still_has(Filter *filter, BitsId bits)
+{
+	filter_refresh(filter);
+	return filter->current.words != NULL && filter->current.seed == bits &&
+		   (!filter->source.from_replay || RecoveryInProgress());
+}
+
 /*
- * Tests one key, without a lock.  The caller must have taken its snapshot
- * already, so that the filter has the key of every row that the snapshot sees.
+ * Tests one key against bits that the caller has found fit, without a lock.  It
+ * must have taken its snapshot before that, so that they have the key of every
+ * row that the snapshot sees.
  */
 static inline Verdict
-filter_ask(Filter *filter, const FilterSource *source, KeyBytes key)
+filter_ask(Filter *filter, BitsId bits, KeyBytes key)
 {
 	bool lacks;
 
 	Assert(ActiveSnapshotSet());
+
+	/* A change to any filter advances the generation. */
 	do
 	{
-		filter_refresh(filter);
-		if (!filter_covers(filter, source))
+		if (!filter_still_has(filter, bits))
 			return FILTER_NOT_USED;
 		PAUSE_POINT("lookup-reads-bits");
 		lacks = bloom_lacks(&filter->current,
@@ -194,36 +205,20 @@ filter_add(Filter *filter, KeySupplier supply_key, void *arg)
 	return true;
 }
 
-/* Counts lookups that had the same verdict and the same final answer. */
+/* Adds to the filter's counts of lookups. */
 static inline void
-filter_count_lookups(const Filter *filter, int count, Verdict verdict,
-					 bool taken)
+filter_count(const Filter *filter, int lookups, int lacking,
+			 int false_positives)
 {
 	LookupCounts *counts;
 
+	Assert(lacking + false_positives <= lookups);
 	if (filter->slot == NO_SLOT)
 		return;
 	counts = counters_of_lookups(filter->slot);
-	counts->lookups += count;
-	counts->definitely_free += verdict == FILTER_LACKS ? count : 0;
-	counts->false_positives += verdict == FILTER_PASSES && !taken ? count : 0;
-}
-
-/*
- * Counts keys that the gate tested.  It does not learn what the scan finds, so
- * it counts no false positives.
- */
-static inline void
-filter_count_gated(const Filter *filter, int count, int lacking)
-{
-	LookupCounts *counts;
-
-	Assert(lacking >= 0 && lacking <= count);
-	if (filter->slot == NO_SLOT)
-		return;
-	counts = counters_of_lookups(filter->slot);
-	counts->lookups += count;
+	counts->lookups += lookups;
 	counts->definitely_free += lacking;
+	counts->false_positives += false_positives;
 }
 
 /* Returns what filter_prefetch() needs.  It may outlive the handle. */

@@ -28,37 +28,21 @@
 #if defined(__linux__) && defined(MADV_REMOVE)
 
 /*
- * True if the kernel says that the pool is not in huge pages.  Another process
- * could take a huge page that we discarded, and touching its address would then
- * raise SIGBUS.  Before PostgreSQL 17 the server does not tell what came of
- * huge_pages = try.
+ * True if the pool is not in huge pages.  Another process could take a huge
+ * page that we discarded, and touching its address would then raise SIGBUS.
+ *
+ * Before PostgreSQL 17 the server does not tell what came of huge_pages = try.
+ * But Linux refuses MADV_DONTNEED at an address inside a huge page, and on
+ * other shared memory that advice only unmaps the page from this process.
  */
 static bool
 has_ordinary_pages(void)
 {
-	FILE *file = AllocateFile("/proc/self/smaps", "r");
-	uintptr_t pool = (uintptr_t) pool_address(0);
-	const char *field = "KernelPageSize:";
-	bool in_pool = false;
-	long page_kb = 0;
-	char line[MAXPGPATH];
+	uintptr_t page = sysconf(_SC_PAGESIZE);
+	char *odd_page = (char *) TYPEALIGN(2 * page, pool_address(0)) + page;
 
-	if (file == NULL)
-		return false;
-
-	/* Each mapping has a line that starts "START-END", and then its fields. */
-	while (page_kb == 0 && fgets(line, sizeof(line), file) != NULL)
-	{
-		char *rest;
-		uintptr_t start = strtoul(line, &rest, 16);
-
-		if (*rest == '-')
-			in_pool = start <= pool && pool < strtoul(rest + 1, NULL, 16);
-		else if (in_pool && strncmp(line, field, strlen(field)) == 0)
-			page_kb = strtol(line + strlen(field), NULL, 10);
-	}
-	FreeFile(file);
-	return page_kb * 1024 == sysconf(_SC_PAGESIZE);
+	return pool_blocks() * BLOOM_BLOCK_BYTES >= 4 * page &&
+		   madvise(odd_page, page, MADV_DONTNEED) == 0;
 }
 
 /*

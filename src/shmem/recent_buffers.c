@@ -102,7 +102,7 @@ recent_buffers_guess(Relation index, BlockNumber block)
 static inline bool
 suits_recent_read(Buffer buffer)
 {
-	uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state);
+	uint64 state = buffer_state(GetBufferDescriptor(buffer - 1));
 
 	return BUF_STATE_GET_USAGECOUNT(state) == BM_MAX_USAGE_COUNT &&
 		   BUF_STATE_GET_REFCOUNT(state) == 0;

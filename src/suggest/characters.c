@@ -2,11 +2,11 @@
  * characters.c
  *		Trimming and cutting text in the database's encoding, for a reader.
  *
- * What a reader sees as one character is an extended grapheme cluster (Unicode
- * Standard Annex 29).  PostgreSQL lacks the properties that define one; it only
- * knows which code points have no width.  So we cut only before a code point
- * that is sure to start a cluster.  In doubt a cut comes earlier than it had
- * to, and never inside a cluster.
+ * What a reader sees as one character can be many code points, and PostgreSQL
+ * lacks the properties that tell (Unicode Standard Annex 29).  So we cut only
+ * before white space, and between two code points that are known not to join.
+ * One that is not listed here costs a place to cut, and never splits a
+ *character.
  */
 #include "postgres.h"
 
@@ -15,36 +15,12 @@
 
 #include "suggest/characters.h"
 
-#define ZERO_WIDTH_JOINER 0x200D
 #define REPLACEMENT_CHARACTER 0xFFFD
-
-/* What the code points so far mean for the next one */
-typedef struct ClusterState
-{
-	pg_wchar previous;
-	bool after_virama; /* with only marks since */
-	bool in_flag;	   /* after an odd number of regional indicators */
-} ClusterState;
 
 static inline bool
 between(pg_wchar code, pg_wchar first, pg_wchar last)
 {
 	return code >= first && code <= last;
-}
-
-/* Devanagari to Malayalam: nine blocks of 128, all laid out alike */
-static inline bool
-is_indic(pg_wchar code)
-{
-	return between(code, 0x0900, 0x0D7F);
-}
-
-/* True for a sign that joins two consonants into one character */
-static bool
-is_virama(pg_wchar code)
-{
-	return is_indic(code) ? code % 128 == 0x4D
-						  : code == 0x0DCA || code == 0x1039 || code == 0x17D2;
 }
 
 static bool
@@ -56,80 +32,44 @@ is_space(pg_wchar code)
 		   code == 0x3000;
 }
 
-/* True if the code point is surely no mark or modifier of an earlier one. */
+/* Latin to Hebrew, Arabic's letters and vowels, kana and Han, and Hangul */
 static bool
-is_base(pg_wchar code)
+is_in_simple_script(pg_wchar code)
 {
-	/* Ranges in which every mark has no width */
-	static const pg_wchar ranges[][2] = {
-		{0x0020, 0x07FF},	/* Latin, Greek, Cyrillic, Hebrew, Arabic */
-		{0x0D85, 0x0DC6},	/* Sinhala letters */
-		{0x0E01, 0x0E32},	/* Thai, up to the vowel AM */
-		{0x0E34, 0x0EB2},	/* Thai, and Lao up to its AM */
-		{0x0EB4, 0x0F3D},	/* Lao, Tibetan signs */
-		{0x0F40, 0x0F6C},	/* Tibetan letters */
-		{0x1000, 0x102A},	/* Myanmar letters */
-		{0x10A0, 0x115F},	/* Georgian, Hangul leading consonants */
-		{0x1200, 0x16FF},	/* Ethiopic to Runic */
-		{0x1780, 0x17B3},	/* Khmer letters */
-		{0x1D00, 0x200A},	/* more Latin and Greek, spaces */
-		{0x2010, 0x302D},	/* punctuation, symbols */
-		{0x3030, 0xA7FF},	/* kana, Han, Yi */
-		{0xAC00, 0xD7A3},	/* Hangul syllables */
-		{0xE000, 0xFF9D},	/* compatibility forms, up to the voicing marks */
-		{0xFFA0, 0xFFFD},	/* the rest of them */
-		{0x1D400, 0x1D7FF}, /* mathematical letters */
-		{0x1F000, 0x1F3FA}, /* emoji, up to the skin tones */
-		{0x1F400, 0x3FFFF}, /* emoji, more Han */
-	};
+	return between(code, ' ', 0x05FF) || between(code, 0x0620, 0x06D3) ||
+		   between(code, 0x1E00, 0x1FFF) || between(code, 0x3041, 0x9FFF) ||
+		   between(code, 0xAC00, 0xD7A3) || code == REPLACEMENT_CHARACTER;
+}
+
+/* True for a code point that is known not to join the one before it. */
+static bool
+begins_character(pg_wchar code)
+{
 	unsigned char utf8[MAX_MULTIBYTE_CHAR_LEN + 1] = {0};
 
-	if (is_indic(code))
-		return between(code % 128, 0x05, 0x39);
-	if (pg_encoding_dsplen(PG_UTF8, (char *) unicode_to_utf8(code, utf8)) <= 0)
-		return false;
-	for (size_t i = 0; i < lengthof(ranges); i++)
-	{
-		if (between(code, ranges[i][0], ranges[i][1]))
-			return true;
-	}
-	return false;
+	/* The letters of Devanagari to Malayalam, and of Thai and Lao */
+	if (between(code, 0x0900, 0x0D7F))
+		return between(code & 0x7F, 0x05, 0x39);
+	if (between(code, 0x0E00, 0x0EFF))
+		return between(code & 0x7F, 0x01, 0x2E) ||
+			   between(code & 0x7F, 0x40, 0x44);
+	/* Flags and emoji, but for the skin tones */
+	if (between(code, 0x1F1E6, 0x1FAFF))
+		return !between(code, 0x1F3FB, 0x1F3FF);
+	return is_in_simple_script(code) &&
+		   pg_encoding_dsplen(PG_UTF8, (char *) unicode_to_utf8(code, utf8)) >
+			   0;
 }
 
-/* True if the code point may belong with whatever follows it. */
+/* True for a code point that is known not to join the one after it. */
 static bool
-may_join_next(pg_wchar code)
+may_end_character(pg_wchar code)
 {
-	/* The ranges hold signs that are written before a number or a letter. */
-	return code == ZERO_WIDTH_JOINER || between(code, 0x0600, 0x0605) ||
-		   code == 0x06DD || code == 0x070F || between(code, 0x0890, 0x08E2) ||
-		   code == 0x0D4E || between(code, 0x11000, 0x11FFF);
-}
-
-/* True if a Hangul leading consonant is followed by more of its syllable. */
-static bool
-continues_hangul(pg_wchar previous, pg_wchar code)
-{
-	return (between(previous, 0x1100, 0x115F) ||
-			between(previous, 0xA960, 0xA97F)) &&
-		   (between(code, 0x1100, 0x115F) || between(code, 0xAC00, 0xD7A3));
-}
-
-/* True if the next code point surely starts a cluster.  Advances the state. */
-static bool
-starts_cluster(ClusterState *state, pg_wchar code)
-{
-	bool base = is_base(code);
-	bool regional_indicator = between(code, 0x1F1E6, 0x1F1FF);
-	bool joined = may_join_next(state->previous) ||
-				  continues_hangul(state->previous, code) ||
-				  (state->after_virama && between(code, 0x0900, 0x17FF)) ||
-				  (state->in_flag && regional_indicator);
-
-	state->previous = code;
-	state->after_virama = is_virama(code) || (state->after_virama && !base);
-	state->in_flag = regional_indicator && !state->in_flag;
-	return base && !joined;
+	/* A virama makes one character of two consonants. */
+	if (between(code, 0x0900, 0x0D7F))
+		return !between(code & 0x7F, 0x4D, 0x4E);
+	return is_in_simple_script(code) || between(code, 0x0E00, 0x0EFF) ||
+		   between(code, 0x1F300, 0x1FAFF);
 }
 
 /*
@@ -181,7 +121,7 @@ characters_trim(const char *string)
 	TrimmedText text = {.bytes = string,
 						.characters =
 							palloc((end - string + 1) * sizeof(Character))};
-	ClusterState state = {0};
+	pg_wchar previous = 0;
 	int count = 0;
 
 	for (const char *at = string, *next; at < end; at = next)
@@ -196,7 +136,9 @@ characters_trim(const char *string)
 		}
 		text.characters[count++] =
 			(Character){(int) (at - text.bytes), is_space(code),
-						starts_cluster(&state, code)};
+						is_space(code) || (may_end_character(previous) &&
+										   begins_character(code))};
+		previous = code;
 		if (!is_space(code))
 		{
 			text.count = count;
@@ -208,8 +150,8 @@ characters_trim(const char *string)
 }
 
 /*
- * The length in bytes of a prefix that has at most max_bytes, is made of whole
- * clusters and does not end in white space.  It may be 0.
+ * The length in bytes of a prefix that has at most max_bytes, splits no
+ * character and does not end in white space.  It may be 0.
  */
 int
 characters_clip(const TrimmedText *text, int max_bytes)
@@ -218,7 +160,7 @@ characters_clip(const TrimmedText *text, int max_bytes)
 	int count = text->count;
 
 	while (count > 0 && (characters[count].start > max_bytes ||
-						 !characters[count].starts_cluster))
+						 !characters[count].may_cut_before))
 		count--;
 	while (count > 0 && characters[count - 1].is_space)
 		count--;

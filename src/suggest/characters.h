@@ -10,7 +10,7 @@ typedef struct Character
 {
 	int start; /* its offset in bytes */
 	bool is_space;
-	bool starts_cluster; /* the string may be cut before it */
+	bool may_cut_before;
 } Character;
 
 /* A string without leading or trailing white space */

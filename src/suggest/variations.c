@@ -273,7 +273,8 @@ ends_in_separator(const Search *search, int stem)
 
 /*
  * Tries the suffixes of one separator and number of digits, if they belong in
- * this pass.  The last pass has those that keep_numbers_apart puts off.
+ * this pass.  A number right after a digit waits for the last pass, so that
+ * john1990_1 comes before john19901.
  */
 static void
 try_suffixes(Search *search, const char *separator, int digits, bool last_pass)
@@ -286,7 +287,7 @@ try_suffixes(Search *search, const char *separator, int digits, bool last_pass)
 	stem = stem_length(search, separator, digits);
 	if (stem == 0 || (*separator != '\0' && ends_in_separator(search, stem)))
 		return;
-	put_off = search->rules->keep_numbers_apart && *separator == '\0' &&
+	put_off = *separator == '\0' &&
 			  isdigit((unsigned char) search->name.bytes[stem - 1]);
 	if (put_off == last_pass)
 		try_batch(search, stem, separator, digits);

@@ -13,7 +13,6 @@ typedef struct VariationRules
 	List *separators; /* C strings of one character */
 	text *pattern;	  /* a regular expression to match, or NULL */
 	int max_characters;
-	bool keep_numbers_apart; /* john1990_1 comes before john19901 */
 } VariationRules;
 
 extern List *variations_find(const char *name, List *targets,

@@ -17,6 +17,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_am_d.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -25,6 +26,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/backend_cache.h"
+#include "base/catalog.h"
 #include "base/compat.h"
 #include "key/expr_calls.h"
 #include "key/index_compile.h"
@@ -44,8 +46,7 @@ typedef struct RowReader
 	bool needs_check;		 /* user-defined code runs: see checked_key.c */
 	bool has_user_predicate; /* the predicate is among that code */
 
-	bool hashing_may_fail; /* a hash function is among that code */
-	Oid leaf_index;		   /* set if needs_check is */
+	Oid leaf_index; /* set if needs_check is */
 
 	/* Set unless needs_check is */
 	AttrNumber *numbers;
@@ -104,34 +105,20 @@ typedef struct AddedRow
 	uint64 generation;
 } AddedRow;
 
-/*
- * A CacheLoader for a list of handles, one for each trigger with a WHEN clause.
- * Any such trigger may be a filter's; the handles of the others find no slot.
- */
+/* A CacheLoader for a list of handles, one for each of the table's filters */
 static void *
 load_filters(Oid table, Oid unused, List **relations)
 {
-	Relation relation = try_relation_open(table, NoLock);
-	TriggerDesc *triggers = NULL;
 	List *filters = NIL;
+	ListCell *cell;
 
 	*relations = list_make1_oid(table);
-	if (relation == NULL)
-		return NIL;
-	if (relation->rd_tableam == GetHeapamTableAmRoutine())
-		triggers = CopyTriggerDesc(relation->trigdesc);
-	relation_close(relation, NoLock);
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	foreach (cell, relation_row(table).relam == HEAP_TABLE_AM_OID
+					   ? trigger_def_list_roots(table)
+					   : NIL)
 	{
-		Filter *filter;
-
-		if (triggers->triggers[i].tgqual == NULL)
-			continue;
-		filter = palloc(sizeof(Filter));
-		filter_init(filter, (FilterId){MyDatabaseId,
-									   trigger_def_root(
-										   triggers->triggers[i].tgoid, NULL)});
-		filters = lappend(filters, filter);
+		filters = lappend(filters, palloc(sizeof(Filter)));
+		filter_init(llast(filters), (FilterId){MyDatabaseId, lfirst_oid(cell)});
 	}
 	return filters;
 }
@@ -161,11 +148,9 @@ load_reader(Oid table, Oid index, List **relations)
 	reader = palloc0(sizeof(RowReader));
 	reader->def = def;
 	reader->has_user_predicate = !expr_is_built_in((Node *) def->predicate);
-	reader->hashing_may_fail =
-		def->unsupported == NULL && index_def_hashing_may_run_query(def);
 	reader->needs_check = def->unsupported != NULL ||
 						  !index_def_is_built_in(def) ||
-						  reader->hashing_may_fail;
+						  def->hashing_may_run_query;
 	if (reader->needs_check)
 	{
 		reader->leaf_index = index_tree_find_index(table, index);
@@ -264,7 +249,7 @@ compute_checked(const NewRow *row, KeyBytes *bytes, bool *complete)
 		(state->first_role != GetUserId() ||
 		 strcmp(state->first_search_path, namespace_search_path) != 0))
 		state->settings_changed = true;
-	if (!reader->hashing_may_fail &&
+	if (!reader->def->hashing_may_run_query &&
 		(outcome = checked_key_recall(row->writer->checked, row->tuple, bytes,
 									  complete)) != KEY_UNKNOWN)
 		return outcome;

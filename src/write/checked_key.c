@@ -33,7 +33,7 @@ struct CheckedKeyState
 	Oid leaf_index; /* def->index, or its partition on the table */
 	MemoryContext context;
 	KeyEncoder encoder;
-	EntryPosition position;
+	EntryCursor cursor;
 
 	/* Set up at first use, and again after an error; NULL estate until then */
 	EState *estate;
@@ -113,7 +113,7 @@ index_has_entry(Oid index_oid, Key *key, ItemPointer tid)
 
 	sought->t_tid = *tid;
 	scan_key = _bt_mkscankey(index, sought);
-	_bt_freestack(_bt_search(index, NULL, scan_key, &leaf, BT_READ));
+	_bt_search(index, NULL, scan_key, &leaf, BT_READ, false);
 	if (BufferIsValid(leaf))
 	{
 		Page page = BufferGetPage(leaf);
@@ -157,6 +157,23 @@ compute_and_check(CheckedKeyState *state, HeapTuple row, KeyBytes *bytes,
 	return KEY_COMPUTED;
 }
 
+static bool
+has_new_file(Relation relation)
+{
+	return relation->rd_createSubid != InvalidSubTransactionId ||
+		   relation->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
+}
+
+static bool
+table_has_new_file(Oid oid)
+{
+	Relation table = table_open(oid, NoLock);
+	bool is_new = has_new_file(table);
+
+	table_close(table, NoLock);
+	return is_new;
+}
+
 /*
  * Like checked_key_compute(), but runs none of the index's expressions. Returns
  * KEY_UNKNOWN if that is needed.  The key's hash functions must not fail.
@@ -169,11 +186,14 @@ checked_key_recall(CheckedKeyState *state, HeapTuple row, KeyBytes *bytes,
 	KeyOutcome outcome = KEY_UNKNOWN;
 	IndexTuple entry;
 
-	/* A worker reads all of a new index file after this transaction commits. */
-	if (index->rd_createSubid != InvalidSubTransactionId ||
-		index->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
+	/*
+	 * A worker reads all of a new index file after this transaction commits.
+	 * If the table's file is old, as in a REINDEX, a gated scan of another
+	 * index may use the old bits until then.
+	 */
+	if (has_new_file(index) && table_has_new_file(state->table))
 		outcome = KEY_NOT_INDEXED;
-	else if (new_entries_find(index, &row->t_self, &state->position, &entry))
+	else if (new_entries_find(index, &row->t_self, &state->cursor, &entry))
 	{
 		outcome = entry != NULL ? KEY_COMPUTED : KEY_NOT_INDEXED;
 		if (entry != NULL)

@@ -31,11 +31,10 @@ typedef struct NewEntry
 
 static IndexAmRoutine recording_routine;
 
-/* The entries from position "oldest" up to "next", by position modulo their
- * number */
+/* A ring of the entries from position "oldest" up to "next" */
 static NewEntry entries[KEPT_ENTRIES];
-static EntryPosition oldest = 1;
-static EntryPosition next = 1;
+static uint64 oldest = 1;
+static uint64 next = 1;
 
 static bool
 insert_and_record(Relation index, Datum *values, bool *isnull, ItemPointer row,
@@ -57,42 +56,37 @@ insert_and_record(Relation index, Datum *values, bool *isnull, ItemPointer row,
 	return result;
 }
 
-/* Forgets what was recorded, since this index may have had entries that were
- * not. */
+/* Also forgets what was recorded, which lacks this index's entries so far. */
 static void
 start_recording(Relation index)
 {
+	oldest = ++next;
 	if (index->rd_indam->aminsert != btinsert)
 		return;
 	recording_routine = *index->rd_indam;
 	recording_routine.aminsert = insert_and_record;
 	index->rd_indam = &recording_routine;
-	oldest = ++next;
 }
 
 /*
  * Sets *entry to the entry that was just inserted into an open B-tree for this
  * row, or to NULL if none was.  Returns false if that is not known.  The entry
  * lasts until the next insertion.
- *
- * *position starts out as 0, and is kept by the caller from one row of a
- * statement to the next.
  */
 bool
-new_entries_find(Relation index, ItemPointer row, EntryPosition *position,
+new_entries_find(Relation index, ItemPointer row, EntryCursor *cursor,
 				 IndexTuple *entry)
 {
-	bool has_none = *position >= oldest;
+	/* A caller that retries asks about the same row again. */
+	bool is_known = index->rd_indam == &recording_routine &&
+					cursor->position >= oldest &&
+					memcmp(row, &cursor->unknown_row, sizeof(*row)) != 0;
 
 	if (index->rd_indam != &recording_routine)
-	{
 		start_recording(index);
-		*position = next;
-		return false;
-	}
 
 	*entry = NULL;
-	for (EntryPosition at = next - 1; at >= oldest && *entry == NULL; at--)
+	for (uint64 at = next - 1; at >= oldest && *entry == NULL; at--)
 	{
 		const NewEntry *recorded = &entries[at % KEPT_ENTRIES];
 
@@ -100,6 +94,9 @@ new_entries_find(Relation index, ItemPointer row, EntryPosition *position,
 			ItemPointerEquals(&recorded->tuple->t_tid, row))
 			*entry = recorded->tuple;
 	}
-	*position = next;
-	return *entry != NULL || has_none;
+	cursor->position = next;
+	if (*entry != NULL || is_known)
+		return true;
+	cursor->unknown_row = *row;
+	return false;
 }

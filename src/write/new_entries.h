@@ -8,10 +8,15 @@
 #include "access/itup.h"
 #include "utils/relcache.h"
 
-/* A point in this backend's sequence of recorded entries; 0 is before all. */
-typedef uint64 EntryPosition;
+/* What a caller keeps from one row of a statement to the next; zeroed at first
+ */
+typedef struct EntryCursor
+{
+	uint64 position; /* in this backend's sequence of recorded entries */
+	ItemPointerData unknown_row; /* the last one whose entry was not known */
+} EntryCursor;
 
 extern bool new_entries_find(Relation index, ItemPointer row,
-							 EntryPosition *position, IndexTuple *entry);
+							 EntryCursor *cursor, IndexTuple *entry);
 
 #endif /* NEW_ENTRIES_H */

@@ -40,6 +40,7 @@
 typedef struct Tally
 {
 	int64 rows;
+	int64 deleted;				 /* the heap's count after the last statement */
 	SubTransactionId counted_in; /* the last one that changed it */
 
 	/* The last row, since each filter's trigger reports it */
@@ -151,18 +152,28 @@ heap_counts(Oid table)
 }
 
 /*
- * Call after INSERT ... ON CONFLICT has run with the filter's trigger enabled.
- * A row that loses a race is inserted and deleted again, and fires no trigger.
+ * Call after a statement that may have deleted rows has run with the filter's
+ * trigger enabled.  Under ON CONFLICT, a row that loses a race is inserted and
+ * deleted again, and fires no trigger.
  */
 void
-row_counts_allow_for_conflicts(Oid table)
+row_counts_note_deletions(Oid table, bool on_conflict)
 {
 	const PgStat_TableStatus *heap = heap_counts(table);
-	RowCount *count = row_count_of(table);
-	int64 missed = missed_rows(heap, count);
+	RowCount *count;
+	int64 deleted = 0;
 
-	if (missed > 0)
-		add_rows(count, Min(missed, heap->trans->tuples_deleted));
+	for (const PgStat_TableXactStatus *level = heap != NULL ? heap->trans
+															: NULL;
+		 level != NULL; level = level->upper)
+		deleted += level->tuples_deleted;
+	if (deleted == 0)
+		return;
+	count = row_count_of(table);
+	add_rows(count, on_conflict ? Max(0, Min(missed_rows(heap, count),
+											 deleted - count->tally.deleted))
+								: 0);
+	count->tally.deleted = deleted;
 }
 
 /* True if any filter of this database is in shared memory. */

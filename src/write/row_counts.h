@@ -14,7 +14,7 @@ extern void row_counts_init(void);
 
 extern RowCount *row_count_of(Oid table);
 extern void row_count_add(RowCount *count, HeapTuple row);
-extern void row_counts_allow_for_conflicts(Oid table);
+extern void row_counts_note_deletions(Oid table, bool on_conflict);
 extern void row_counts_restart(Oid table, Oid new_filter);
 
 extern void row_counts_note_statement(void);

@@ -20,27 +20,22 @@
 #include "miscadmin.h"
 
 #include "base/backend_cache.h"
+#include "metadata/registration.h"
 #include "metadata/trigger_def.h"
 #include "metadata/trigger_name.h"
 #include "write/add_row.h"
 #include "write/when_clause.h"
 
-/* A CacheLoader for the Trigger; NULL unless it is an intact filter trigger. */
+/* A CacheLoader that returns NULL unless this is an intact filter trigger */
 static void *
 load_own_trigger(Oid table, Oid trigger, List **relations)
 {
-	Relation relation = relation_open(table, NoLock);
-	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	Registration *registration =
+		registration_find(registration_list(table), trigger);
 
-	relation_close(relation, NoLock);
 	*relations = list_make1_oid(table);
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
-	{
-		if (triggers->triggers[i].tgoid == trigger &&
-			trigger_def_is_intact(&triggers->triggers[i]))
-			return &triggers->triggers[i];
-	}
-	return NULL;
+	return registration != NULL && registration->feeds_every_row ? registration
+																 : NULL;
 }
 
 /*
@@ -62,7 +57,7 @@ has_own_clause(Relation table, const Trigger *trigger)
 
 /*
  * Adds the row, and returns false so that no trigger event is queued.  NEW is
- * the outer tuple; see TriggerEnabled() in PostgreSQL's trigger.c.
+ * the outer tuple; see TriggerEnabled() in PostgreSQL's internal.c.
  */
 static Datum
 run_own_clause(ExprState *state, ExprContext *context, bool *isnull)

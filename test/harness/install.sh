@@ -6,14 +6,13 @@
 # install` can write to without touching the original.
 
 # conda-forge's builds name a compiler, a warning and a header that only their
-# build machine has.  Bitcode for the JIT would double the build time.
+# build machine has.
 adapt_pgxs() {
 	local pg_config=$1 compiler
 
 	read -r compiler _ < <("$pg_config" --cc)
 	command -v "$compiler" >/dev/null || compiler=gcc
-	sed -i -E -e "s|^CC = \S+|CC = $compiler|" -e 's/^(with_llvm\s*=).*/\1 no/' \
-		-e 's/ -Wmissing-variable-declarations//' \
+	sed -i -E -e "s|^CC = \S+|CC = $compiler|" -e 's/ -Wmissing-variable-declarations//' \
 		"$(dirname "$("$pg_config" --pgxs)")/../Makefile.global"
 	echo '#include <locale.h>' >"$("$pg_config" --includedir-server)/xlocale.h"
 }
@@ -102,9 +101,11 @@ use_installation() {
 }
 
 # Installs the extension in a copy of PG_CONFIG's installation, and uses that.
+# The scripts of older releases go with it, for tests to create their databases.
 install_private() {
 	require_postgres
 	copy_installation "$PG_CONFIG" "$WORK/pg"
 	use_installation "$WORK/pg"
 	build_extension "$PG_CONFIG" "$WORK/source"
+	cp "$ROOT"/test/fixtures/*/username_bloom--*.sql "$("$PG_CONFIG" --sharedir)/extension"
 }

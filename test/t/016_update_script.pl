@@ -14,6 +14,9 @@ my %RELEASED = (
 	'1.1.0' =>
 	  '2ade437cdc0abee3bb9aead061f5695d3610090769f16260c3fec9206213fbbd');
 
+my %RELEASED_UPDATES = ('1.0.0--1.1.0' =>
+	  'e0e50865bac5d3730d6a58362f2023bede8bc76be20ff85f15af87f78c838456');
+
 my %SETUPS = (
 	'by default' => {},
 	'in another schema' => {
@@ -88,12 +91,13 @@ my $scripts = $node->config_data('--sharedir') . '/extension/username_bloom';
 # Without it, CREATE EXTENSION would itself run the update scripts.
 ok(-f "$scripts--$current.sql", "$current has a full script");
 
-for my $version (sort keys %RELEASED)
-{
-	is(sha256_hex(slurp_file("$scripts--$version.sql")),
-		$RELEASED{$version}, "the script of $version is as it was released");
-	next if $version eq $current;
+my %checksums = (%RELEASED, %RELEASED_UPDATES);
+is(sha256_hex(slurp_file("$scripts--$_.sql")),
+	$checksums{$_}, "the script $_ is as it was released")
+  for sort keys %checksums;
 
+for my $version (grep { $_ ne $current } sort keys %RELEASED)
+{
 	for my $name (sort keys %SETUPS)
 	{
 		is_deeply(

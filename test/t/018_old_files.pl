@@ -1,4 +1,4 @@
-# A dump and a saved copy that release 1.0.0 wrote still open.
+# The dumps and the saved copy that earlier releases wrote still open.
 use strict;
 use warnings;
 
@@ -8,7 +8,11 @@ use Test::More;
 use Time::Piece;
 use UsernameBloom::Node;
 
-my $FIXTURES = 'test/fixtures/1.0.0';
+my $FIXTURES = 'test/fixtures';
+my %KEYS = (
+	users => [ matches => 'lower(t.username) = lower(n)' ],
+	people => [ column => 'login' ],
+	members => [ matches => 't.username = n AND t.active' ]);
 
 my $node = UsernameBloom::Node->new('main');
 $node->init;
@@ -17,30 +21,28 @@ $node->append_conf('postgresql.conf',
 $node->start;
 
 # First, so that the objects get the OIDs that the saved copy names
-$node->sql(slurp_file("$FIXTURES/schema.sql"));
+$node->sql(slurp_file("$FIXTURES/1.1.0/schema.sql"));
+$node->sql(
+	q{SELECT username_bloom.attach('people', capacity => 500, make_default => true)}
+);
 
+# Each release's database has the table "members", and one with the default.
 sub filters_work
 {
-	my ($occasion, @in) = @_;
+	my ($occasion, $default, @in) = @_;
 
-	$node->wait_ready($_, @in) for qw(users members);
+	$node->wait_ready($_, @in) for $default, 'members';
 	is( $node->sql(
-			'SELECT index_name, is_default, target_rate, capacity
+			'SELECT table_name, is_default, target_rate, capacity
 			 FROM username_bloom.filters ORDER BY target_rate', @in),
-		"members_active|f|0.001|300\nusers_lower|t|0.01|500",
+		"members|f|0.001|300\n$default|t|0.01|500",
 		"$occasion: the filters keep their options");
 
 	$node->sql(
-		"INSERT INTO users VALUES ('Newcomer');
+		"INSERT INTO $default VALUES ('Newcomer');
 		 INSERT INTO members VALUES ('newcomer', true)", @in);
-	$node->answers_exactly(
-		'users', "$occasion: an index on an expression is exact",
-		matches => 'lower(t.username) = lower(n)',
-		@in);
-	$node->answers_exactly(
-		'members', "$occasion: a partial, partitioned index is exact",
-		matches => 't.username = n AND t.active',
-		@in);
+	$node->answers_exactly($_, "$occasion: $_ is exact", $KEYS{$_}->@*, @in)
+	  for $default, 'members';
 	return;
 }
 
@@ -48,7 +50,7 @@ sub filters_work
 # puts the stopped node's in bytes 8 to 39, and leaves the rest as it was.
 sub install_saved_copy
 {
-	my $copy = slurp_file("$FIXTURES/saved_copy.bin");
+	my $copy = slurp_file("$FIXTURES/1.1.0/saved_copy.bin");
 	my ($control) = do
 	{
 		local @ENV{qw(LC_ALL TZ)} = qw(C UTC0);
@@ -78,28 +80,21 @@ SKIP:
 
 	$node->stop;
 	install_saved_copy();
-	my $offset = $node->log_end;
 	$node->start;
-	filters_work('the saved copy', gated => 0);
-
-	my ($refusal) =
-	  $node->log_since($offset) =~ /username_bloom\.filters": (.*)/;
-	my $builds =
-	  $node->sql('SELECT array_agg(builds) FROM username_bloom.filters');
-	my $outcome = ($refusal // 'loaded') . ", builds $builds";
-
-	is( $outcome,
-		'its format version is unknown, builds {1,1}',
-		'the saved copy, which does not identify its hash, is rebuilt');
+	filters_work('the saved copy of 1.1.0', 'people');
+	is($node->sql('SELECT array_agg(builds) FROM username_bloom.filters'),
+		'{0,0}', 'the saved copy was loaded');
 }
 
-$node->sql('CREATE DATABASE restored');
-$node->sql(slurp_file("$FIXTURES/dump.sql"), dbname => 'restored');
-filters_work('the dump', dbname => 'restored');
+for ([ '1.0.0', 'earlier', 'users' ], [ '1.1.0', 'later', 'people' ])
+{
+	my ($release, $database, $default) = @{$_};
 
-$node->sql('CREATE DATABASE later');
-$node->sql(slurp_file('test/fixtures/1.1.0/dump.sql'), dbname => 'later');
-$node->wait_ready('people', dbname => 'later');
+	$node->sql("CREATE DATABASE $database");
+	$node->sql(slurp_file("$FIXTURES/$release/dump.sql"), dbname => $database);
+	filters_work("the dump of $release", $default, dbname => $database);
+}
+
 is( $node->sql(
 		q{SELECT username_maybe_taken('user1'), username_maybe_taken('member1');
 		  BEGIN;

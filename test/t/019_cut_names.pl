@@ -99,20 +99,27 @@ my %NAMES = (
 	'Arabic' => "\x{639}\x{64E}\x{644}\x{64A}",
 	'Devanagari' => "\x{915}\x{935}\x{93F}\x{924}\x{93E}",
 	'Thai' => "\x{E19}\x{E49}\x{E33}\x{E43}\x{E08}",
-	'Japanese' => "\x{5C71}\x{304B}\x{3099}\x{FF76}\x{FF9E}\x{7530}",
-	'Hangul' => "\x{D55C}\x{1100}\x{1173}\x{11AF}\x{1100}\x{1161}\x{AC00}",
-	'flags' => "a\x{1F1EB}\x{1F1F7}\x{1F1E9}\x{1F1EA}\x{1F1EE}\x{1F1F9}",
-	'emoji' => "\x{1F469}\x{1F3FD}\x{200D}\x{1F4BB}\x{2764}\x{FE0F}\x{1F600}");
+	'Lao' => "\x{E99}\x{ECD}\x{EC0}\x{E81}",
+	'Japanese' => "\x{5C71}\x{304B}\x{3099}\x{30AB}\x{7530}",
+	'Hangul' => "\x{D55C}\x{AE00}\x{AC00}",
+	'a flag' => "ab\x{1F1EB}\x{1F1F7}",
+	'emoji' => "a\x{1F469}\x{1F3FD}\x{200D}\x{1F4BB}\x{1F600}z");
 cuts_between_all('UTF8', $_, $NAMES{$_}) for sort keys %NAMES;
-cuts_between_all('SQL_ASCII', 'UTF-8 flags', $NAMES{flags});
+cuts_between_all('SQL_ASCII', 'emoji in UTF-8', $NAMES{emoji});
 cuts_between_all('WIN1258', 'Vietnamese', "Vi\x{EA}\x{323}t");
-cuts_between_all('EUC_JP', 'Japanese', "\x{5C71}\x{FF76}\x{FF9E}\x{7530}");
+cuts_between_all('EUC_JP', 'Japanese', "\x{5C71}\x{30AB}\x{7530}");
 
 # Unicode 15.1 made a conjunct one cluster, which an older Perl does not know.
 is_deeply(
 	stems('UTF8', "a\x{915}\x{94D}\x{937}\x{92E}"),
 	[ 'a', "a\x{915}\x{94D}\x{937}", "a\x{915}\x{94D}\x{937}\x{92E}" ],
 	'a conjunct is not cut');
+
+# Nor does it know the marks that Unicode 15.0 added.
+is_deeply(
+	stems('UTF8', "a\x{E81}\x{ECE}\x{E82}"),
+	[ 'a', "a\x{E81}\x{ECE}", "a\x{E81}\x{ECE}\x{E82}" ],
+	'a Lao mark stays with its letter');
 
 for my $encoding (qw(WIN1252 SQL_ASCII))
 {

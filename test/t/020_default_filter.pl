@@ -71,6 +71,87 @@ my @CASES = (
 		}
 	},
 	{
+		name => 'a new table, and then a new name for the schema',
+		answer => $ERROR,
+		sql => sub {
+			'ALTER TABLE site.users RENAME TO users_old;'
+			  . new_table('site.users')
+			  . 'ALTER SCHEMA site RENAME TO app';
+		},
+		needs_hooks => 1
+	},
+	{
+		name => 'a new table, and then a new name for it',
+		answer => $ERROR,
+		sql => sub {
+			'ALTER TABLE site.users RENAME TO users_old;'
+			  . new_table('site.users')
+			  . 'ALTER TABLE site.users RENAME TO accounts';
+		},
+		needs_hooks => 1
+	},
+	{
+		name => 'a name that an earlier transaction gave up',
+		answer => $ERROR,
+		sql => sub {
+			'ALTER TABLE site.users RENAME TO members;'
+			  . new_table('site.staff') . 'BEGIN;
+			ALTER INDEX site.users_username_key RENAME TO members_key;
+			ALTER TABLE site.staff RENAME TO users; COMMIT';
+		}
+	},
+	{
+		name => 'a former name with a prefix',
+		answer => $ERROR,
+		sql => sub {
+			'ALTER TABLE site.users RENAME TO auth_people;
+			ALTER TABLE site.auth_people RENAME TO people;'
+			  . new_table('site.auth_people');
+		},
+		needs_hooks => 1
+	},
+	{
+		name => 'a swap with a materialized view',
+		answer => $ERROR,
+		sql => sub {
+			q{CREATE MATERIALIZED VIEW site.copy AS SELECT 'ada'::text AS username;
+			CREATE UNIQUE INDEX ON site.copy (username); BEGIN;
+			ALTER TABLE site.users RENAME TO users_old;
+			ALTER MATERIALIZED VIEW site.copy RENAME TO users; COMMIT};
+		}
+	},
+	{
+		name => 'two columns, by three renames',
+		answer => $ERROR,
+		sql => sub {
+			q{INSERT INTO site.users VALUES ('x', 'ada');
+			ALTER TABLE site.users RENAME username TO spare;
+			ALTER TABLE site.users RENAME email TO username;
+			ALTER TABLE site.users RENAME spare TO email};
+		},
+		needs_hooks => 1
+	},
+	{
+		name => "a tenant's copy, and a new filter on the original",
+		answer => qr/^t$/,
+		sql => sub {
+			q{INSERT INTO site.users VALUES ('ada');}
+			  . tenant_copy($_[0], qr/\bsite\b/)
+			  . q{SELECT username_bloom.detach('site.users');
+				  SELECT username_bloom.attach('site.users')};
+		}
+	},
+	{
+		name => 'the table as the default, when its only filter is on email',
+		answer => qr/^t$/,
+		sql => sub {
+			q{INSERT INTO site.users VALUES ('ada');
+			SELECT username_bloom.detach('site.users');
+			SELECT username_bloom.attach('site.users_email_key');
+			SELECT username_bloom.attach('site.users', make_default => true)};
+		}
+	},
+	{
 		name => 'SET SCHEMA',
 		answer => $ERROR,
 		sql => sub {
@@ -156,6 +237,29 @@ sub check_case
 }
 
 check_case($_, 'preloaded') for @CASES;
+
+# Following names makes no command wait that would not wait without a filter.
+$node->sql(
+	q{CREATE SCHEMA site; CREATE TABLE site.users (username text UNIQUE);
+	  SELECT username_bloom.attach('site.users')});
+my $builder = $node->session;
+for (
+	[ 'site.users', '', 'ALTER SCHEMA site RENAME TO app' ],
+	[
+		'app.users_old',
+		'ALTER TABLE app.users RENAME TO users_old;',
+		'CREATE TABLE app.users ()'
+	])
+{
+	my ($table, $before, $command) = @{$_};
+
+	$builder->query_safe("$before BEGIN; LOCK $table IN SHARE MODE");
+	is(scalar $node->psql('postgres', "SET lock_timeout = '5s'; $command"),
+		0, "$command does not wait for an index build");
+	$builder->query_safe('COMMIT');
+}
+$builder->quit;
+like(answer_in('postgres'), $ERROR, 'and lookups notice the new table');
 
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
 $node->restart;

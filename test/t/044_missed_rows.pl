@@ -74,6 +74,12 @@ $session->query_safe(
 recovers('users', 'hidden', 'after a row that was rolled back');
 
 $session->query_safe(
+	q{BEGIN; DELETE FROM users WHERE username = 'hidden';
+	  SELECT insert_directly('users', 'beside_upsert');
+	  INSERT INTO users VALUES ('upserted') ON CONFLICT DO NOTHING; COMMIT});
+recovers('users', 'beside_upsert', 'between a DELETE and an upsert');
+
+$session->query_safe(
 	q{BEGIN; SELECT insert_directly('users', 'prepared'); PREPARE TRANSACTION 'p'}
 );
 $node->wait_ready('users');

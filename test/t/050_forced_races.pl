@@ -171,4 +171,34 @@ sub finish_insert
 	$node->answers_exactly('users', 'and the next one has the name');
 }
 
+# A session computes its first row's key again, and here it must then retry.
+$node->sql(
+	q{SELECT username_bloom.detach('users');
+	  CREATE FUNCTION folded(text) RETURNS text LANGUAGE plpgsql IMMUTABLE
+		AS 'BEGIN RETURN lower($1); END';
+	  CREATE TABLE people (username text);
+	  CREATE UNIQUE INDEX people_key ON people (folded(username))});
+$node->attach('people_key', arguments => 'capacity => 100');
+my $writer =
+  pause_statement('writer-sets-bits', q{INSERT INTO people VALUES ('Ada');});
+my $position = $node->sql(
+	q{SELECT substr(chunk, 41, 16) FROM username_bloom.export('people_key') chunk LIMIT 1}
+);
+$writer->release;
+is( $session->query_safe(
+		"SELECT reload OR length(hashes) > 0 FROM username_bloom.changes('people_key', '$position')"
+	),
+	't',
+	'a writer that is overtaken by an export adds its key to the changes');
+
+# A gated scan of another index may use the old bits until it hears of a REINDEX.
+my $BITS =
+  q{SELECT names FROM username_bloom.filters WHERE index_name = 'people_key'::regclass};
+my $names = $node->sql($BITS);
+$session->query_safe(
+	q{BEGIN; REINDEX INDEX people_key; INSERT INTO people VALUES ('Bob'); ROLLBACK}
+);
+is($node->sql($BITS), $names + 1,
+	'a row written after a REINDEX goes into the old bits');
+
 done_testing();

@@ -36,7 +36,7 @@ is( ($messages =~ s/^psql:\S+ //mgr) . "\n",
 	code_blocks($why, 'text'),
 	'the debug message is the one that is shown');
 
-my $sources = join '', map { slurp_file($_) } glob 'src/gate/*.c';
+my $sources = join '', map { slurp_file($_) } glob 'src/{planner,filter}/*.c';
 my @details = map { /`(.*?)`/g } $why =~ /^\| (?!`DETAIL`)(`.*?) \|/mg;
 cmp_ok(scalar @details, '>', 15, 'the page lists reasons');
 is_deeply([ grep { index($sources, $_) < 0 } @details ],

@@ -82,7 +82,7 @@ const COLUMN_KINDS: Record<number, ColumnEncoder | string> = {
 function unknownForm(form: number): OpaqueKeyError {
   return new OpaqueKeyError(
     form === 0
-      ? "the index is on an expression other than lower() or upper() of a column, or has more than 6 columns, or the server is older than 1.1.0"
+      ? "the index is on an expression other than lower() or upper() of a column, or has more than 6 columns"
       : `the index's key has a form (${form}) that needs a newer client`,
   );
 }

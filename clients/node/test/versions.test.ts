@@ -1,9 +1,8 @@
-// The client and the server each work with the other's release 1.0.0.
+// A database that is not yet updated works, and export format 1 stays as it is.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import pg from "pg";
-import { keyEncoder } from "../src/key-form.js";
 import {
   createUsers,
   eventually,
@@ -46,10 +45,6 @@ test("every call works in a database whose extension is still at 1.0.0", async (
   await eventually("the export fails with a reason", () =>
     /is not ready: .*trigger/.test(String(filter.status.error)),
   );
-});
-
-test("the form that a server of 1.0.0 sends for a wider key is opaque", () => {
-  assert.throws(() => keyEncoder(0), /older than 1\.1\.0/);
 });
 
 test("a client of 1.0.0 can read each header, and serves only what it did", async () => {

@@ -1,16 +1,20 @@
 /*
- * trigger.c
- *		The two SQL functions that a filter's trigger calls.
+ * internal.c
+ *		The SQL functions that a filter's trigger and a gated plan call.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "fmgr.h"
 
+#include "base/compat.h"
+#include "planner/gate_call.h"
 #include "write/add_row.h"
 
-PG_FUNCTION_INFO_V1(username_bloom_feed);
-PG_FUNCTION_INFO_V1(username_bloom_registration);
+SQL_FUNCTION(username_bloom_feed);
+SQL_FUNCTION(username_bloom_registration);
+SQL_FUNCTION(username_bloom_gate);
 
 /*
  * username_bloom.feed(): the trigger's WHEN clause, which adds the new row's
@@ -45,4 +49,23 @@ username_bloom_registration(PG_FUNCTION_ARGS)
 				"username_bloom.registration() must be called as a trigger"));
 	PG_RETURN_POINTER(event->tg_newtuple != NULL ? event->tg_newtuple
 												 : event->tg_trigtuple);
+}
+
+/*
+ * username_bloom.gate() answers without a privilege check, so only a plan may
+ * call it.  It is declared to return void, and only our planner hook can make a
+ * call of it that has another type.
+ */
+Datum
+username_bloom_gate(PG_FUNCTION_ARGS)
+{
+	FuncExpr *call = (FuncExpr *) fcinfo->flinfo->fn_expr;
+
+	if (call == NULL || !IsA(call, FuncExpr) || call->funcresulttype == VOIDOID)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("username_bloom.gate() cannot be called from SQL"),
+			errhint(
+				"Set username_bloom.gate_queries to on, and write the query without it."));
+	return gate_call(fcinfo);
 }

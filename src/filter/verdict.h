@@ -1,0 +1,38 @@
+/*
+ * verdict.h
+ *		Whether a filter may be trusted for a key, now, and what it says.
+ */
+#ifndef VERDICT_H
+#define VERDICT_H
+
+#include "filter/partition_list.h"
+
+/* The rows that the caller would read, were it not for the filter */
+typedef struct VerdictScope
+{
+	CachedFilter *cached;
+	PartitionList *partitions; /* NULL unless the index is partitioned */
+	bool has_row_security;	   /* a policy applies to the current user */
+	bool is_audit; /* the caller checks the filter, and skips no rows */
+} VerdictScope;
+
+typedef struct VerdictBatch
+{
+	const VerdictScope *scope;
+	FilterBatch keys;
+	int places[FILTER_BATCH_SIZE]; /* of each key's verdict */
+} VerdictBatch;
+
+extern bool verdict_bits_are_complete(const VerdictScope *scope);
+extern const char *verdict_session_objection(const VerdictScope *scope);
+extern bool verdict_is_available(const VerdictScope *scope);
+
+extern Verdict verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder,
+							   const Key *key);
+
+extern bool verdict_batch_begin(VerdictBatch *batch, const VerdictScope *scope);
+extern void verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder,
+							  const Key *key, int place);
+extern int verdict_batch_finish(VerdictBatch *batch, Verdict *verdicts);
+
+#endif /* VERDICT_H */
