@@ -3,7 +3,7 @@
  *		Reading the catalogs without a lock on the objects that they describe.
  *
  * Rows are returned as lists of HeapTuple, copied to the current memory
- *context.
+ * context.
  */
 #include "postgres.h"
 

@@ -30,7 +30,8 @@
  */
 #define REPLAY_IS_TESTED (PG_VERSION_NUM < 200000)
 
-/* The Makefile hides every symbol but these, as PostgreSQL's does from 16 on.
+/*
+ * The Makefile hides every symbol but these, as PostgreSQL's does from 16 on.
  */
 #if PG_VERSION_NUM < 160000
 #undef PGDLLEXPORT

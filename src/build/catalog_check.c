@@ -4,7 +4,7 @@
  *
  * Each table is checked under RowExclusiveLock (AccessShareLock on a standby).
  * That lock conflicts with any uncommitted change to the table's trigger, even
- *a prepared one.  Trigger DDL after we release it raises the invalidation
+ * a prepared one.  Trigger DDL after we release it raises the invalidation
  * counter, which cancels this build.  So we never need two such locks at once.
  *
  * While a filter only gains partitions, we check only those that have changed.

@@ -3,9 +3,9 @@
  *		What a backend remembers of an index and its filter.
  *
  * Nothing here takes a lock on a relation, checks a privilege or runs an
- *index's function.  The caller holds the locks that keep the index from
- *changing, and discards the CachedFilter when one of its relations is
- *invalidated.
+ * index's function.  The caller holds the locks that keep the index from
+ * changing, and discards the CachedFilter when one of its relations is
+ * invalidated.
  */
 #include "postgres.h"
 

@@ -8,8 +8,8 @@
  * 1. The bits are complete.  They were built from the index that this
  *    transaction sees, and hold each partition that the caller would read.
  * 2. The snapshot sees no row whose key they may lack even so: one that is
- *older than the index, or one of this transaction's that the trigger has not
- *seen.
+ *    older than the index, or one of this transaction's that the trigger has
+ *    not seen.
  * 3. The session has no need of the index itself.
  * 4. After the key was tested, the bits are still those that 1 was true of, and
  *    the snapshot has not become too old.

@@ -20,7 +20,8 @@
 
 SQL_FUNCTION(username_bloom_verify);
 
-/* Counts the visible rows of one table or partition whose key the filter lacks.
+/*
+ * Counts the visible rows of one table or partition whose key the filter lacks.
  */
 static int64
 count_missing(const VerdictScope *scope, KeyEvaluator *evaluator, Oid relid)

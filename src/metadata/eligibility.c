@@ -6,7 +6,8 @@
  * cannot disagree.
  *
  * A table can have more partitions than the lock table has room for.  So each
- *is checked on its own, under a lock that is released before the next is taken.
+ * is checked on its own, under a lock that is released before the next is
+ * taken.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Which indexes compare names without regard to case.
  *
  * This decides whether attach() warns, and whether a table stands for one
- *index. The caller has locked the table.
+ * index.  The caller has locked the table.
  */
 #include "postgres.h"
 

@@ -15,7 +15,8 @@
 #include "planner/parallel_safety.h"
 #include "search/parallel_hazard.h"
 
-/* True if a lookup in the index may call a function that is not parallel safe
+/*
+ * True if a lookup in the index may call a function that is not parallel safe
  */
 static bool
 index_has_hazard(const IndexDef *def, Oid argument_type)

@@ -17,7 +17,8 @@ note_new_filters(Oid database)
 	foreach_entry(entry) entry->relist |= entry_is_of(entry, database);
 }
 
-/* Has the database's next worker read its catalog for filters without an entry.
+/*
+ * Has the database's next worker read its catalog for filters without an entry.
  */
 void
 registry_note_new_filters(Oid database)

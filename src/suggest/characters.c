@@ -6,7 +6,7 @@
  * lacks the properties that tell (Unicode Standard Annex 29).  So we cut only
  * before white space, and between two code points that are known not to join.
  * One that is not listed here costs a place to cut, and never splits a
- *character.
+ * character.
  */
 #include "postgres.h"
 

@@ -8,7 +8,8 @@
 #include "access/itup.h"
 #include "utils/relcache.h"
 
-/* What a caller keeps from one row of a statement to the next; zeroed at first
+/*
+ * What a caller keeps from one row of a statement to the next; zeroed at first
  */
 typedef struct EntryCursor
 {

@@ -8,9 +8,9 @@
  * for the cumulative statistics, and we count each row that the trigger sees.
  *
  * While the heap's count is ahead for a table that has a filter, the
- *transaction uses no filter.  If it is still ahead at commit, the table's
- *filters are invalidated before the rows become visible.  The rows are in the
- *index by then, so the next build finds them.
+ * transaction uses no filter.  If it is still ahead at commit, the table's
+ * filters are invalidated before the rows become visible.  The rows are in the
+ * index by then, so the next build finds them.
  *
  * Both counts leave out aborted subtransactions.  TRUNCATE resets only the
  * heap's, but no filter covers an index file before its transaction commits.
@@ -191,7 +191,8 @@ database_has_filters(void)
 	return has_filters;
 }
 
-/* Lists the triggers of the table's filters, and remembers if there are none.
+/*
+ * Lists the triggers of the table's filters, and remembers if there are none.
  */
 static List *
 filters_of(RowCount *count)
@@ -285,7 +286,8 @@ row_counts_restart(Oid table, Oid new_filter)
 	add_rows(count, missed);
 }
 
-/* Call when a statement starts, as it may see rows that the last one did not.
+/*
+ * Call when a statement starts, as it may see rows that the last one did not.
  */
 void
 row_counts_note_statement(void)
