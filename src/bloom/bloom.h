@@ -12,6 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef __SIZEOF_INT128__
+#error "username_bloom needs a 64-bit machine"
+#endif
+
 /* All the bits of a key lie in one block, which is one cache line. */
 #define BLOOM_BLOCK_BYTES 64
 #define BLOOM_BLOCK_BITS 512

@@ -46,8 +46,8 @@
 #define REPEAT_WINDOW_MS 2000
 
 /* True if a built filter is due to grow, or is below the capacity asked for. */
-bool
-policy_needs_more_memory(const FilterInfo *info)
+static bool
+needs_more_memory(const FilterInfo *info)
 {
 	return info->names >= info->record.grow_at ||
 		   info->record.options.capacity > info->record.capacity;
@@ -105,7 +105,7 @@ policy_build_cause(const FilterInfo *info, FilterOptions options)
 	if (info->record.options.rate != options.rate ||
 		info->record.options.capacity != options.capacity)
 		return BUILD_NEW_OPTIONS;
-	if (policy_needs_more_memory(info) &&
+	if (needs_more_memory(info) &&
 		(can_get_more_memory(info) || info->names >= doubling_point(info)))
 		return BUILD_GROWTH;
 	return BUILD_NOT_DUE;
@@ -234,7 +234,7 @@ policy_demand_at_rest(const FilterInfo *info)
 {
 	FilterOptions options = info->record.options;
 	ScanCounts counts = {.names = info->names};
-	bool wants_more = policy_needs_more_memory(info);
+	bool wants_more = needs_more_memory(info);
 	FilterDemand demand = policy_demand(
 		options, counts,
 		wants_more ? policy_capacity(info, options, BUILD_GROWTH, counts)

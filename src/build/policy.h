@@ -21,7 +21,6 @@ typedef enum BuildCause
 extern BuildCause policy_build_cause(const FilterInfo *info,
 									 FilterOptions options);
 
-extern bool policy_needs_more_memory(const FilterInfo *info);
 extern bool policy_is_memory_limited(const FilterInfo *info);
 extern int64 policy_growth_threshold(const FilterInfo *info);
 extern bool policy_may_hold_dead_names(const FilterInfo *info,

@@ -17,7 +17,6 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
-#include "utils/inval.h"
 #include "utils/rel.h"
 
 #include "base/catalog.h"

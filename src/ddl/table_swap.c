@@ -12,7 +12,6 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
-#include "utils/builtins.h"
 #include "storage/lock.h"
 #include "catalog/pg_inherits.h"
 #include "access/xact.h"
@@ -20,7 +19,6 @@
 #include "utils/lsyscache.h"
 
 #include "base/catalog.h"
-#include "base/run_as_owner.h"
 #include "ddl/table_swap.h"
 #include "metadata/default_filter.h"
 #include "metadata/eligibility.h"

@@ -13,7 +13,6 @@
 #include "catalog/pg_inherits.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/rel.h"
 
 #include "base/backend_cache.h"

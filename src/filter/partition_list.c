@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "storage/lmgr.h"
 #include "utils/syscache.h"
 

@@ -7,12 +7,10 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/settings.h"
 #include "lookup/index_access.h"
 #include "lookup/lookup.h"
 #include "shmem/filter_access.h"

@@ -5,22 +5,18 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
-#include "utils/snapmgr.h"
 
 #include "base/backend_cache.h"
-#include "base/catalog.h"
 #include "base/run_as_owner.h"
 #include "key/index_compile.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
 #include "metadata/former_names.h"
 #include "metadata/index_match.h"
-#include "search/parallel_hazard.h"
 
 /* Finds the default filter and locks its table, retrying if it changes. */
 static void

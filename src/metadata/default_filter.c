@@ -23,7 +23,6 @@
 #include "base/backend_cache.h"
 #include "base/catalog.h"
 #include "base/compat.h"
-#include "base/run_as_owner.h"
 #include "metadata/citus.h"
 #include "metadata/default_filter.h"
 #include "metadata/former_names.h"

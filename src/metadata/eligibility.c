@@ -19,7 +19,6 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "base/catalog.h"
 #include "base/pause_point.h"

@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
@@ -26,7 +25,6 @@
 #include "base/backend_cache.h"
 #include "base/catalog.h"
 #include "base/compat.h"
-#include "base/run_as_owner.h"
 #include "metadata/former_names.h"
 #include "metadata/index_text.h"
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/index.h"
-#include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"

@@ -7,14 +7,11 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_trigger.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "port/pg_crc32c.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "base/catalog.h"

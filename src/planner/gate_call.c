@@ -14,7 +14,6 @@
 
 #include "access/htup_details.h"
 #include "access/parallel.h"
-#include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"

@@ -22,7 +22,6 @@
 
 #include "filter/cached_filter.h"
 #include "key/expr_calls.h"
-#include "planner/gate_call.h"
 #include "planner/gate_match.h"
 #include "planner/gate_scan.h"
 

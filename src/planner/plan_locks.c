@@ -25,7 +25,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/planner.h"
 #include "storage/lmgr.h"
 #include "tcop/pquery.h"
 #include "utils/array.h"

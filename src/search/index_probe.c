@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/visibilitymap.h"

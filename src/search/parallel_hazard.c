@@ -15,15 +15,11 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "base/backend_cache.h"
 #include "base/catalog.h"
-#include "key/arg_cast.h"
-#include "key/index_def.h"
 #include "metadata/citus.h"
 #include "search/parallel_hazard.h"
 

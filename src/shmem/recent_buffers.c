@@ -94,8 +94,8 @@ recent_buffers_guess(Relation index, BlockNumber block)
 
 /*
  * True if ReadRecentBuffer() would treat this buffer as well as ReadBuffer().
- * It pins with PinBuffer_Locked(), which does not raise the usage count,
- * despite the comment at that call; so a page in steady use could be evicted.
+ * Before PostgreSQL 19 it pins with PinBuffer_Locked(), which does not raise
+ * the usage count, so a page in steady use could be evicted.
  * And it takes the header's spinlock, which scales badly on a page that others
  * are pinning.  An outdated answer costs only speed.
  */

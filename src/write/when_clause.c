@@ -14,15 +14,11 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "commands/trigger.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 
 #include "base/backend_cache.h"
 #include "metadata/registration.h"
 #include "metadata/trigger_def.h"
-#include "metadata/trigger_name.h"
 #include "write/add_row.h"
 #include "write/when_clause.h"
 

@@ -43,7 +43,8 @@ for my $libraries ("username_bloom, $OTHERS", "$OTHERS, username_bloom")
 like(
 	$node->sql(
 		q{SET username_bloom.gate_queries = on;
-		  /* username_bloom lookup */ EXPLAIN SELECT FROM users WHERE username = 'ada' LIMIT 1}),
+		  /* username_bloom lookup */ EXPLAIN SELECT FROM users WHERE username = 'ada' LIMIT 1}
+	),
 	qr/username_bloom\.gate/,
 	"no comment makes a user's query pass for a lookup's own");
 

@@ -12,6 +12,9 @@ use UsernameBloom::Pgbench;
 
 plan skip_all => 'pgbouncer is not installed' unless can_run('pgbouncer');
 
+# PgBouncer before 1.21 refuses a client that offers a later protocol.
+local $ENV{PGMAXPROTOCOLVERSION} = '3.0';
+
 my $node = UsernameBloom::Node->launch('main', conf => 'log_statement = none');
 $node->create_users('users', 1000);
 $node->sql(
