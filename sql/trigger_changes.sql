@@ -78,6 +78,15 @@ CALL repair_and_check();
 SELECT table_name FROM username_bloom.filters WHERE is_default;
 DROP TABLE teams;
 
+-- A renamed trigger gets its rows while the extension's schema has another name.
+CALL fresh_users();
+ALTER TRIGGER :trigger ON users RENAME TO mine;
+CALL settle('users');
+ALTER SCHEMA username_bloom RENAME TO regress_elsewhere;
+INSERT INTO users VALUES (0, 'new1');
+ALTER SCHEMA regress_elsewhere RENAME TO username_bloom;
+CALL check_settled();
+
 -- The fix keeps the options.
 CALL fresh_users();
 SELECT username_bloom.attach('users', 0.001, 5000);

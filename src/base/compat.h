@@ -132,6 +132,12 @@ typedef RelFileNode RelFileLocator;
 	table_beginscan(table, snapshot, keys, key)
 #endif
 
+/*
+ * UPDATE ... FOR PORTION OF inserts its leftover rows, and runs their triggers,
+ * between the updated row's index insertion and its WHEN clauses.
+ */
+#define UPDATES_MAY_BE_OVERTAKEN (PG_VERSION_NUM >= 190000)
+
 /* Counts a hit in shared buffers for pg_stat_io, which is new in 16. */
 #if PG_VERSION_NUM >= 180000
 #define count_io_hit() \

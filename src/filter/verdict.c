@@ -18,6 +18,7 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlogrecovery.h"
@@ -106,6 +107,7 @@ static bool
 may_lack_own_row(const VerdictScope *scope)
 {
 	return may_have_begun_in_recovery() || row_counts_show_missed_rows() ||
+		   (UPDATES_MAY_BE_OVERTAKEN && !pgstat_track_counts) ||
 		   (scope->partitions != NULL
 				? scope->partitions->has_earlier_query
 				: cached_filter_has_earlier_query(scope->cached));
@@ -119,7 +121,7 @@ bits_cover_snapshot(const VerdictScope *scope)
 								  : leaf_index_is_too_new(scope->cached->leaf))
 		return false;
 	return !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		   !may_lack_own_row(scope);
+		   scope->is_audit || !may_lack_own_row(scope);
 }
 
 /* Rule 3.  Returns why the index must answer, or NULL. */

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
@@ -170,10 +171,16 @@ trigger_name_has_prefix(const char *trigger_name)
 				   strlen(TRIGGER_NAME_PREFIX)) == 0;
 }
 
-/* True if the trigger calls our function, or is named as a filter's is. */
+/*
+ * True if the trigger or its function is named as a filter's is.  That holds
+ * even while the extension's schema has another name.
+ */
 bool
 trigger_def_may_be_filters(Form_pg_trigger row)
 {
+	const char *function =
+		row->tgisinternal ? NULL : get_func_name(row->tgfoid);
+
 	return trigger_name_has_prefix(NameStr(row->tgname)) ||
-		   (!row->tgisinternal && row->tgfoid == trigger_def_function());
+		   (function != NULL && strcmp(function, TRIGGER_FUNCTION_NAME) == 0);
 }

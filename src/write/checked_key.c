@@ -193,7 +193,9 @@ checked_key_recall(CheckedKeyState *state, HeapTuple row, KeyBytes *bytes,
 	 */
 	if (has_new_file(index) && table_has_new_file(state->table))
 		outcome = KEY_NOT_INDEXED;
-	else if (new_entries_find(index, &row->t_self, &state->cursor, &entry))
+	else if (new_entries_find(index, &row->t_self, &state->cursor, &entry) &&
+			 (entry != NULL || !UPDATES_MAY_BE_OVERTAKEN ||
+			  !(row->t_data->t_infomask & HEAP_UPDATED)))
 	{
 		outcome = entry != NULL ? KEY_COMPUTED : KEY_NOT_INDEXED;
 		if (entry != NULL)

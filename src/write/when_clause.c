@@ -53,7 +53,7 @@ has_own_clause(Relation table, const Trigger *trigger)
 
 /*
  * Adds the row, and returns false so that no trigger event is queued.  NEW is
- * the outer tuple; see TriggerEnabled() in PostgreSQL's internal.c.
+ * the outer tuple; see TriggerEnabled() in PostgreSQL's trigger.c.
  */
 static Datum
 run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
