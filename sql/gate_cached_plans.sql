@@ -31,7 +31,7 @@ BEGIN
     names[2] := 'user1';
     RAISE NOTICE '% of %', ARRAY(SELECT username FROM users WHERE username = ANY (names)), names;
 END $$;
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 
 -- Unlike check_gated(), these change no setting, which would replace the plan.
 -- No index serves the condition that gives the expected rows.

@@ -45,7 +45,7 @@ CALL gated_users('id int, username varchar(150)', '(username)', $$n, 'user' || n
 CREATE INDEX users_like ON users (username varchar_pattern_ops);
 SET username_bloom.gate_queries = on;
 EXPLAIN (COSTS OFF) SELECT 1 FROM users WHERE username = 'free1' AND NOT (id = 5) LIMIT 1;
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 CALL check_gated($$SELECT 1 FROM users WHERE username = 'free1' AND NOT (id = 5) LIMIT 1$$);
 CALL check_gated($$SELECT * FROM users WHERE username IN ('user1', 'free1')$$);
 CALL check_gated($$SELECT * FROM users WHERE username LIKE 'user1'$$);
@@ -80,7 +80,7 @@ CREATE INDEX users_all ON users (username COLLATE "C");
 CALL check_gated($$SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND karma IS NOT NULL AND karma > 0$$);
 SET username_bloom.gate_queries = on;
 SELECT * FROM users WHERE username COLLATE "C" = 'user2' AND 1 / karma IS NOT NULL AND karma > 0;
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 RESET enable_bitmapscan;
 
 -- Several columns.  Every tenth row has no realm.

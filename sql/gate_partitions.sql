@@ -74,7 +74,7 @@ BEGIN
                                              ORDER BY relation::regclass::text COLLATE "C", locktype)
                            FROM pg_locks WHERE pid = pg_backend_pid() AND locktype <> 'virtualxid');
     END LOOP;
-    RESET username_bloom.gate_queries;
+    SET username_bloom.gate_queries = off;
     IF locks[3:4] <> locks[1:2] THEN
         RAISE 'the gate changed the locks from % to %', locks[1:2], locks[3:4];
     END IF;

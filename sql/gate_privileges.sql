@@ -13,7 +13,7 @@ SET SESSION AUTHORIZATION regress_gate_reader;
 CALL check_gated($$SELECT * FROM odd_users WHERE username IN ('user1', 'user2', 'free1')$$);
 SET username_bloom.gate_queries = on;
 CALL refused($$SELECT * FROM users WHERE username = 'free1'$$);
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 RESET SESSION AUTHORIZATION;
 GRANT USAGE ON SCHEMA username_bloom TO PUBLIC;
 

@@ -7,9 +7,9 @@ INSERT INTO users (username) SELECT numbered('user', 2000);
 VACUUM ANALYZE users;
 CALL attach_exact('users');
 
--- It is off until it is asked for, and EXPLAIN shows it in each kind of scan.
+-- It is on by default, and then EXPLAIN shows it in each kind of scan.
 EXPLAIN (COSTS OFF) SELECT * FROM users WHERE username = 'free1';
-SET username_bloom.gate_queries = on;
+RESET username_bloom.gate_queries;
 EXPLAIN (COSTS OFF) SELECT * FROM users WHERE username = 'free1';
 EXPLAIN (COSTS OFF) SELECT username FROM users WHERE username = 'free1';
 SET enable_indexscan = off;
@@ -30,7 +30,7 @@ SELECT pages_read(query, false) > 0 AS ungated_reads, pages_read(query, true) AS
 FROM (VALUES ($$SELECT * FROM users WHERE username = 'free1'$$),
              ($$SELECT FROM users WHERE username = 'free1'$$),
              ($$SELECT * FROM users WHERE username IN ('free1', 'free2')$$)) AS queries (query);
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 
 -- Values
 CALL check_gated($$SELECT * FROM users WHERE username = 'free1'$$);
@@ -106,5 +106,5 @@ CLOSE names;
 CALL refused($$SELECT username_bloom.gate('user1'::text, 'users_username_key'::regclass, 'users_username_key'::regclass)$$);
 CALL refused($$SELECT * FROM username_bloom.gate(VARIADIC ARRAY[1])$$);
 
-RESET username_bloom.gate_queries;
+SET username_bloom.gate_queries = off;
 \i sql/support/end.sql

@@ -36,6 +36,7 @@ ALTER OPERATOR FAMILY sorting USING btree ADD FUNCTION 4 (text, text) btvarstreq
 COMMIT;
 \connect
 SET search_path = regress, public;
+SET username_bloom.gate_queries = off;
 CALL check_settled();
 
 -- Back to the hash function, which is then redefined

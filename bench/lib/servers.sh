@@ -7,13 +7,14 @@ sql() {
 }
 
 # Everything fits in shared buffers, and nothing runs behind a measurement.
+# The gate is off, or else the baselines would use the filter too.
 start_server() {
 	cluster_start "shared_buffers=$((128 + SIZE / 1800))MB" \
 		"username_bloom.max_memory=$((128 * (1 + (SIZE - 1) / 10000000)))MB" \
 		jit=off max_parallel_workers_per_gather=0 max_parallel_maintenance_workers=0 \
 		maintenance_work_mem=1GB work_mem=64MB autovacuum=off bgwriter_lru_maxpages=0 \
 		checkpoint_timeout=1d max_wal_size=16GB client_min_messages=warning \
-		pg_prewarm.autoprewarm=off "$@"
+		pg_prewarm.autoprewarm=off username_bloom.gate_queries=off "$@"
 }
 
 install_functions() {

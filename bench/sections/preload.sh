@@ -13,7 +13,7 @@ preload_turn() {
 share_one_core
 start_server shared_preload_libraries=
 hosts['no library']=$PGHOST
-start_server
+start_server username_bloom.gate_queries=on
 hosts[preloaded]=$PGHOST
 sql 'CREATE EXTENSION username_bloom'
 for host in "${hosts[@]}"; do

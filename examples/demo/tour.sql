@@ -1,23 +1,23 @@
-\set ECHO queries
-
-\echo '\n== Attach a filter to the table\n'
-CREATE EXTENSION username_bloom;
-SELECT username_bloom.attach('users');
-SELECT username_bloom.wait_ready('users', '10 min');
-
--- A typical free name: not one of the false positives, which are counted below.
-\set ECHO none
-SELECT name AS free FROM free_names WHERE username_bloom.might_contain(name) IS FALSE LIMIT 1 \gset
 \set explain 'EXPLAIN (ANALYZE, BUFFERS, COSTS OFF, TIMING OFF, SUMMARY OFF)'
+SELECT name AS free FROM free_names LIMIT 1 \gset
 \set ECHO queries
 
-\echo '== Before: a plain query for a free name reads pages ("Buffers")\n'
+\echo '\n== Before: a plain query for a free name reads pages ("Buffers")\n'
 SELECT count(*) FROM users WHERE username = :'free';
 :explain
 SELECT count(*) FROM users WHERE username = :'free';
 
-\echo '== After: with the gate on, the same index scan reads none\n'
-SET username_bloom.gate_queries = on;
+\echo '== Attach a filter to the table\n'
+CREATE EXTENSION username_bloom;
+SELECT username_bloom.attach('users');
+SELECT username_bloom.wait_ready('users', '10 min');
+
+-- The same name, unless it is one of the false positives, which are counted below.
+\set ECHO none
+SELECT name AS free FROM free_names WHERE username_bloom.might_contain(name) IS FALSE LIMIT 1 \gset
+\set ECHO queries
+
+\echo '== After: the same index scan reads none\n'
 SELECT count(*) FROM users WHERE username = :'free';
 :explain
 SELECT count(*) FROM users WHERE username = :'free';

@@ -9,6 +9,10 @@ CREATE SCHEMA regress;
 GRANT ALL ON SCHEMA regress TO PUBLIC;
 SET search_path = regress, public;
 
+-- Plain SQL is what the tests compare with, so it must not use a filter.  RESET
+-- would turn the gate on.
+SET username_bloom.gate_queries = off;
+
 CREATE FUNCTION numbered(prefix text, count int) RETURNS SETOF text
 LANGUAGE sql IMMUTABLE
 RETURN prefix || generate_series(1, count);

@@ -13,7 +13,7 @@
 #include "base/settings.h"
 
 bool setting_enabled = true;
-bool setting_gate_queries = false;
+bool setting_gate_queries = true;
 int setting_max_memory_kb = 128 * 1024;
 int setting_max_filters = 32;
 bool setting_standby = false;

@@ -66,6 +66,6 @@ username_bloom_gate(PG_FUNCTION_ARGS)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("username_bloom.gate() cannot be called from SQL"),
 			errhint(
-				"Set username_bloom.gate_queries to on, and write the query without it."));
+				"Write the query without it. The planner adds the call where a filter can be used."));
 	return gate_call(fcinfo);
 }

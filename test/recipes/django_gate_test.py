@@ -28,7 +28,6 @@ def setUpModule() -> None:
     call_command("migrate", verbosity=0)
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE auth_user")
-    connection.close()  # The database's setting is for new connections.
 
 
 def filter_count() -> object:
@@ -85,8 +84,6 @@ class DjangoGate(unittest.TestCase):
 
     def test_migrations_act_only_with_the_extension(self) -> None:
         self.assertEqual(value_of("SELECT to_regnamespace('username_bloom') IS NOT NULL"), GATED)
-        setting = value_of("SELECT current_setting('username_bloom.gate_queries', true)")
-        self.assertEqual(setting == "on", GATED)
         call_command("migrate", "accounts", "zero", verbosity=0)
         self.assertEqual(filter_count(), 0)
         call_command("migrate", verbosity=0)

@@ -38,7 +38,8 @@ survives_dump_and_restore() {
 
 	pg_dump --format=custom --file=app.dump
 	dropdb "$PGDATABASE"
-	pg_restore --create --exit-on-error --dbname=postgres app.dump
+	createdb "$PGDATABASE"
+	pg_restore --exit-on-error --dbname="$PGDATABASE" app.dump
 	finds_only_bob
 
 	createdb "$plain"
@@ -105,9 +106,6 @@ rails_life_cycle() {
 
 	SCHEMA_FORMAT=sql quietly rake db:schema:dump db:test:prepare
 	PGDATABASE=$test_database has_filters 2
-	PGDATABASE=$test_database expect f sql \
-		-c "SELECT current_setting('username_bloom.gate_queries', true) IS NOT DISTINCT FROM 'on'"
-	sql -c "ALTER DATABASE $test_database SET username_bloom.gate_queries = on"
 	RAILS_ENV="test" quietly rake db:fixtures:load
 	PGDATABASE=$test_database finds_only_bob
 

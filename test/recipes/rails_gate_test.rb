@@ -13,7 +13,6 @@ CreateUsers.migrate(:up)
 User.insert_all(Array.new(5000) { |n| { username: "User#{n}", email: "user#{n}@example.com" } })
 User.connection.execute('ANALYZE users')
 AttachUsernameBloom.migrate(:up)
-ActiveRecord::Base.establish_connection(DATABASE) # The database's setting is for new connections.
 
 class RailsGate < Minitest::Test
   # Often enough for a prepared statement to reach its generic plan
@@ -52,7 +51,6 @@ class RailsGate < Minitest::Test
 
   def test_migration_acts_only_with_the_extension
     assert_equal GATED, User.connection.extension_enabled?('username_bloom') == true
-    assert_equal GATED, value_of("SELECT current_setting('username_bloom.gate_queries', true)") == 'on'
     AttachUsernameBloom.migrate(:down)
     assert_equal 0, filter_count
     AttachUsernameBloom.migrate(:up)

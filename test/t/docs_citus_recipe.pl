@@ -13,8 +13,7 @@ my ($coordinator, @workers) = launch_citus();
 sub follow
 {
 	my ($title) = @_;
-	return $coordinator->sql(titled_block('docs/scaling.md', $title) =~
-		  s/DATABASE app/DATABASE postgres/r);
+	return $coordinator->sql(titled_block('docs/scaling.md', $title));
 }
 
 sub attach_shards

@@ -15,7 +15,6 @@ my $first = launch_primary(
 	'first', conf => 'restart_after_crash = on
 		log_statement = none
 		jit = off
-		username_bloom.gate_queries = on
 		plan_cache_mode = force_generic_plan
 		wal_keep_size = 1GB
 		hot_standby_feedback = on

@@ -141,6 +141,7 @@ for my $compression (grep { $_ ne 'on' } split /\n/, $compressions)
 	my $ask = q{SELECT username_maybe_taken('leaver'),
 		EXISTS (SELECT FROM users WHERE username = 'leaver')};
 
+	$reader->query_safe('SET username_bloom.gate_queries = off');
 	replay(q{INSERT INTO users VALUES ('leaver')});
 
  # A snapshot on the primary keeps the row, as hot_standby_feedback would later.

@@ -59,7 +59,8 @@ my @USES = (
 	],
 	[
 		'username_suggest(text,integer,regclass,text[],text)',
-		"SELECT count(*), count(username) FROM username_suggest('user1') s
+		"SET username_bloom.gate_queries = off;
+		 SELECT count(*), count(username) FROM username_suggest('user1') s
 		 LEFT JOIN users ON username = s", '5|0'
 	],
 	[

@@ -27,7 +27,8 @@ execFileSync("psql", [
   inExample("schema.sql"),
 ]);
 
-const pool = new pg.Pool();
+// The tests' own queries must not rely on the filter.
+const pool = new pg.Pool({ options: "-c username_bloom.gate_queries=off" });
 pool.on("error", () => {}); // Tests stop the database under it.
 after(() => pool.end());
 

@@ -262,7 +262,8 @@ sub answers_exactly
 		SELECT 'nobody_' || i FROM generate_series(1, 1000) i";
 
 	my ($wrong, $taken, $free, $ruled_out) = split /\|/, $self->sql(
-		"SET username_bloom.gate_queries = off;
+		"BEGIN;
+		 SET LOCAL username_bloom.gate_queries = off;
 		 SELECT count(*) FILTER (WHERE answer IS DISTINCT FROM taken),
 			count(*) FILTER (WHERE taken), count(*) FILTER (WHERE NOT taken),
 			count(*) FILTER (WHERE NOT maybe)
@@ -271,7 +272,8 @@ sub answers_exactly
 				username_maybe_taken(${target}::regclass, n) AS answer,
 				username_bloom.might_contain(${target}::regclass, n) AS maybe
 			OFFSET 0) answers
-		 WHERE n IS NOT NULL", %options);
+		 WHERE n IS NOT NULL;
+		 COMMIT", %options);
 
 	# OFFSET keeps the planner from reading the table only once.
 	my ($gate_agrees, $gated_out) = $self->gated_agrees(

@@ -141,11 +141,11 @@ sub is_exact
 
 	# The subquery of IN has no index condition, so it is not gated.
 	$wrong += $session->query_safe(
-		'SET username_bloom.gate_queries = on; SET enable_seqscan = off; SET jit = off;
+		'SET enable_seqscan = off; SET jit = off;
 		 SELECT count(*) FROM probes
 		 WHERE EXISTS (SELECT FROM users WHERE username = name OFFSET 0)
 			<> (name IN (SELECT username FROM users));
-		 RESET username_bloom.gate_queries; RESET enable_seqscan; RESET jit');
+		 RESET enable_seqscan; RESET jit');
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return ok($wrong == 0 && $taken > 0 && (!$in_use || $ruled_out > 0.9),

@@ -64,6 +64,11 @@ sub sample_has_arrived
 	is($node->status('members', 'is_default, target_rate, capacity', @in),
 		'f|0.001|7000', "$dbname: the options are kept");
 
+	$node->sql("SELECT username_bloom.reset_counters('users')", @in);
+	$node->sql("SELECT FROM users WHERE username = 'nobody'", @in);
+	is($node->status('users', 'lookups', @in),
+		1, "$dbname: a plain query is gated, with no further step");
+
 	$node->sql(
 		"INSERT INTO users VALUES ('newcomer');
 		 SET session_replication_role = replica;

@@ -17,7 +17,8 @@ const PATIENCE = 30_000;
 
 assert.ok(process.env.PGLOG, "run the tests through clients/node/check");
 
-const admin = new pg.Pool();
+// Plain SQL is what the client is compared with, so it must not use the filter.
+const admin = new pg.Pool({ options: "-c username_bloom.gate_queries=off" });
 admin.on("error", () => {}); // Tests restart the server under it.
 after(() => admin.end());
 await admin.query("CREATE EXTENSION IF NOT EXISTS username_bloom");
