@@ -37,11 +37,13 @@ TABLE answers;
 DELETE FROM users WHERE n % 100 = 0;
 TABLE answers;
 
--- The index's statistics count the search, so that it is not reported as unused.
+-- The index's statistics count each search once, and the entry that it finds.
 BEGIN;
-SELECT pg_stat_get_xact_numscans('plain'::regclass) AS before \gset
-SELECT username_maybe_taken('plain', padded(502));
-SELECT pg_stat_get_xact_numscans('plain'::regclass) > :before AS counted;
+SELECT pg_stat_get_xact_numscans('plain'::regclass) AS searches,
+       pg_stat_get_xact_tuples_returned('plain'::regclass) AS entries \gset
+SELECT username_maybe_taken_each('plain', ARRAY[padded(502), padded(503)]);
+SELECT pg_stat_get_xact_numscans('plain'::regclass) - :searches AS searches,
+       pg_stat_get_xact_tuples_returned('plain'::regclass) - :entries AS entries;
 COMMIT;
 
 \i sql/support/end.sql

@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
@@ -237,10 +236,7 @@ descent_go_down(Descent *descents, Relation index, const Key *keys, int count)
 	Assert(ActiveSnapshotSet());
 
 	for (int i = 0; i < count; i++)
-	{
-		pgstat_count_index_scan(index);
 		descents[i] = (Descent){.sought = search_key(index, &keys[i])};
-	}
 	root = _bt_getroot(index, NULL, BT_READ);
 	if (!BufferIsValid(root))
 		return;

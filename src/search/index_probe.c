@@ -14,6 +14,7 @@
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
+#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -95,10 +96,14 @@ descent_finds(IndexProbe *probe, Descent *descent, const Key *key)
 	descent_end(descent);
 
 	/* Only a scan raises "snapshot too old". */
-	if ((visible || result == DESCENT_ABSENT) &&
-		!snapshot_may_be_too_old(GetActiveSnapshot()))
-		return visible;
-	return scan_finds(probe, key);
+	if ((!visible && result != DESCENT_ABSENT) ||
+		snapshot_may_be_too_old(GetActiveSnapshot()))
+		return scan_finds(probe, key);
+
+	/* As a scan would, so that the statistics tell how many found nothing */
+	pgstat_count_index_scan(probe->index);
+	pgstat_count_index_tuples(probe->index, visible ? 1 : 0);
+	return visible;
 }
 
 /*
