@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Plain SQL with the query gate on, against the same with it off
 
-readonly ROUND_TRIPS=8000
+readonly ROUND_TRIPS=8000 IMPORTED=$((SIZE < 1000000 ? SIZE : 1000000))
 
 # gate_race RACE QUERY CALLS NAMES_PER_CALL FREE_PERCENT [MORE_ARGUMENTS]
 gate_race() {
@@ -13,10 +13,7 @@ gate_race() {
 }
 
 import_turn() {
-	local nested_loop=false
-
-	[[ $1 != 'nested loop' ]] || nested_loop=true
-	sample "gate import $import" "$1" "$(sql "SELECT bench.time_import($nested_loop)")"
+	sample "gate import $free_percent" "$1" "$(sql "SELECT bench.time_import('$1', $((IMPORTED * free_percent / 100)))")"
 }
 
 # A change of the setting would have statements planned again, so each turn has
@@ -44,9 +41,11 @@ sql "CALL bench.define_gate_contenders('users')"
 ROUNDS=$((3 * ROUNDS)) gate_race 'gate batch' '= ANY' 40 1000 100
 ROUNDS=$((3 * ROUNDS)) gate_race 'gate free' 'anti join' 1 40000 100
 ROUNDS=$((5 * ROUNDS)) gate_race 'gate taken' 'anti join' 1 5000 0
-for import in 1000 10; do
-	sql "CALL bench.load_import($SIZE, $((SIZE / import)))"
-	interleave $(((ROUNDS + 2) / 3)) import_turn 'default plan' 'nested loop'
+for free_percent in 95 50 0; do
+	sql "CALL bench.load_import($SIZE, $IMPORTED, $free_percent)"
+	contenders=('gate on' 'gate off')
+	((free_percent < 95)) || contenders+=('nested loop')
+	interleave $(((ROUNDS + 1) / 2)) import_turn "${contenders[@]}"
 done
 ROUNDS=$(((ROUNDS + 1) / 2)) gate_race 'gate cold' 'anti join' 1 20000 100 "evict => 'users_key'"
 

@@ -28,44 +28,46 @@ BEGIN
 END $$;
 
 -- Since reset_counters, the gate must have tested exactly this many names, and
--- kept nearly all the free ones from the index.
+-- kept nearly all the free ones from the index.  If none is free, it stops asking.
 CREATE PROCEDURE bench.require_gated(tab regclass, asked bigint, free bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     status username_bloom.filters := bench.status(tab);
 BEGIN
-    IF (status.lookups = asked AND status.definitely_free BETWEEN 0.98 * free AND free) IS NOT TRUE THEN
+    IF (status.lookups BETWEEN CASE free WHEN 0 THEN 1 ELSE asked END AND asked
+        AND status.definitely_free BETWEEN 0.98 * free AND free) IS NOT TRUE THEN
         RAISE 'the gate on % did not test % names, % of them free', tab, asked, free
         USING DETAIL = to_json(status);
     END IF;
 END $$;
 
--- A table of free names to import, with the statistics that autovacuum would give it
-CREATE PROCEDURE bench.load_import(population bigint, count int) LANGUAGE plpgsql AS $$
+-- A table of names to import, with the statistics that autovacuum would give it
+CREATE PROCEDURE bench.load_import(population bigint, count int, free_percent int)
+LANGUAGE plpgsql AS $$
 BEGIN
     DROP TABLE IF EXISTS bench.import;
     CREATE TABLE bench.import AS
-    SELECT unnest(names) AS name FROM bench.draw(population, 0, count, 100, false);
+    SELECT unnest(names) AS name FROM bench.draw(population, 0, count, free_percent, false);
     ANALYZE bench.import;
 END $$;
 
--- Seconds per imported name, with the planner's default settings or a nested loop
-CREATE FUNCTION bench.time_import(nested_loop boolean) RETURNS float8 LANGUAGE plpgsql
-SET username_bloom.gate_queries = on
+-- Seconds per imported name, with the planner's default settings or a gated nested loop
+CREATE FUNCTION bench.time_import(contender text, expected bigint) RETURNS float8 LANGUAGE plpgsql
 SET work_mem = '4MB' SET max_parallel_workers_per_gather = 2 SET jit = on
 AS $$
 DECLARE
-    expected bigint := (SELECT count(*) FROM bench.import);
+    total bigint := (SELECT count(*) FROM bench.import);
     start timestamptz;
     free bigint;
 BEGIN
-    IF nested_loop THEN
+    PERFORM set_config('username_bloom.gate_queries', (contender <> 'gate off')::text, true);
+    IF contender = 'nested loop' THEN
         SET LOCAL enable_hashjoin = off;
         SET LOCAL enable_mergejoin = off;
     END IF;
     start := clock_timestamp();
     EXECUTE 'SELECT count(*) FROM bench.import WHERE NOT EXISTS (SELECT FROM users WHERE username = name)'
     INTO free;
-    ASSERT free = expected, 'a free name was not returned';
-    RETURN bench.seconds_since(start) / expected;
+    ASSERT free = expected, 'the free names were not all returned';
+    RETURN bench.seconds_since(start) / total;
 END $$;

@@ -80,6 +80,22 @@ BEGIN
     EXECUTE query;
 END $$;
 
+-- What EXPLAIN ANALYZE says of filters
+CREATE FUNCTION filter_reports(query text)
+RETURNS TABLE (scan text, asked jsonb, ruled_out jsonb, not_used text) LANGUAGE plpgsql
+SET username_bloom.gate_queries = on AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+    RETURN QUERY
+    SELECT node ->> 'Node Type', report -> 'Keys Asked', report -> 'Keys Ruled Out', report ->> 'Not Used'
+    FROM jsonb_path_query(plan, 'strict $.** ? (exists (@.Plans))') node,
+         jsonb_array_elements(node -> 'Plans') report
+    WHERE report ->> 'Custom Plan Provider' = 'Bloom Filter'
+    ORDER BY 1, 2;
+END $$;
+
 -- The tables are small, so the planner must be kept from reading them whole.
 SET enable_seqscan = off;
 SET enable_hashjoin = off;

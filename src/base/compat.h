@@ -132,6 +132,15 @@ typedef RelFileNode RelFileLocator;
 	table_beginscan(table, snapshot, keys, key)
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#endif
+
+#if PG_VERSION_NUM < 190000
+#define NodeInstrumentation Instrumentation
+#define InstrAllocNode(options, async) InstrAlloc(1, options, async)
+#endif
+
 /*
  * UPDATE ... FOR PORTION OF inserts its leftover rows, and runs their triggers,
  * between the updated row's index insertion and its WHEN clauses.

@@ -151,6 +151,24 @@ verdict_is_available(const VerdictScope *scope)
 	return is_available(scope);
 }
 
+/* Says why a key would get no verdict from the filter, or returns NULL. */
+const char *
+verdict_objection(const VerdictScope *scope)
+{
+	const char *objection = verdict_session_objection(scope);
+
+	if (objection != NULL)
+		return objection;
+	if (!bits_cover_index(scope->cached))
+		return "The filter is not ready; username_bloom.filters has the reason.";
+	if (!verdict_bits_are_complete(scope))
+		return "The filter does not hold a partition yet.";
+	if (!bits_cover_snapshot(scope) ||
+		snapshot_may_be_too_old(GetActiveSnapshot()))
+		return "The filter may lack rows that this transaction sees.";
+	return NULL;
+}
+
 /*
  * Returns FILTER_LACKS only if no row in the scope that the active snapshot
  * sees has the key.  Allocates in the current memory context.

@@ -26,6 +26,7 @@ typedef struct VerdictBatch
 extern bool verdict_bits_are_complete(const VerdictScope *scope);
 extern const char *verdict_session_objection(const VerdictScope *scope);
 extern bool verdict_is_available(const VerdictScope *scope);
+extern const char *verdict_objection(const VerdictScope *scope);
 
 extern Verdict verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder,
 							   const Key *key);

@@ -12,6 +12,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "key/expr_calls.h"
@@ -89,4 +90,43 @@ expr_may_run_query(Node *expression)
 	check_function_callback test = may_run_query;
 
 	return calls_any(expression, (void *) &test);
+}
+
+static bool
+is_not_leakproof(Oid function, void *unused)
+{
+	return !get_func_leakproof(function);
+}
+
+static bool
+has_effect(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Param:
+			return ((Param *) node)->paramkind != PARAM_EXTERN;
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_Const:
+		case T_List:
+		case T_NullTest:
+		case T_OpExpr:
+		case T_RelabelType:
+		case T_ScalarArrayOpExpr:
+		case T_TargetEntry:
+		case T_Var:
+			return check_functions_in_node(node, is_not_leakproof, NULL) ||
+				   expression_tree_walker(node, has_effect, NULL);
+		default:
+			return true;
+	}
+}
+
+/* False if evaluating the expression can raise no error and change nothing */
+bool
+expr_may_have_effect(Node *expression)
+{
+	return has_effect(expression, NULL);
 }

@@ -9,6 +9,7 @@
 
 extern bool expr_is_built_in(Node *expression);
 extern bool expr_may_run_query(Node *expression);
+extern bool expr_may_have_effect(Node *expression);
 extern bool function_may_run_query(Oid function);
 
 #endif /* EXPR_CALLS_H */

@@ -6,164 +6,45 @@
  * time that the scan starts.  We return NULL for a key that the filter lacks,
  * and an array without such keys.  A B-tree reads no page for a NULL key.  In
  * any doubt we return the value as it came.
- *
- * The plan settles only which filter goes with the scan.  Whether that filter
- * may be used is decided here, after the query has taken its snapshot.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/parallel.h"
-#include "catalog/index.h"
-#include "catalog/pg_opfamily.h"
-#include "catalog/pg_type.h"
-#include "storage/lmgr.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/array.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
-#include "base/backend_cache.h"
 #include "base/settings.h"
-#include "filter/verdict.h"
 #include "planner/gate_call.h"
-#include "planner/gate_match.h"
+#include "planner/gate_filter.h"
+
+/*
+ * Asking about a key that exists only costs time.  So after this many of those
+ * in a row, a gate lets the next UNASKED_RUN pass without asking.
+ */
+#define PASSING_RUN 256
+#define UNASKED_RUN 8192
 
 /* What one gate keeps during one execution of its plan */
 typedef struct GateCall
 {
-	/* The rest is valid while these two are current. */
-	uint64 cache_counter;
-	Oid role;
-
+	FmgrInfo *function;
+	GateFilter filter;
 	const IndexDef *def; /* the filter's; NULL if every value passes through */
-	VerdictScope scope;
-	Partition *partition; /* the scanned one, if the scope has partitions */
-	PartitionList partitions;
 	MemoryContext context;
 	KeyEncoder encoder;
 
 	int column; /* the key column that GATE_ARG_VALUE is for */
 	bool is_array;
 	Oid types[INDEX_MAX_KEYS]; /* of the values, or of the array's elements */
+
+	bool prefetches; /* the key is one value, and is cheap to hash */
+	bool is_varlena;
+
+	int passing_run;
+	int unasked_run;	/* how many keys are still to pass without asking */
+	GateReport *report; /* NULL unless EXPLAIN ANALYZE wants one */
 } GateCall;
-
-/*
- * A standby makes a transaction's rows visible before it tells of the REINDEX
- * in that transaction, and only the index's lock covers the gap.  The query
- * would not take this index's lock, so we only test it.
- */
-static bool
-is_locked_by_replay(Oid index)
-{
-	if (!RecoveryInProgress())
-		return false;
-	if (!ConditionalLockRelationOid(index, AccessShareLock))
-		return true;
-	UnlockRelationOid(index, AccessShareLock);
-	return false;
-}
-
-/* True if the active snapshot sees the index's current row in this syscache. */
-static bool
-snapshot_sees_row(int cache, Oid index)
-{
-	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(index));
-	TransactionId writer;
-
-	if (!HeapTupleIsValid(row))
-		return false;
-	writer = HeapTupleHeaderGetXmin(row->t_data);
-	ReleaseSysCache(row);
-	return !XidInMVCCSnapshot(writer, GetActiveSnapshot());
-}
-
-/*
- * An index that was built after our snapshot can lack rows that the snapshot
- * sees: older versions in a HOT chain, and rows that were dead on the primary
- * while a standby still read them.  A build ends by writing the index's row in
- * pg_class or, if it is concurrent, in pg_index.
- */
-static bool
-is_newer_than_snapshot(Oid index)
-{
-	return !snapshot_sees_row(RELOID, index) ||
-		   !snapshot_sees_row(INDEXRELID, index);
-}
-
-static CachedFilter *
-filter_of_index(Oid table, Oid index)
-{
-	ListCell *cell;
-
-	foreach (cell, cached_filters_of(table))
-	{
-		if (((CachedFilter *) lfirst(cell))->def->index == index)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-/*
- * Finds the filter, and checks what holds until the cache changes.  Returns why
- * the filter cannot be used, or NULL.
- */
-static const char *
-find_filter(GateCall *call, Oid filter_index, Oid scanned_index)
-{
-	Oid table = IndexGetRelation(filter_index, true);
-	const GateMatch *match = NULL;
-	Oid physical_index = filter_index;
-	CachedFilter *cached;
-	const char *objection;
-
-	/* The leader has locked a partition's root, but a worker has not. */
-	if (OidIsValid(table) && IsParallelWorker())
-		LockRelationOid(table, AccessShareLock);
-	if (!OidIsValid(table) || !relation_is_locked(table, AccessShareLock) ||
-		(cached = filter_of_index(table, filter_index)) == NULL ||
-		(scanned_index != filter_index &&
-		 (match = gate_match(scanned_index, filter_index)) == NULL))
-		return "The table no longer has the filter.";
-
-	call->def = cached->def;
-	call->scope = (VerdictScope){
-		.cached = cached,
-		.has_row_security =
-			cached->has_row_security &&
-			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED};
-	if ((objection = verdict_session_objection(&call->scope)) != NULL)
-		return objection;
-	if (call->def->hashing_may_run_query)
-		return "The key's hash function is not an immutable C function.";
-
-	/* The rest concerns a scan of another index than the filter's. */
-	if (match == NULL)
-		return NULL;
-
-	if ((match->covers_more || match->table != table) &&
-		pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		return "The filter covers other rows than the scan, and this role has no SELECT on the table.";
-	if (match->table != table)
-	{
-		call->partition = partition_fetch(match->table, filter_index);
-		if (call->partition->leaf == NULL)
-			return "The filter does not cover this partition.";
-		physical_index = call->partition->leaf->index;
-		partition_list_set_one(&call->partitions, &call->partition);
-		call->scope.partitions = &call->partitions;
-	}
-
-	if (physical_index == scanned_index)
-		return NULL;
-	if (is_locked_by_replay(physical_index))
-		return "The filter's index is locked.";
-	if (is_newer_than_snapshot(physical_index))
-		return "The filter's index is newer than the query's snapshot.";
-	return NULL;
-}
 
 /* The position among the call's arguments of a key column's value */
 static inline int
@@ -175,23 +56,34 @@ argument_of(const GateCall *call, int column)
 		   (column < call->column ? column : column - 1);
 }
 
-static void
-describe_arguments(GateCall *call, FunctionCallInfo fcinfo)
+static inline List *
+arguments_of(const GateCall *call)
 {
-	const IndexDef *def = call->def;
+	return castNode(FuncExpr, call->function->fn_expr)->args;
+}
 
-	call->column = PG_NARGS() > GATE_ARG_POSITION
-					   ? PG_GETARG_INT32(GATE_ARG_POSITION) - 1
-					   : 0;
-	Assert(PG_NARGS() == (def->layout.column_count == 1
-							  ? GATE_ARG_POSITION
-							  : GATE_ARG_POSITION + def->layout.column_count));
+static inline Datum
+constant_argument(const GateCall *call, GateArgument argument)
+{
+	return list_nth_node(Const, arguments_of(call), argument)->constvalue;
+}
 
+static void
+describe_arguments(GateCall *call)
+{
+	int column_count = call->def->layout.column_count;
+
+	Assert(list_length(arguments_of(call)) ==
+		   GATE_ARG_POSITION + (column_count == 1 ? 0 : column_count));
+	call->column =
+		column_count > 1
+			? DatumGetInt32(constant_argument(call, GATE_ARG_POSITION)) - 1
+			: 0;
 	call->is_array = false;
-	for (int i = 0; i < def->layout.column_count; i++)
+	for (int i = 0; i < column_count; i++)
 	{
-		Oid operand_type = def->key_columns[i].operand_type;
-		Oid type = get_fn_expr_argtype(fcinfo->flinfo, argument_of(call, i));
+		Oid operand_type = call->def->key_columns[i].operand_type;
+		Oid type = exprType(list_nth(arguments_of(call), argument_of(call, i)));
 
 		if (type != operand_type)
 			type = getBaseType(type);
@@ -203,76 +95,56 @@ describe_arguments(GateCall *call, FunctionCallInfo fcinfo)
 		}
 		call->types[i] = type;
 	}
+	call->prefetches = column_count == 1 && !call->is_array &&
+					   encoding_is_bytewise(&call->def->layout);
+	call->is_varlena = call->def->layout.columns[0].length == -1;
 }
 
 /* Sets up the call, or sets call->def to NULL. */
 static void
-open_call(GateCall *call, FunctionCallInfo fcinfo)
+open_call(GateCall *call)
 {
-	Oid scanned_index = PG_GETARG_OID(GATE_ARG_SCANNED_INDEX);
-	uint64 cache_counter;
-	const char *reason;
+	Oid scanned_index =
+		DatumGetObjectId(constant_argument(call, GATE_ARG_SCANNED_INDEX));
+	const char *objection = gate_filter_open(
+		&call->filter,
+		DatumGetObjectId(constant_argument(call, GATE_ARG_FILTER_INDEX)),
+		scanned_index);
 
-	/* Taking a lock that we already hold does not process invalidations. */
-	AcceptInvalidationMessages();
-	do
+	call->def = NULL;
+	call->prefetches = false;
+	if (objection == NULL)
 	{
-		CHECK_FOR_INTERRUPTS();
-		cache_counter = cache_invalidation_counter;
-		reason = find_filter(call, PG_GETARG_OID(GATE_ARG_FILTER_INDEX),
-							 scanned_index);
-	} while (cache_counter != cache_invalidation_counter);
+		const IndexDef *def = call->filter.scope.cached->def;
 
-	if (reason == NULL)
-	{
 		call->context =
-			cache_renew_context(call->context, fcinfo->flinfo->fn_mcxt);
-		encoding_init(&call->encoder, &call->def->layout, call->context);
-		describe_arguments(call, fcinfo);
+			cache_renew_context(call->context, call->function->fn_mcxt);
+		encoding_init(&call->encoder, &def->layout, call->context);
+		call->def = def;
+		describe_arguments(call);
 
 		/* This can change at any time, so each key checks it again. */
-		if (message_level_is_interesting(DEBUG1) &&
-			!verdict_is_available(&call->scope))
-			reason = "The filter is not ready for this table and transaction.";
+		if (call->report != NULL || message_level_is_interesting(DEBUG1))
+			objection = verdict_objection(&call->filter.scope);
 	}
-	else
-		call->def = NULL;
-	call->cache_counter = cache_counter;
-	call->role = GetUserId();
-
-	if (reason != NULL)
-		ereport(DEBUG1,
-				errmsg("the gate passes every key to index \"%s\"",
-					   get_rel_name(scanned_index)),
-				errdetail("%s", reason));
+	if (objection == NULL)
+		return;
+	if (call->report != NULL)
+		call->report->objection = objection;
+	ereport(DEBUG1,
+			errmsg("the gate passes every key to index \"%s\"",
+				   get_rel_name(scanned_index)),
+			errdetail("%s", objection));
 }
 
-/*
- * Sets one column of the key.  An integer may be compared with a column of
- * another width.  One that is out of range matches no row, so it does no harm
- * that it becomes some other key.
- */
 static inline void
 set_column(const GateCall *call, Key *key, int column, Datum value, bool isnull)
 {
-	const KeyColumn *key_column = &call->def->key_columns[column];
-	Oid type = call->types[column];
-
-	if (unlikely(type != key_column->operand_type) && !isnull &&
-		key_column->family == INTEGER_BTREE_FAM_OID)
-	{
-		int64 number = type == INT2OID	 ? DatumGetInt16(value)
-					   : type == INT4OID ? DatumGetInt32(value)
-										 : DatumGetInt64(value);
-
-		value = key_column->operand_type == INT2OID
-					? Int16GetDatum((int16) number)
-				: key_column->operand_type == INT4OID
-					? Int32GetDatum((int32) number)
-					: Int64GetDatum(number);
-	}
-	key->values[column] = value;
 	key->isnull[column] = isnull;
+	key->values[column] = isnull
+							  ? value
+							  : gate_key_value(&call->def->key_columns[column],
+											   value, call->types[column]);
 }
 
 /* Sets every column of the key but the one that GATE_ARG_VALUE is for. */
@@ -289,17 +161,32 @@ set_other_columns(const GateCall *call, Key *key, FunctionCallInfo fcinfo)
 	}
 }
 
+static inline void
+count_keys(GateCall *call, int keys, int asked, int lacking)
+{
+	if (asked > 0)
+		filter_count(&call->filter.scope.cached->filter, asked, lacking, 0);
+	if (unlikely(call->report != NULL))
+		gate_report_add(call->report, keys, asked, lacking);
+}
+
 /* True if no row that the scan can return has this value. */
-static bool
+static inline bool
 filter_lacks(GateCall *call, Key *key, Datum value)
 {
 	Verdict verdict;
 
 	set_column(call, key, call->column, value, false);
-	verdict = verdict_for_key(&call->scope, &call->encoder, key);
-	if (verdict != FILTER_NOT_USED)
-		filter_count(&call->scope.cached->filter, 1, verdict == FILTER_LACKS,
-					 0);
+	verdict = verdict_for_key(&call->filter.scope, &call->encoder, key);
+	count_keys(call, 1, verdict != FILTER_NOT_USED, verdict == FILTER_LACKS);
+
+	if (verdict != FILTER_PASSES)
+		call->passing_run = 0;
+	else if (++call->passing_run == PASSING_RUN)
+	{
+		call->passing_run = 0;
+		call->unasked_run = UNASKED_RUN;
+	}
 	return verdict == FILTER_LACKS;
 }
 
@@ -316,7 +203,7 @@ keep_possible(GateCall *call, Key *key, const Datum *values, int count,
 	int kept_count = 0;
 	int asked = 0;
 
-	if (verdict_batch_begin(&batch, &call->scope))
+	if (verdict_batch_begin(&batch, &call->filter.scope))
 	{
 		for (int i = 0; i < count; i++)
 		{
@@ -332,7 +219,7 @@ keep_possible(GateCall *call, Key *key, const Datum *values, int count,
 		if (verdicts[i] != FILTER_LACKS)
 			kept[kept_count++] = values[i];
 	}
-	filter_count(&call->scope.cached->filter, asked, count - kept_count, 0);
+	count_keys(call, count, asked, count - kept_count);
 	return kept_count;
 }
 
@@ -366,11 +253,73 @@ remove_lacking(GateCall *call, Key *key, ArrayType *array)
 			keep_possible(call, key, values + first,
 						  Min(FILTER_BATCH_SIZE, count - first), values + kept);
 
-	if (kept == count)
-		return array;
-	return kept == 0 ? NULL
-					 : construct_array(values, kept, ARR_ELEMTYPE(array),
-									   length, by_value, alignment);
+	if (kept < count)
+		array = kept == 0 ? NULL
+						  : construct_array(values, kept, ARR_ELEMTYPE(array),
+											length, by_value, alignment);
+
+	/* A plan may have a gate for each of thousands of partitions. */
+	pfree(values);
+	pfree(nulls);
+	return array;
+}
+
+static GateCall *
+call_of(FmgrInfo *function)
+{
+	if (unlikely(function->fn_extra == NULL))
+	{
+		function->fn_extra =
+			MemoryContextAllocZero(function->fn_mcxt, sizeof(GateCall));
+		((GateCall *) function->fn_extra)->function = function;
+	}
+	return function->fn_extra;
+}
+
+/*
+ * Has a gate fill in a report.  If parallel workers may run the scan and this
+ * process may not, then "open_now" finds the objection that they will have.
+ */
+void
+gate_call_report_to(FmgrInfo *function, GateReport *report, bool open_now)
+{
+	GateCall *call = call_of(function);
+
+	call->report = report;
+	if (open_now && ActiveSnapshotSet())
+	{
+		int hold = cache_hold();
+
+		open_call(call);
+		cache_release(hold);
+	}
+}
+
+/* True if gate_call_prefetch() would now be of use, and may be called. */
+bool
+gate_call_wants_prefetch(const FmgrInfo *function)
+{
+	const GateCall *call = function->fn_extra;
+
+	return call != NULL && call->prefetches && call->unasked_run == 0 &&
+		   gate_filter_is_current(&call->filter);
+}
+
+/* Starts fetching the filter's bits for a value that the gate will soon get. */
+void
+gate_call_prefetch(const FmgrInfo *function, Datum value)
+{
+	GateCall *call = function->fn_extra;
+	FilterHint hint = filter_hint(&call->filter.scope.cached->filter);
+	const char *bytes = DatumGetPointer(value);
+	Key key;
+
+	if (!filter_hint_is_set(&hint) ||
+		(call->is_varlena &&
+		 (VARATT_IS_COMPRESSED(bytes) || VARATT_IS_EXTERNAL(bytes))))
+		return;
+	set_column(call, &key, 0, value, false);
+	filter_prefetch(&hint, encoding_of_key(&call->encoder, &key));
 }
 
 /*
@@ -381,26 +330,32 @@ remove_lacking(GateCall *call, Key *key, ArrayType *array)
 Datum
 gate_call(FunctionCallInfo fcinfo)
 {
-	GateCall *call = fcinfo->flinfo->fn_extra;
 	Datum value = PG_GETARG_DATUM(GATE_ARG_VALUE);
+	GateCall *call;
 	Key key;
 	int hold;
 
 	if (PG_ARGISNULL(GATE_ARG_VALUE))
 		PG_RETURN_NULL();
-	if (PG_NARGS() <= GATE_ARG_SCANNED_INDEX || !settings_gate_is_on() ||
-		!ActiveSnapshotSet())
+	if (PG_NARGS() <= GATE_ARG_SCANNED_INDEX)
 		return value;
 
-	if (call == NULL)
-		call = fcinfo->flinfo->fn_extra =
-			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(GateCall));
-	hold = cache_hold();
-	if (unlikely(call->cache_counter != cache_invalidation_counter ||
-				 call->role != GetUserId()))
-		open_call(call, fcinfo);
+	call = call_of(fcinfo->flinfo);
+	if (call->unasked_run > 0)
+	{
+		call->unasked_run--;
+		count_keys(call, 1, 0, 0);
+		return value;
+	}
+	if (!settings_gate_is_on() || !ActiveSnapshotSet())
+		return value;
 
-	if (call->def != NULL)
+	hold = cache_hold();
+	if (unlikely(!gate_filter_is_current(&call->filter)))
+		open_call(call);
+	if (call->def == NULL)
+		count_keys(call, 1, 0, 0);
+	else
 	{
 		set_other_columns(call, &key, fcinfo);
 		if (call->is_array)

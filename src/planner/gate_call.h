@@ -7,6 +7,8 @@
 
 #include "fmgr.h"
 
+#include "planner/gate_report.h"
+
 /*
  * The arguments of username_bloom.gate().  The call has the type of its first.
  *
@@ -23,6 +25,13 @@ typedef enum GateArgument
 	GATE_ARG_OTHER_VALUES /* of the other columns in order; NULL for IS NULL */
 } GateArgument;
 
+/* The SQL function, which calls gate_call() */
+extern PGDLLEXPORT Datum username_bloom_gate(PG_FUNCTION_ARGS);
+
 extern Datum gate_call(FunctionCallInfo fcinfo);
+extern bool gate_call_wants_prefetch(const FmgrInfo *function);
+extern void gate_call_prefetch(const FmgrInfo *function, Datum value);
+extern void gate_call_report_to(FmgrInfo *function, GateReport *report,
+								bool open_now);
 
 #endif /* GATE_CALL_H */

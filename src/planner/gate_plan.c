@@ -12,6 +12,8 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -71,93 +73,153 @@ load_function(Oid unused1, Oid unused2, List **relations)
 	return function;
 }
 
-/* False for most tables that have no filter, and at little cost. */
-static bool
-may_have_filter(Oid relid, bool *is_partition)
+/*
+ * Returns the OID of username_bloom.gate(), or InvalidOid if no plan may have a
+ * gate.
+ */
+Oid
+gate_plan_function(void)
 {
-	Relation table = table_open(relid, NoLock);
-	const TriggerDesc *triggers = table->trigdesc;
-	bool found = false;
+	Oid function = *(Oid *) cache_fetch(load_function, InvalidOid, InvalidOid);
 
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
-		found |= triggers->triggers[i].tgqual != NULL;
-	*is_partition = table->rd_rel->relispartition;
-	table_close(table, NoLock);
-	return found;
+	function_was_missed |= !OidIsValid(function);
+	return function;
 }
 
 /*
- * A partition can use the filter of a table above it only if the statement
- * names that table, and so has locked it.
+ * Returns a CachedFilter for each filter that is attached to a locked table.
+ * It costs little for most tables that have none.  The caller holds the cache.
  */
-static List *
-root_filters(Walk *walk)
+List *
+gate_plan_filters(Oid relid)
 {
-	ListCell *cell;
+	Relation table = table_open(relid, NoLock);
+	const TriggerDesc *triggers = table->trigdesc;
+	bool has_when_clause = false;
 
-	if (walk->has_root_filters)
-		return walk->root_filters;
-	foreach (cell, walk->statement->rtable)
-	{
-		RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_RELATION &&
-			entry->relkind == RELKIND_PARTITIONED_TABLE)
-			walk->root_filters = list_concat_unique_ptr(
-				walk->root_filters, cached_filters_of(entry->relid));
-	}
-	walk->has_root_filters = true;
-	return walk->root_filters;
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+		has_when_clause |= triggers->triggers[i].tgqual != NULL;
+	table_close(table, NoLock);
+	return has_when_clause ? cached_filters_of(relid) : NIL;
 }
 
-/* The filters that may cover the rows of a scan's table */
+/*
+ * The filters that may cover the rows of a scan's table.  A partition can use
+ * the filter of a table above it only if the statement names that table, and so
+ * has locked it.
+ */
 static List *
 filters_for(Walk *walk, Oid table)
 {
-	bool is_partition;
+	List *own = gate_plan_filters(table);
+	ListCell *cell;
 
-	if (!may_have_filter(table, &is_partition))
-		return NIL;
-	return is_partition
-			   ? list_concat_copy(cached_filters_of(table), root_filters(walk))
-			   : cached_filters_of(table);
+	if (!walk->has_root_filters)
+	{
+		foreach (cell, walk->statement->rtable)
+		{
+			RangeTblEntry *entry = lfirst(cell);
+
+			if (entry->rtekind == RTE_RELATION &&
+				entry->relkind == RELKIND_PARTITIONED_TABLE)
+				walk->root_filters = list_concat_unique_ptr(
+					walk->root_filters, gate_plan_filters(entry->relid));
+		}
+		walk->has_root_filters = true;
+	}
+	return walk->root_filters != NIL && get_rel_relispartition(table)
+			   ? list_concat_copy(own, walk->root_filters)
+			   : own;
 }
 
-/* Visits a scan.  "index_scan" is NULL for a sequential one. */
-static void
-visit_scan(Walk *walk, const Scan *node, const GateScan *index_scan)
+/*
+ * Describes a scan.  "heap_conditions" are those of the bitmap heap scan that
+ * it belongs to, if any.  A sequential scan has no index.
+ */
+static GateScan
+describe_scan(Plan *plan, List *heap_conditions)
 {
-	RangeTblEntry *entry = rt_fetch(node->scanrelid, walk->statement->rtable);
-	const char *reason = NULL;
+	Index varno = ((Scan *) plan)->scanrelid;
+
+	if (IsA(plan, IndexScan))
+	{
+		IndexScan *node = (IndexScan *) plan;
+
+		return (GateScan){varno, node->indexid, &node->indexqual,
+						  &node->indexqualorig, plan->qual};
+	}
+	if (IsA(plan, IndexOnlyScan))
+	{
+		IndexOnlyScan *node = (IndexOnlyScan *) plan;
+
+		return (GateScan){varno, node->indexid, &node->indexqual, NULL, NIL};
+	}
+	if (IsA(plan, BitmapIndexScan))
+	{
+		BitmapIndexScan *node = (BitmapIndexScan *) plan;
+
+		return (GateScan){varno, node->indexid, &node->indexqual,
+						  &node->indexqualorig, heap_conditions};
+	}
+	return (GateScan){varno, InvalidOid, NULL, NULL, plan->qual};
+}
+
+/* Returns why no filter at all can gate the scan, or NULL. */
+static const char *
+check_scan(const Plan *plan, const RangeTblEntry *entry)
+{
+	if (IsA(plan, SeqScan))
+		return "The planner chose a sequential scan.";
+	if (entry->rellockmode != AccessShareLock)
+		return "The statement locks or changes the rows that it finds.";
+	if (plan->parallel_aware)
+		return "The processes of a parallel scan must agree on its keys.";
+	if (!OidIsValid(gate_plan_function()))
+		return "The extension is older than version 1.1.0, or PUBLIC may not execute username_bloom.gate().";
+	return NULL;
+}
+
+/* True if the expression calls the function. */
+static bool
+calls_function(Node *node, void *function)
+{
+	if (node == NULL)
+		return false;
+	return (IsA(node, FuncExpr) &&
+			((FuncExpr *) node)->funcid == *(Oid *) function) ||
+		   expression_tree_walker(node, calls_function, function);
+}
+
+static void
+visit_scan(Walk *walk, Plan *plan, List *heap_conditions)
+{
+	GateScan scan = describe_scan(plan, heap_conditions);
+	RangeTblEntry *entry = rt_fetch(scan.varno, walk->statement->rtable);
+	const char *objection;
 	List *filters;
 	Oid function;
+	Gate gate;
 
-	if (index_scan == NULL && !message_level_is_interesting(DEBUG1))
+	if ((IsA(plan, SeqScan) && !message_level_is_interesting(DEBUG1)) ||
+		(filters = filters_for(walk, entry->relid)) == NIL)
 		return;
-	if ((filters = filters_for(walk, entry->relid)) == NIL)
-		return;
-	function = *(Oid *) cache_fetch(load_function, InvalidOid, InvalidOid);
-
-	if (index_scan == NULL)
-		reason = "The planner chose a sequential scan.";
-	else if (entry->rellockmode != AccessShareLock)
-		reason = "The statement locks or changes the rows that it finds.";
-	else if (node->plan.parallel_aware)
-		reason = "The processes of a parallel scan must agree on its keys.";
-	else if (!OidIsValid(function))
+	if ((objection = check_scan(plan, entry)) != NULL)
 	{
-		reason =
-			"The extension is older than version 1.1.0, or PUBLIC may not execute username_bloom.gate().";
-		function_was_missed = true;
-	}
-	else if (gate_scan(index_scan, filters, function))
-		walk->function = function;
-
-	if (reason != NULL)
 		ereport(DEBUG1,
 				errmsg("a scan of table \"%s\" is not gated",
 					   get_rel_name(entry->relid)),
-				errdetail("%s", reason));
+				errdetail("%s", objection));
+		return;
+	}
+
+	/* Another planner hook may return a plan that we have seen before. */
+	function = gate_plan_function();
+	if (!calls_function((Node *) *scan.conditions, &function) &&
+		gate_scan_choose(&scan, filters, DEBUG1, &gate))
+	{
+		gate_scan_add(&scan, &gate, function);
+		walk->function = function;
+	}
 }
 
 static void visit_plan(Walk *walk, Plan *plan, List *heap_conditions);
@@ -171,10 +233,7 @@ visit_plans(Walk *walk, List *plans, List *heap_conditions)
 		visit_plan(walk, lfirst(cell), heap_conditions);
 }
 
-/*
- * Visits a plan tree.  "heap_conditions" are those of the bitmap heap scan that
- * it belongs to, if any.
- */
+/* Visits a plan tree.  "heap_conditions" are as for describe_scan(). */
 static void
 visit_plan(Walk *walk, Plan *plan, List *heap_conditions)
 {
@@ -185,37 +244,11 @@ visit_plan(Walk *walk, Plan *plan, List *heap_conditions)
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
-			visit_scan(walk, (Scan *) plan, NULL);
-			break;
 		case T_IndexScan:
-		{
-			IndexScan *node = (IndexScan *) plan;
-
-			visit_scan(walk, &node->scan,
-					   &(GateScan){node->scan.scanrelid, node->indexid,
-								   &node->indexqual, &node->indexqualorig,
-								   plan->qual});
-			break;
-		}
 		case T_IndexOnlyScan:
-		{
-			IndexOnlyScan *node = (IndexOnlyScan *) plan;
-
-			visit_scan(walk, &node->scan,
-					   &(GateScan){node->scan.scanrelid, node->indexid,
-								   &node->indexqual, NULL, NIL});
-			break;
-		}
 		case T_BitmapIndexScan:
-		{
-			BitmapIndexScan *node = (BitmapIndexScan *) plan;
-
-			visit_scan(walk, &node->scan,
-					   &(GateScan){node->scan.scanrelid, node->indexid,
-								   &node->indexqual, &node->indexqualorig,
-								   heap_conditions});
+			visit_scan(walk, plan, heap_conditions);
 			break;
-		}
 		case T_BitmapHeapScan:
 			visit_plan(walk, outerPlan(plan), plan->qual);
 			break;
@@ -270,6 +303,64 @@ gate_plan(PlannedStmt *statement)
 	cache_release(hold);
 	if (OidIsValid(walk.function))
 		depend_on_function(statement, walk.function);
+}
+
+/* True if the scan searches by, or tests, a column of the filter's key. */
+static bool
+concerns_key(const GateScan *scan, Oid table, const IndexDef *def)
+{
+	List *conditions = scan->row_conditions;
+	const GateMatch *match;
+	ListCell *cell;
+
+	if (OidIsValid(scan->index) && *scan->conditions != NIL &&
+		(match = gate_match(scan->index, def->index)) != NULL &&
+		match->mismatch == NULL)
+		return true;
+	if (scan->originals != NULL)
+		conditions = list_concat_copy(conditions, *scan->originals);
+	foreach (cell,
+			 pull_var_clause((Node *) conditions, PVC_RECURSE_PLACEHOLDERS))
+	{
+		const Var *column = lfirst(cell);
+
+		if (column->varno == (int) scan->varno && column->varattno > 0 &&
+			index_def_reads_column(def,
+								   get_attname(table, column->varattno, false)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Says why a scan in a finished plan has no gate.  Returns NULL if it does not
+ * concern the key of any filter.
+ */
+const char *
+gate_plan_objection(PlannedStmt *statement, Plan *plan)
+{
+	Walk walk = {.statement = statement};
+	GateScan scan = describe_scan(plan, NIL);
+	RangeTblEntry *entry = rt_fetch(scan.varno, statement->rtable);
+	const char *objection = NULL;
+	List *concerned = NIL;
+	int hold = cache_hold();
+	ListCell *cell;
+	Gate gate;
+
+	foreach (cell, filters_for(&walk, entry->relid))
+	{
+		if (concerns_key(&scan, entry->relid,
+						 ((CachedFilter *) lfirst(cell))->def))
+			concerned = lappend(concerned, lfirst(cell));
+	}
+	if (concerned != NIL && (objection = check_scan(plan, entry)) == NULL &&
+		!gate_scan_choose(&scan, concerned, DEBUG5, &gate))
+		objection = gate.objection;
+	if (objection != NULL)
+		objection = pstrdup(objection);
+	cache_release(hold);
+	return objection;
 }
 
 /* Registers an invalidation callback.  Call once, when the library loads. */

@@ -22,25 +22,7 @@
 
 #include "filter/cached_filter.h"
 #include "key/expr_calls.h"
-#include "planner/gate_match.h"
 #include "planner/gate_scan.h"
-
-/* The condition that gives one of the filter's key columns its value */
-typedef struct Binding
-{
-	int place;	 /* in GateScan.conditions */
-	Expr *value; /* NULL for IS NULL */
-	bool is_array;
-} Binding;
-
-/* A way to gate a scan */
-typedef struct Candidate
-{
-	const IndexDef *def; /* of the filter's index */
-	const GateMatch *match;
-	Binding bindings[INDEX_MAX_KEYS];
-	int gated_column; /* the one whose value the gate replaces */
-} Candidate;
 
 /* True if the left side of an index condition is one of these index columns */
 static bool
@@ -92,7 +74,7 @@ binds(Node *condition, const KeyColumn *column, const Bitmapset *scanned)
 
 /* Finds a condition for a key column, one without an array if it can. */
 static bool
-bind_column(const GateScan *scan, Candidate *candidate, int column)
+bind_column(const GateScan *scan, Gate *gate, int column)
 {
 	bool found = false;
 	ListCell *cell;
@@ -103,10 +85,10 @@ bind_column(const GateScan *scan, Candidate *candidate, int column)
 		bool is_array = IsA(condition, ScalarArrayOpExpr);
 
 		if ((found && is_array) ||
-			!binds(condition, &candidate->def->key_columns[column],
-				   candidate->match->scanned_columns[column]))
+			!binds(condition, &gate->def->key_columns[column],
+				   gate->match->scanned_columns[column]))
 			continue;
-		candidate->bindings[column] = (Binding){
+		gate->bindings[column] = (Binding){
 			foreach_current_index(cell),
 			IsA(condition, NullTest) ? NULL : lsecond(*operands_of(condition)),
 			is_array};
@@ -160,20 +142,20 @@ keeps_order_of_effects(const GateScan *scan, int place)
  * the others' values.  Returns why there is no such column, or NULL.
  */
 static const char *
-choose_gated_column(const GateScan *scan, Candidate *candidate)
+choose_gated_column(const GateScan *scan, Gate *gate)
 {
-	const Binding *bindings = candidate->bindings;
+	const Binding *bindings = gate->bindings;
 	int last = -1;
 	int forced = -1;
 	int forced_count = 0;
 
-	for (int i = 0; i < candidate->def->layout.column_count; i++)
+	for (int i = 0; i < gate->def->layout.column_count; i++)
 	{
 		if (bindings[i].value == NULL)
 			continue;
 		if (last < 0 || bindings[i].place > bindings[last].place)
 			last = i;
-		if (candidate->def->layout.column_count > 1 &&
+		if (gate->def->layout.column_count > 1 &&
 			(bindings[i].is_array ||
 			 !may_be_repeated((Node *) bindings[i].value)))
 		{
@@ -183,44 +165,12 @@ choose_gated_column(const GateScan *scan, Candidate *candidate)
 	}
 	if (last < 0)
 		return "Every key column is compared by IS NULL.";
-	candidate->gated_column = forced_count > 0 ? forced : last;
+	gate->gated_column = forced_count > 0 ? forced : last;
 	if (forced_count > 1 ||
-		(candidate->gated_column != last &&
+		(gate->gated_column != last &&
 		 !keeps_order_of_effects(scan, bindings[forced].place)))
 		return "More than one key column is compared with an array, a subquery, or a function that is user-defined or not immutable.";
 	return NULL;
-}
-
-static bool
-is_not_leakproof(Oid function, void *unused)
-{
-	return !get_func_leakproof(function);
-}
-
-/* False if evaluating the expression can raise no error and change nothing */
-static bool
-may_have_effect(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	switch (nodeTag(node))
-	{
-		case T_Param:
-			return ((Param *) node)->paramkind != PARAM_EXTERN;
-		case T_BoolExpr:
-		case T_BooleanTest:
-		case T_Const:
-		case T_List:
-		case T_NullTest:
-		case T_OpExpr:
-		case T_RelabelType:
-		case T_ScalarArrayOpExpr:
-		case T_Var:
-			return check_functions_in_node(node, is_not_leakproof, NULL) ||
-				   expression_tree_walker(node, may_have_effect, NULL);
-		default:
-			return true;
-	}
 }
 
 /* A built-in index predicate, as the planner would have it for this scan */
@@ -254,26 +204,26 @@ implies_predicate(const GateScan *scan, const GateMatch *match)
 		known = predicate_conditions(scan, match->scanned_predicate);
 	if (scan->originals != NULL)
 		known = list_concat(known, *scan->originals);
-	if (!may_have_effect((Node *) scan->row_conditions, NULL))
+	if (!expr_may_have_effect((Node *) scan->row_conditions))
 		known = list_concat(known, scan->row_conditions);
 	return predicate_implied_by(
 		predicate_conditions(scan, match->filter_predicate), known, false);
 }
 
-/* Completes the candidate.  Returns why it cannot gate the scan, or NULL. */
+/* Completes the gate.  Returns why it cannot gate the scan, or NULL. */
 static const char *
-check_candidate(const GateScan *scan, Candidate *candidate)
+check_gate(const GateScan *scan, Gate *gate)
 {
-	if (candidate->match->mismatch != NULL)
-		return candidate->match->mismatch;
-	for (int i = 0; i < candidate->def->layout.column_count; i++)
+	if (gate->match->mismatch != NULL)
+		return gate->match->mismatch;
+	for (int i = 0; i < gate->def->layout.column_count; i++)
 	{
-		if (!bind_column(scan, candidate, i))
+		if (!bind_column(scan, gate, i))
 			return "The index condition does not compare every key column of the filter for equality with a value of its own type.";
 	}
-	if (!implies_predicate(scan, candidate->match))
+	if (!implies_predicate(scan, gate->match))
 		return "The scan is not known to imply the predicate of the filter's index.";
-	return choose_gated_column(scan, candidate);
+	return choose_gated_column(scan, gate);
 }
 
 static Const *
@@ -285,9 +235,9 @@ make_regclass(Oid relation)
 
 /* The gate's arguments after GATE_ARG_VALUE */
 static List *
-gate_arguments(const GateScan *scan, const Candidate *candidate)
+gate_arguments(const GateScan *scan, const Gate *gate)
 {
-	const IndexDef *def = candidate->def;
+	const IndexDef *def = gate->def;
 	List *arguments =
 		list_make2(make_regclass(def->index), make_regclass(scan->index));
 
@@ -295,14 +245,14 @@ gate_arguments(const GateScan *scan, const Candidate *candidate)
 		return arguments;
 
 	arguments =
-		lappend(arguments, makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
-									 Int32GetDatum(candidate->gated_column + 1),
-									 false, true));
+		lappend(arguments,
+				makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+						  Int32GetDatum(gate->gated_column + 1), false, true));
 	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		Expr *value = candidate->bindings[i].value;
+		Expr *value = gate->bindings[i].value;
 
-		if (i == candidate->gated_column)
+		if (i == gate->gated_column)
 			continue;
 		arguments = lappend(
 			arguments, value != NULL
@@ -336,72 +286,61 @@ wrap_value(List *conditions, int place, Oid function, List *more_arguments)
 	return conditions;
 }
 
-static void
-add_gate(const GateScan *scan, const Candidate *candidate, Oid function)
+/* Puts the gate in the scan.  "function" is username_bloom.gate(). */
+void
+gate_scan_add(const GateScan *scan, const Gate *gate, Oid function)
 {
-	int place = candidate->bindings[candidate->gated_column].place;
+	int place = gate->bindings[gate->gated_column].place;
 
 	Assert(*scan->conditions != NIL);
 	*scan->conditions = wrap_value(*scan->conditions, place, function,
-								   gate_arguments(scan, candidate));
+								   gate_arguments(scan, gate));
 	if (scan->originals == NULL)
 		return;
 
 	/* The planner makes the two lists from the same clauses, in order. */
 	Assert(*scan->originals != NIL &&
 		   list_length(*scan->originals) == list_length(*scan->conditions));
-	*scan->originals =
-		wrap_value(*scan->originals, place, function,
-				   list_make1(make_regclass(candidate->def->index)));
-}
-
-/* True if the expression calls the function. */
-static bool
-calls_function(Node *node, void *function)
-{
-	if (node == NULL)
-		return false;
-	return (IsA(node, FuncExpr) &&
-			((FuncExpr *) node)->funcid == *(Oid *) function) ||
-		   expression_tree_walker(node, calls_function, function);
+	*scan->originals = wrap_value(*scan->originals, place, function,
+								  list_make1(make_regclass(gate->def->index)));
 }
 
 /*
- * Gates the scan with one of the filters, a list of CachedFilter, if any of
- * them can answer for it.  "function" is username_bloom.gate().  The caller has
- * locked the filters' tables, and holds the cache.
+ * Chooses the filter, from a list of CachedFilter, that is to gate the scan.
+ * Returns false if none can.  Then gate->objection says why, unless none is for
+ * the scanned table.  Each filter's objection is also reported at "log_level".
+ * The caller has locked the filters' tables, and holds the cache.
  */
 bool
-gate_scan(const GateScan *scan, List *filters, Oid function)
+gate_scan_choose(const GateScan *scan, List *filters, int log_level, Gate *gate)
 {
-	Candidate best = {.def = NULL};
+	bool found = false;
 	ListCell *cell;
 
-	/* Another planner hook may return a plan that we have seen before. */
-	if (calls_function((Node *) *scan->conditions, &function))
-		return false;
-
+	gate->objection = NULL;
 	foreach (cell, filters)
 	{
 		const IndexDef *def = ((CachedFilter *) lfirst(cell))->def;
-		Candidate candidate = {.def = def,
-							   .match = gate_match(scan->index, def->index)};
-		const char *reason;
+		Gate next = {.def = def, .match = gate_match(scan->index, def->index)};
 
-		if (candidate.match == NULL)
+		if (next.match == NULL)
 			continue;
-		if ((reason = check_candidate(scan, &candidate)) != NULL)
-			ereport(
-				DEBUG1,
-				errmsg(
-					"the filter of index \"%s\" cannot gate a scan of index \"%s\"",
-					def->name, get_rel_name(scan->index)),
-				errdetail("%s", reason));
-		else if (best.def == NULL ||
-				 (best.match->covers_more && !candidate.match->covers_more))
-			best = candidate;
+		if ((next.objection = check_gate(scan, &next)) == NULL)
+		{
+			if (!found ||
+				(gate->match->covers_more && !next.match->covers_more))
+				*gate = next;
+			found = true;
+			continue;
+		}
+		ereport(
+			log_level,
+			errmsg(
+				"the filter of index \"%s\" cannot gate a scan of index \"%s\"",
+				def->name, get_rel_name(scan->index)),
+			errdetail("%s", next.objection));
+		if (!found && (gate->objection == NULL || next.match->mismatch == NULL))
+			*gate = next;
 	}
-	if (best.def != NULL)
-		add_gate(scan, &best, function);
-	return best.def != NULL;
+	return found;
 }

@@ -1,6 +1,6 @@
 /*
  * planner_hook.h
- *		The hook that runs around the planner.
+ *		The hooks that run around and inside the planner, and that start a plan.
  */
 #ifndef PLANNER_HOOK_H
 #define PLANNER_HOOK_H
