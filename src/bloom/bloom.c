@@ -237,6 +237,17 @@ fill_range_portable(Bloom bloom, const uint64_t *hashes, size_t count,
 	}
 }
 
+/* Sets the bits of "scratch" in words that others may be writing too. */
+void
+bloom_merge_words(uint64_t *words, const uint64_t *scratch, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		if (scratch[i] != 0)
+			__atomic_fetch_or(&words[i], scratch[i], __ATOMIC_RELAXED);
+	}
+}
+
 /*
  * Adds many keys whose blocks all lie in one range of BLOOM_RANGE_BLOCKS. Their
  * bits are first set in "scratch", which has that size and is aligned to a
@@ -263,12 +274,7 @@ bloom_add_range(const Bloom *bloom, uint64_t range, const uint64_t *hashes,
 	}
 #endif
 	fill_range_portable(*bloom, hashes + filled, count - filled, scratch);
-
-	for (size_t i = 0; i < word_count; i++)
-	{
-		if (scratch[i] != 0)
-			__atomic_fetch_or(&words[i], scratch[i], __ATOMIC_RELAXED);
-	}
+	bloom_merge_words(words, scratch, word_count);
 }
 
 /* The loop of bloom_lacks_batch(), inlined once for each "probe" function */

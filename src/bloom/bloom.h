@@ -66,6 +66,8 @@ extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
 extern void bloom_add_range(const Bloom *bloom, uint64_t range,
 							const uint64_t *hashes, size_t count,
 							uint64_t *scratch);
+extern void bloom_merge_words(uint64_t *words, const uint64_t *scratch,
+							  size_t count);
 
 extern bool bloom_lacks(const Bloom *bloom, uint64_t hash);
 extern void bloom_lacks_batch(const Bloom *bloom, const uint64_t *hashes,

@@ -2,9 +2,9 @@
 
 CFLAGS = -O2 -g
 WARNINGS = -Wall $(if $(WERROR),-Wextra -Werror)
-SHARED = support.c ../../src/bloom/bloom.c ../../src/bloom/bloom_size.c
+SHARED = support.c $(wildcard ../../src/bloom/*.c)
 
 all: $(basename $(wildcard *_test.c))
 
-%_test: %_test.c $(SHARED) support.h ../../src/bloom/bloom.h
+%_test: %_test.c $(SHARED) support.h $(wildcard ../../src/bloom/*.h)
 	$(CC) $(WARNINGS) $(CFLAGS) -iquote ../../src -pthread -o $@ $< $(SHARED) -lm
