@@ -221,9 +221,9 @@ intersect_rotations(const Locator *locator, uint64_t hash, LocatorSlots *slots)
 		/* The left shift is in two steps, since one of 64 is undefined. */
 #pragma GCC unroll 16
 		for (size_t i = 0; i < BLOCK_WORDS; i += VECTOR_WORDS)
-			*(Vector *) &slots->words[i] &=
-				*(const Vector *) &run[i] >> shift |
-				*(const Vector *) &run[i + 1] << 1 << (63 - shift);
+			*(Vector *) &slots->words[i] &= *(const Vector *) &run[i] >> shift |
+											*(const Vector *) &run[i + 1]
+												<< 1 << (63 - shift);
 	}
 }
 
@@ -245,17 +245,18 @@ find_avx2(const Locator *locator, uint64_t hash, LocatorSlots *slots)
 
 /*
  * Sets *slots for the key with this bloom_hash().  They include every slot that
- * the key was added with, and each other one by chance.
+ * the key was added with, and each other one by chance.  A locator of size zero
+ * rules out none.
  */
 void
 locator_find(const Locator *locator, uint64_t hash, LocatorSlots *slots)
 {
+	if (locator->size.blocks == 0)
+		memset(slots, 0xff, sizeof(LocatorSlots));
 #ifdef __x86_64__
-	if (__builtin_cpu_supports("avx2"))
-	{
+	else if (__builtin_cpu_supports("avx2"))
 		find_avx2(locator, hash, slots);
-		return;
-	}
 #endif
-	locator_find_portable(locator, hash, slots);
+	else
+		locator_find_portable(locator, hash, slots);
 }

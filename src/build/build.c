@@ -26,9 +26,12 @@
 #define LOCK_TIMEOUT_MS 5000
 
 static const char *const cause_names[] = {
-	[BUILD_MISSING] = "there was none",		 [BUILD_REQUESTED] = "requested",
-	[BUILD_NEW_OPTIONS] = "new options",	 [BUILD_GROWTH] = "growth",
+	[BUILD_MISSING] = "there was none",
+	[BUILD_REQUESTED] = "requested",
+	[BUILD_NEW_OPTIONS] = "new options",
+	[BUILD_GROWTH] = "growth",
 	[BUILD_DELETED_NAMES] = "deleted names",
+	[BUILD_LOCATOR] = "to locate partitions",
 };
 
 typedef enum ScanResult
@@ -169,17 +172,18 @@ scan_indexes(const Build *build, LeafScan *scan, List *leaves, BitsId bits)
  * false if DDL got in the way.
  */
 static bool
-fill_bits(const Build *build, Bloom bits, ScanCounts *counts)
+fill_bits(const Build *build, FilterBits bits, ScanCounts *counts)
 {
 	const Eligibility *eligibility = build->eligibility;
 	LeafScan scan;
 	bool scanned;
 
-	leaf_scan_init(&scan, &eligibility->def->layout, bits);
+	leaf_scan_init(&scan, &eligibility->def->layout, bits.bloom);
 	scan.bulk = bulk_add_begin(bits, build->sample.names);
 	if (eligibility->tree->partitioned)
-		partition_set_retain(bits.seed, NULL, 0);
-	scanned = scan_indexes(build, &scan, eligibility->tree->leaves, bits.seed);
+		partition_set_retain(bits.bloom.seed, NULL, 0);
+	scanned =
+		scan_indexes(build, &scan, eligibility->tree->leaves, bits.bloom.seed);
 	if (scanned)
 		bulk_add_finish(scan.bulk);
 	bulk_add_free(scan.bulk);
@@ -223,7 +227,7 @@ index_files(const IndexTree *tree)
 }
 
 static void
-log_build(const Build *build, const BuildRecord *record, Bloom bits)
+log_build(const Build *build, const BuildRecord *record, FilterBits bits)
 {
 	ereport(
 		LOG,
@@ -231,7 +235,8 @@ log_build(const Build *build, const BuildRecord *record, Bloom bits)
 			"username_bloom built the filter of index \"%s\" in database \"%s\" (%s): %lld names, %llu bytes, %lld ms",
 			build->eligibility->def->name, build->database_name,
 			cause_names[build->cause], (long long) record->names,
-			(unsigned long long) bloom_bytes(bits.size),
+			(unsigned long long) filter_bytes(bits.bloom.size,
+											  bits.locator.size),
 			(long long) record->duration_us / 1000),
 		errhidestmt(true));
 }
@@ -251,7 +256,7 @@ build_run(Build *build, const FilterInfo *info)
 						  .capacity = policy_capacity(
 							  info, options, build->cause, build->sample)};
 	BloomSize size = reserve_bits(build, &record);
-	Bloom bits;
+	FilterBits bits;
 	ScanCounts counts;
 
 	Assert(worker_queue_is_worker_of(MyDatabaseId));

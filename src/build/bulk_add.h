@@ -5,12 +5,13 @@
 #ifndef BULK_ADD_H
 #define BULK_ADD_H
 
-#include "bloom/bloom.h"
+#include "shmem/registry.h"
 
 typedef struct BulkAdd BulkAdd;
 
-extern BulkAdd *bulk_add_begin(Bloom bloom, int64 names);
-extern void bulk_add_hashes(BulkAdd *bulk, const uint64_t *hashes, int count);
+extern BulkAdd *bulk_add_begin(FilterBits bits, int64 names);
+extern void bulk_add_hashes(BulkAdd *bulk, Oid table, const uint64_t *hashes,
+							int count);
 extern void bulk_add_finish(BulkAdd *bulk);
 extern void bulk_add_free(BulkAdd *bulk);
 

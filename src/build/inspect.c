@@ -11,6 +11,7 @@
 #include "build/build.h"
 #include "build/catalog_check.h"
 #include "build/inspect.h"
+#include "build/locator_need.h"
 #include "shmem/worker_queue.h"
 
 /* The number of index entries, according to pg_class.reltuples */
@@ -80,7 +81,12 @@ build_if_due(Build *build, FilterId id)
 	BuildResult result;
 	FilterInfo info;
 	List *new_partitions;
+	bool needs_locator;
 
+	if (!locator_need_assess(eligibility, &needs_locator))
+		return BUILD_RESULT_LOCKED;
+	registry_set_partitions(
+		id, needs_locator ? list_length(eligibility->tree->leaves) : 0);
 	if (filter_build_keep_replayed(&build->attempt, eligibility->source))
 		ereport(
 			LOG,
@@ -118,13 +124,26 @@ build_if_due(Build *build, FilterId id)
 										 : BUILD_RESULT_OK;
 }
 
-/* Adds any new ones among the partitions that were checked. */
+/*
+ * Adds any new ones among the partitions that were checked.  They may call for
+ * a locator, or a stronger one, which the next inspection then builds.
+ */
 static BuildResult
 add_new_partitions(Build *build, FilterId id)
 {
 	FilterInfo info = registry_describe(id);
 	List *leaves = build_find_new_partitions(build, &info, false);
+	bool needs_locator = info.partitions > 0;
 
+	if (!info.has_bits)
+		return BUILD_RESULT_OK;
+	if (!needs_locator &&
+		!locator_need_assess(build->eligibility, &needs_locator))
+		return BUILD_RESULT_LOCKED;
+	if (needs_locator)
+		registry_set_partitions(
+			id, partition_set_count(filter_bits_id(&info.filter)) +
+					list_length(leaves));
 	return leaves != NIL ? build_add_partitions(build, &info, leaves)
 						 : BUILD_RESULT_OK;
 }

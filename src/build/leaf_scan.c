@@ -89,10 +89,11 @@ key_of_entry(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 
 /* Counts the leaf's keys, and adds them to the bits if the scan has any. */
 static void
-read_leaf(LeafScan *scan, Page page)
+read_leaf(LeafScan *scan, Relation index, Page page)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->page_context);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	Oid table = index->rd_index->indrelid;
 	uint64_t hashes[MaxIndexTuplesPerPage];
 	int count = 0;
 
@@ -110,17 +111,18 @@ read_leaf(LeafScan *scan, Page page)
 		CHECK_FOR_INTERRUPTS();
 
 		if (scan->filter != NULL)
-			filter_add(scan->filter, key_of_entry, &key);
+			filter_add(scan->filter, table, key_of_entry, &key);
 
 		/* Equal keys are adjacent, so this counts each distinct key once. */
-		if (hash != scan->last_hash || scan->counts.rows == 0)
+		if (hash != scan->last_hash || !scan->has_last_hash)
 			hashes[count++] = hash;
 		scan->last_hash = hash;
+		scan->has_last_hash = true;
 		scan->counts.rows +=
 			BTreeTupleIsPosting(entry) ? BTreeTupleGetNPosting(entry) : 1;
 	}
 	if (scan->bulk != NULL)
-		bulk_add_hashes(scan->bulk, hashes, count);
+		bulk_add_hashes(scan->bulk, table, hashes, count);
 	scan->counts.names += count;
 
 	MemoryContextSwitchTo(caller);
@@ -217,6 +219,10 @@ resume(LeafScan *scan, Relation index, Page page)
 
 		scan->counts = point->counts;
 		scan->last_hash = point->last_hash;
+
+		/* A locator needs the first key even if the last index ended with it.
+		 */
+		scan->has_last_hash = point->block != P_NONE;
 		if (point->block == P_NONE)
 			return leftmost_block(index, 0);
 		copy_page(scan, index, point->block, page);
@@ -256,7 +262,7 @@ leaf_scan_advance(LeafScan *scan, Relation index)
 
 		if (!P_IGNORE(BTPageGetOpaque(page)))
 		{
-			read_leaf(scan, page);
+			read_leaf(scan, index, page);
 			if (pages >= PAGES_PER_TRANSACTION &&
 				!P_RIGHTMOST(BTPageGetOpaque(page)))
 			{
@@ -294,6 +300,7 @@ leaf_scan_sample(LeafScan *scan, Relation index)
 	Assert(relation_is_locked(RelationGetRelid(index), AccessShareLock));
 
 	scan->counts = (ScanCounts){0};
+	scan->has_last_hash = false;
 	for (BlockNumber i = 0; i < sampled; i++)
 	{
 		/*
@@ -305,7 +312,7 @@ leaf_scan_sample(LeafScan *scan, Relation index)
 		CHECK_FOR_INTERRUPTS();
 		copy_page(scan, index, first + murmurhash32(i) % length, copy.data);
 		if (is_live_at_level(copy.data, 0))
-			read_leaf(scan, copy.data);
+			read_leaf(scan, index, copy.data);
 	}
 	if (sampled > 0)
 		total.names += scan->counts.names * blocks / sampled;

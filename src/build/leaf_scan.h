@@ -15,7 +15,7 @@
 /* What a scan has counted, or what was estimated from a sample */
 typedef struct ScanCounts
 {
-	int64 names; /* distinct keys */
+	int64 names; /* distinct keys, in each partition separately */
 	int64 rows;
 	int64 pages;
 	bool estimated;
@@ -32,7 +32,8 @@ typedef struct LeafScan
 	MemoryContext page_context;
 
 	ScanCounts counts; /* over all the indexes scanned */
-	uint64 last_hash;
+	uint64 last_hash;  /* of the previous key in the same index */
+	bool has_last_hash;
 
 	List *resume_points;
 	BlockNumber parent_to_prefetch;

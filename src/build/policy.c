@@ -108,6 +108,8 @@ policy_build_cause(const FilterInfo *info, FilterOptions options)
 	if (needs_more_memory(info) &&
 		(can_get_more_memory(info) || info->names >= doubling_point(info)))
 		return BUILD_GROWTH;
+	if (registry_can_improve_locator(filter_id(&info->filter)))
+		return BUILD_LOCATOR;
 	return BUILD_NOT_DUE;
 }
 
@@ -225,6 +227,7 @@ policy_demand(FilterOptions options, ScanCounts counts, int64 capacity)
 		.blocks_per_name = blocks_per_name(options.rate),
 		.least_blocks_per_name = at_worst_rate,
 		.wanted_blocks = bloom_size_for_rate(capacity, options.rate).blocks,
+		.capacity = capacity,
 	};
 }
 

@@ -15,7 +15,8 @@ typedef enum BuildCause
 	BUILD_REQUESTED,
 	BUILD_NEW_OPTIONS,
 	BUILD_GROWTH,
-	BUILD_DELETED_NAMES
+	BUILD_DELETED_NAMES,
+	BUILD_LOCATOR /* it is missing, or too weak for the partitions */
 } BuildCause;
 
 extern BuildCause policy_build_cause(const FilterInfo *info,

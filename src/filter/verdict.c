@@ -151,12 +151,9 @@ verdict_is_available(const VerdictScope *scope)
 	return is_available(scope);
 }
 
-/*
- * Returns FILTER_LACKS only if no row in the scope that the active snapshot
- * sees has the key.  Allocates in the current memory context.
- */
-Verdict
-verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder, const Key *key)
+static pg_attribute_always_inline Verdict
+locate(const VerdictScope *scope, KeyEncoder *encoder, const Key *key,
+	   LocatorSlots *slots)
 {
 	Filter *filter = &scope->cached->filter;
 	Verdict verdict;
@@ -165,9 +162,30 @@ verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder, const Key *key)
 	if (!is_available(scope))
 		return FILTER_NOT_USED;
 	bits = filter_bits_id(filter);
-	verdict = filter_ask(filter, bits, encoding_of_key(encoder, key));
+	verdict = filter_locate(filter, bits, encoding_of_key(encoder, key), slots);
 	return snapshot_may_be_too_old(GetActiveSnapshot()) ? FILTER_NOT_USED
 														: verdict;
+}
+
+/*
+ * Returns FILTER_LACKS only if no row in the scope that the active snapshot
+ * sees has the key.  Allocates in the current memory context.
+ */
+Verdict
+verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder, const Key *key)
+{
+	return locate(scope, encoder, key, NULL);
+}
+
+/*
+ * Like verdict_for_key(), but on FILTER_PASSES also fills *slots.  A partition
+ * in the scope has no such row unless its locator_slot() is set.
+ */
+Verdict
+verdict_locate(const VerdictScope *scope, KeyEncoder *encoder, const Key *key,
+			   LocatorSlots *slots)
+{
+	return locate(scope, encoder, key, slots);
 }
 
 /*

@@ -29,6 +29,8 @@ extern bool verdict_is_available(const VerdictScope *scope);
 
 extern Verdict verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder,
 							   const Key *key);
+extern Verdict verdict_locate(const VerdictScope *scope, KeyEncoder *encoder,
+							  const Key *key, LocatorSlots *slots);
 
 extern bool verdict_batch_begin(VerdictBatch *batch, const VerdictScope *scope);
 extern void verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder,

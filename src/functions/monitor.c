@@ -67,7 +67,8 @@ add_size_columns(Row *row, const Status *status,
 	add_column(row, known, Int64GetDatum(info->names));
 	add_column(row, known, Int64GetDatum(info->record.capacity));
 	add_column(row, visible,
-			   Int64GetDatum(known ? bloom_bytes(info->size) : 0));
+			   Int64GetDatum(
+				   known ? filter_bytes(info->size, info->locator_size) : 0));
 	add_column(row, known, Int32GetDatum(info->size.hashes));
 	add_column(row, known, Float8GetDatum(load.fill));
 	add_column(row, true, Float8GetDatum(registration->options.rate));

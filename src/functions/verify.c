@@ -20,9 +20,20 @@
 
 SQL_FUNCTION(username_bloom_verify);
 
-/*
- * Counts the visible rows of one table or partition whose key the filter lacks.
- */
+/* True if the filter would keep a search for the key away from this table. */
+static bool
+is_missing(const VerdictScope *scope, KeyEncoder *encoder, const Key *key,
+		   Oid relid)
+{
+	LocatorSlots slots;
+	Verdict verdict = verdict_locate(scope, encoder, key, &slots);
+
+	return verdict == FILTER_LACKS ||
+		   (verdict == FILTER_PASSES &&
+			!locator_slots_contain(&slots, locator_slot(relid)));
+}
+
+/* Counts the visible rows of one table or partition that the filter misses. */
 static int64
 count_missing(const VerdictScope *scope, KeyEvaluator *evaluator, Oid relid)
 {
@@ -47,8 +58,7 @@ count_missing(const VerdictScope *scope, KeyEvaluator *evaluator, Oid relid)
 		if (key_is_indexed(evaluator))
 		{
 			key_compute(evaluator, &key);
-			missing += verdict_for_key(scope, &evaluator->encoder, &key) ==
-					   FILTER_LACKS;
+			missing += is_missing(scope, &evaluator->encoder, &key, relid);
 		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
@@ -61,7 +71,8 @@ count_missing(const VerdictScope *scope, KeyEvaluator *evaluator, Oid relid)
 
 /*
  * username_bloom.verify(): returns the number of rows whose key the filter
- * lacks, which should be 0. Locks the table as a SELECT does.
+ * lacks, or does not locate in the row's partition.  That should be 0.  Locks
+ * the table as a SELECT does.
  */
 Datum
 username_bloom_verify(PG_FUNCTION_ARGS)

@@ -144,8 +144,12 @@ redo_btree(XLogReaderState *record)
 		read_new_keys(record);
 	for (int i = 0; i < new_key_count; i++)
 	{
-		/* Flush now: the startup process has no transaction end to do it. */
-		if (filter_add(new_keys[i].filter, key_of_record, &new_keys[i]))
+		/*
+		 * A standby has no locator, so the table does not matter.  Flush now:
+		 * the startup process has no transaction end to do it.
+		 */
+		if (filter_add(new_keys[i].filter, InvalidOid, key_of_record,
+					   &new_keys[i]))
 			counters_flush();
 	}
 	MemoryContextReset(record_context);

@@ -15,6 +15,9 @@
  * entry.  If the generation has changed, an export may have started the journal
  * and copied the bits without the key, so the writer starts again.
  *
+ * A locator is part of the bits, and all of this holds for it too.  It can be
+ * released before its Bloom filter, and that also advances the generation.
+ *
  * test/model/protocol.pml is a model of this.
  */
 #include "postgres.h"
@@ -57,18 +60,37 @@ filter_batch_ask(FilterBatch *batch, bool *lacks)
 }
 
 /*
+ * Adds a key of this table to one build's bits.  Returns true if the key is
+ * certainly new: to the table if there is a locator, which then gets fuller.
+ */
+static inline bool
+add_hash(const Bloom *bloom, const Locator *locator, uint64 hash, Oid table)
+{
+	uint64 entry;
+	bool is_new;
+
+	if (locator->words == NULL)
+		return bloom_add(bloom, hash);
+	entry = locator_entry(hash, locator_slot(table));
+	locator_prefetch(locator, entry);
+	is_new = bloom_add(bloom, hash);
+	return locator_add(locator, entry) || is_new;
+}
+
+/*
  * One attempt of filter_add.  Returns false if the generation has changed.
  * Sets *is_new if the key is certainly new.
  */
 bool
-filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new)
+filter_set_bits(const Filter *filter, Oid table, KeyBytes key, bool *is_new)
 {
 	PAUSE_POINT("writer-sets-bits");
 	if (filter->current.words != NULL)
 	{
 		uint64 hash = bloom_hash(&filter->current, key.data, key.length);
 
-		*is_new |= bloom_add(&filter->current, hash);
+		*is_new |=
+			add_hash(&filter->current, &filter->current_locator, hash, table);
 
 		/*
 		 * Journal the hash even if no bit was new: the process that set the
@@ -78,9 +100,10 @@ filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new)
 			journal_append(filter->slot, hash);
 	}
 	if (filter->next.words != NULL)
-		*is_new |= bloom_add(&filter->next,
-							 bloom_hash(&filter->next, key.data, key.length)) &&
-				   filter->current.words == NULL;
+		*is_new |=
+			add_hash(&filter->next, &filter->next_locator,
+					 bloom_hash(&filter->next, key.data, key.length), table) &&
+			filter->current.words == NULL;
 
 	/* An export that starts after this check must see the bits. */
 	pg_memory_barrier();

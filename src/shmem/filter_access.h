@@ -51,7 +51,8 @@ extern LookupCounts filter_lookup_counts(const Filter *filter);
 extern void filter_request_build(const Filter *filter);
 
 /* For filter_add alone */
-extern bool filter_set_bits(const Filter *filter, KeyBytes key, bool *is_new);
+extern bool filter_set_bits(const Filter *filter, Oid table, KeyBytes key,
+							bool *is_new);
 
 /* The filter that the handle was set up for */
 static inline FilterId
@@ -82,6 +83,16 @@ filter_is_unchanged(const Filter *filter)
 {
 	pg_read_barrier();
 	return filter->generation == registry_generation();
+}
+
+/*
+ * True if, as of the last refresh, the bits in use have a locator.  They can
+ * lose it at any time, to a filter that needs the memory.
+ */
+static inline bool
+filter_has_locator(const Filter *filter)
+{
+	return filter->current_locator.words != NULL;
 }
 
 /* True if there are bits to add keys to, in use or being built. */
@@ -134,10 +145,15 @@ filter_still_has(Filter *filter, BitsId bits)
  * Tests one key against bits that the caller has found fit, without a lock.  It
  * must have taken its snapshot before that, so that they have the key of every
  * row that the snapshot sees.
+ *
+ * On FILTER_PASSES, also fills *slots, unless that is NULL.  Of the partitions
+ * that the bits hold, only one whose locator_slot() is set can have the key.
+ * Without a locator, all are set.
  */
-static inline Verdict
-filter_ask(Filter *filter, BitsId bits, KeyBytes key)
+static pg_attribute_always_inline Verdict
+filter_locate(Filter *filter, BitsId bits, KeyBytes key, LocatorSlots *slots)
 {
+	uint64 hash;
 	bool lacks;
 
 	Assert(ActiveSnapshotSet());
@@ -148,10 +164,19 @@ filter_ask(Filter *filter, BitsId bits, KeyBytes key)
 		if (!filter_still_has(filter, bits))
 			return FILTER_NOT_USED;
 		PAUSE_POINT("lookup-reads-bits");
-		lacks = bloom_lacks(&filter->current,
-							bloom_hash(&filter->current, key.data, key.length));
+		hash = bloom_hash(&filter->current, key.data, key.length);
+		lacks = bloom_lacks(&filter->current, hash);
+		if (slots != NULL && !lacks)
+			locator_find(&filter->current_locator, hash, slots);
 	} while (unlikely(!filter_is_unchanged(filter)));
 	return lacks ? FILTER_LACKS : FILTER_PASSES;
+}
+
+/* Like filter_locate(), for a caller that does not ask where the key is */
+static inline Verdict
+filter_ask(Filter *filter, BitsId bits, KeyBytes key)
+{
+	return filter_locate(filter, bits, key, NULL);
 }
 
 /* Starts a batch on a handle for which filter_covers is true. */
@@ -179,10 +204,11 @@ filter_batch_add(FilterBatch *batch, KeyBytes key)
 /*
  * Adds the key of an index entry, which must already have been inserted: a
  * build that starts after this call finds the key only by scanning the index.
- * Returns whether the key was counted as new.
+ * "table" is the one that has the row, and matters only to a locator.  Returns
+ * whether the key was counted as new.
  */
 static pg_attribute_always_inline bool
-filter_add(Filter *filter, KeySupplier supply_key, void *arg)
+filter_add(Filter *filter, Oid table, KeySupplier supply_key, void *arg)
 {
 	bool is_new = false;
 	KeyBytes key;
@@ -197,7 +223,7 @@ filter_add(Filter *filter, KeySupplier supply_key, void *arg)
 			!supply_key(arg, index, &key, &is_new))
 			return false;
 	} while (unlikely(filter->source.index != index ||
-					  !filter_set_bits(filter, key, &is_new)));
+					  !filter_set_bits(filter, table, key, &is_new)));
 
 	if (!is_new || filter->slot == NO_SLOT)
 		return false;

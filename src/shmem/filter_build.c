@@ -23,8 +23,7 @@
 #include "shmem/replay_map.h"
 #include "shmem/worker_queue.h"
 
-/* 64 MB */
-#define BLOCKS_ZEROED_AT_ONCE (UINT64CONST(1) << 20)
+#define BYTES_ZEROED_AT_ONCE (UINT64CONST(64) * 1024 * 1024)
 
 /* The filter that this process may hold a reservation for */
 static FilterId filter_being_built;
@@ -88,15 +87,16 @@ filter_build_set_source(FilterBuild *build, FilterSource source)
 }
 
 /*
- * Reserves up to "wanted" blocks, and returns how many; 0 if another build
- * holds them.  The bits in use are released if their memory is needed.
+ * Reserves up to "wanted" blocks for the Bloom filter, and returns how many; 0
+ * if another build holds them.  Also reserves what locator the filter may have.
+ * The bits in use are released if their memory is needed.
  */
 uint64
 filter_build_reserve(FilterBuild *build, uint64 wanted)
 {
-	Assert(build->bits.words == NULL);
+	Assert(build->bits.bloom.words == NULL);
 	build->bits = registry_reserve(build->id, wanted);
-	return build->bits.size.blocks;
+	return build->bits.bloom.size.blocks;
 }
 
 /*
@@ -116,40 +116,46 @@ filter_build_follow_files(const FilterBuild *build, const KeyLayout *layout,
 	registry_outdate_handles();
 }
 
+static void
+zero(uint64_t *words, uint64 bytes, void (*check_for_exit)(void))
+{
+	for (uint64 done = 0; done < bytes; done += BYTES_ZEROED_AT_ONCE)
+	{
+		check_for_exit();
+		memset((char *) words + done, 0,
+			   Min(BYTES_ZEROED_AT_ONCE, bytes - done));
+	}
+}
+
 /*
  * Zeroes the reserved memory and has writers add their keys to it.  Returns the
  * bits, for the scan.  "files" lists the index's RelFileLocators, for WAL
  * replay.  check_for_exit is called now and then, as zeroing can take seconds.
  */
-Bloom
+FilterBits
 filter_build_publish(FilterBuild *build, uint32 hashes, const KeyLayout *layout,
 					 List *files, void (*check_for_exit)(void))
 {
-	Bloom *bits = &build->bits;
+	Bloom *bloom = &build->bits.bloom;
 	Filter filter;
 
 	Assert(hashes >= 1 && hashes <= BLOOM_MAX_HASHES);
-	Assert(bits->words != NULL && !build->published);
-	bits->size.hashes = hashes;
-	bits->seed = registry_random();
-	for (uint64 block = 0; block < bits->size.blocks;
-		 block += BLOCKS_ZEROED_AT_ONCE)
-	{
-		check_for_exit();
-		memset((char *) bits->words + block * BLOOM_BLOCK_BYTES, 0,
-			   Min(BLOCKS_ZEROED_AT_ONCE, bits->size.blocks - block) *
-				   BLOOM_BLOCK_BYTES);
-	}
+	Assert(bloom->words != NULL && !build->published);
+	bloom->size.hashes = hashes;
+	bloom->seed = registry_random();
+	zero(bloom->words, bloom_bytes(bloom->size), check_for_exit);
+	zero(build->bits.locator.words, locator_bytes(build->bits.locator.size),
+		 check_for_exit);
 
 	PAUSE_POINT("build-publishes");
 	filter_build_follow_files(build, layout, files);
-	registry_publish(build->id, *bits);
+	registry_publish(build->id, build->bits);
 	build->published = true;
 
 	/* Keys that are added during the scan may be counted twice. */
 	registry_read(build->id, &filter);
 	build->counted = counters_read_names(filter.slot);
-	return *bits;
+	return build->bits;
 }
 
 /* Reports progress, from 0 to 1.  False if the filter was invalidated. */

@@ -14,7 +14,7 @@ typedef struct FilterBuild
 	FilterId id;
 	uint64 invalidations; /* invalidation counter when the attempt began */
 	int64 requests;		  /* the calls of rebuild() that this attempt serves */
-	Bloom bits;
+	FilterBits bits;
 	bool published;
 	int64 counted; /* the slot's counter of names, before the scan */
 } FilterBuild;
@@ -25,9 +25,9 @@ extern bool filter_build_keep_replayed(const FilterBuild *build,
 									   FilterSource source);
 extern void filter_build_set_source(FilterBuild *build, FilterSource source);
 extern uint64 filter_build_reserve(FilterBuild *build, uint64 wanted);
-extern Bloom filter_build_publish(FilterBuild *build, uint32 hashes,
-								  const KeyLayout *layout, List *files,
-								  void (*check_for_exit)(void));
+extern FilterBits filter_build_publish(FilterBuild *build, uint32 hashes,
+									   const KeyLayout *layout, List *files,
+									   void (*check_for_exit)(void));
 extern bool filter_build_finish(const FilterBuild *build,
 								const BuildRecord *record);
 extern void filter_build_end(void);

@@ -205,6 +205,16 @@ partition_set_list(BitsId bits, int *count)
 	return partitions;
 }
 
+/* The number of partitions that the bits hold */
+int
+partition_set_count(BitsId bits)
+{
+	int count;
+
+	pfree(partition_set_list(bits, &count));
+	return count;
+}
+
 /* Raises the error for a build whose partitions do not fit. */
 void
 partition_set_report_full(void)

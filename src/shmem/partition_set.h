@@ -33,6 +33,7 @@ extern bool partition_set_is_outdated(BitsId bits, HeldPartition partition);
 extern void partition_set_retain(BitsId bits, const HeldPartition *partitions,
 								 int count);
 extern PartitionId *partition_set_list(BitsId bits, int *count);
+extern int partition_set_count(BitsId bits);
 extern void partition_set_report_full(void);
 
 #endif /* PARTITION_SET_H */

@@ -33,7 +33,7 @@
 #define FORMAT_MAGIC 0x55424C4D
 
 /* Raise this when the structs below or the key encodings change. */
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 3
 
 /*
  * Writing and reading this many bytes takes about as long as a build takes for
@@ -56,7 +56,10 @@ typedef struct SavedHeader
 	uint64 bloom_signature; /* stands for the hash and the bit layout */
 } SavedHeader;
 
-/* Each is followed by its PartitionIds, its bits, and a CRC of all three. */
+/*
+ * Each is followed by its PartitionIds, its Bloom filter, and a CRC of all
+ * three.  Then come its locator and a CRC of that, if it has one.
+ */
 typedef struct SavedFilter
 {
 	FilterId id;
@@ -66,6 +69,8 @@ typedef struct SavedFilter
 	uint64 seed;
 	int64 names;
 	int64 partition_count;
+	LocatorSize locator_size;
+	uint64 later_blocks; /* of the Bloom filters in the rest of the file */
 } SavedFilter;
 
 /*
@@ -105,15 +110,38 @@ checksum(const SavedFilter *saved, const PartitionId *partitions,
 	return crc;
 }
 
+static pg_crc32c
+locator_checksum(const Locator *locator)
+{
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, locator->words, locator_bytes(locator->size));
+	FIN_CRC32C(crc);
+	return crc;
+}
+
 static bool
-write_filter(FILE *file, const FilterInfo *info)
+write_locator(FILE *file, const Locator *locator)
+{
+	pg_crc32c crc;
+
+	if (locator->words == NULL)
+		return true;
+	crc = locator_checksum(locator);
+	return fwrite(locator->words, locator_bytes(locator->size), 1, file) == 1 &&
+		   fwrite(&crc, sizeof(crc), 1, file) == 1;
+}
+
+static bool
+write_filter(FILE *file, const FilterInfo *info, uint64 later_blocks)
 {
 	const Filter *filter = &info->filter;
 	int count;
 	PartitionId *partitions = partition_set_list(filter->current.seed, &count);
 	SavedFilter saved = {filter->id, info->source,		   info->record,
 						 info->size, filter->current.seed, info->names,
-						 count};
+						 count,		 info->locator_size,   later_blocks};
 	pg_crc32c crc = checksum(&saved, partitions, filter->current.words);
 
 	return fwrite(&saved, sizeof(saved), 1, file) == 1 &&
@@ -121,13 +149,15 @@ write_filter(FILE *file, const FilterInfo *info)
 			   (size_t) count &&
 		   fwrite(filter->current.words, bloom_bytes(saved.size), 1, file) ==
 			   1 &&
-		   fwrite(&crc, sizeof(crc), 1, file) == 1;
+		   fwrite(&crc, sizeof(crc), 1, file) == 1 &&
+		   write_locator(file, &filter->current_locator);
 }
 
 static bool
 write_file(const SavedHeader *header, List *filters)
 {
 	FILE *file = AllocateFile(TEMPORARY_FILE, PG_BINARY_W);
+	uint64 later_blocks = 0;
 	bool written;
 	ListCell *cell;
 
@@ -135,7 +165,14 @@ write_file(const SavedHeader *header, List *filters)
 		return false;
 	written = fwrite(header, sizeof(SavedHeader), 1, file) == 1;
 	foreach (cell, filters)
-		written = written && write_filter(file, lfirst(cell));
+		later_blocks += ((FilterInfo *) lfirst(cell))->size.blocks;
+	foreach (cell, filters)
+	{
+		const FilterInfo *info = lfirst(cell);
+
+		later_blocks -= info->size.blocks;
+		written = written && write_filter(file, info, later_blocks);
+	}
 	return FreeFile(file) == 0 && written;
 }
 
@@ -187,13 +224,53 @@ save(int code, Datum arg)
 }
 
 /*
+ * Reserves memory for a saved filter, if there is a slot and room.  Its locator
+ * gets none that a later Bloom filter needs.
+ */
+static FilterBits
+reserve_saved(const SavedFilter *saved)
+{
+	FilterBits sizes = {.bloom = {.size = saved->size, .seed = saved->seed}};
+	uint64 free_bytes = registry_usage().largest_gap * BLOOM_BLOCK_BYTES;
+
+	if (!registry_enter(saved->id))
+		return (FilterBits){0};
+	if (bloom_bytes(saved->size) + locator_bytes(saved->locator_size) +
+			saved->later_blocks * BLOOM_BLOCK_BYTES <=
+		free_bytes)
+		sizes.locator.size = saved->locator_size;
+	return registry_reserve_saved(saved->id, sizes);
+}
+
+/* Goes past some bits and their CRC. */
+static bool
+skip_bits(FILE *file, uint64 bytes)
+{
+	return fseeko(file, (off_t) (bytes + sizeof(pg_crc32c)), SEEK_CUR) == 0;
+}
+
+/* Loads the saved locator, if any, or skips it if "locator" has no memory. */
+static bool
+read_locator(FILE *file, const SavedFilter *saved, const Locator *locator)
+{
+	uint64 bytes = locator_bytes(saved->locator_size);
+	pg_crc32c crc;
+
+	if (locator->words == NULL)
+		return bytes == 0 || skip_bits(file, bytes);
+	return fread(locator->words, bytes, 1, file) == 1 &&
+		   fread(&crc, sizeof(crc), 1, file) == 1 &&
+		   crc == locator_checksum(locator);
+}
+
+/*
  * Loads one filter's bits and puts them in use, or skips them if there is no
  * slot or memory.  Returns false if the file is damaged.
  */
 static bool
 read_filter(FILE *file, const SavedFilter *saved)
 {
-	Bloom bits = {0};
+	FilterBits bits;
 	size_t count = saved->partition_count;
 	PartitionId *partitions;
 	HeldPartition *held;
@@ -201,36 +278,35 @@ read_filter(FILE *file, const SavedFilter *saved)
 
 	if (saved->size.blocks == 0 ||
 		saved->size.blocks > PG_INT64_MAX / BLOOM_BLOCK_BITS ||
+		saved->locator_size.blocks > PG_INT64_MAX / LOCATOR_SLOTS ||
 		count > MAX_PARTITIONS)
 		return false;
 	partitions = palloc(count * sizeof(PartitionId));
 	if (fread(partitions, sizeof(PartitionId), count, file) != count)
 		return false;
-	if (registry_enter(saved->id))
-		bits = registry_reserve(saved->id, saved->size.blocks);
-	if (bits.words == NULL)
+	bits = reserve_saved(saved);
+	if (bits.bloom.words == NULL)
 	{
 		registry_remove(saved->id);
-		return fseeko(file, (off_t) (bloom_bytes(saved->size) + sizeof(crc)),
-					  SEEK_CUR) == 0;
+		return skip_bits(file, bloom_bytes(saved->size)) &&
+			   read_locator(file, saved, &bits.locator);
 	}
 
-	if (fread(bits.words, bloom_bytes(saved->size), 1, file) != 1 ||
+	if (fread(bits.bloom.words, bloom_bytes(saved->size), 1, file) != 1 ||
 		fread(&crc, sizeof(crc), 1, file) != 1 ||
-		crc != checksum(saved, partitions, bits.words))
+		crc != checksum(saved, partitions, bits.bloom.words) ||
+		!read_locator(file, saved, &bits.locator))
 	{
 		registry_release_reservation(saved->id);
 		registry_remove(saved->id);
 		return false;
 	}
-	bits.size = saved->size;
-	bits.seed = saved->seed;
 	registry_set_source(saved->id, saved->source);
 	registry_restore(saved->id, bits, &saved->record, saved->names);
 	held = palloc0(count * sizeof(HeldPartition));
 	for (size_t i = 0; i < count; i++)
 		held[i].id = partitions[i];
-	partition_set_retain(bits.seed, held, (int) count);
+	partition_set_retain(saved->seed, held, (int) count);
 	return true;
 }
 

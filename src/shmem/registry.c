@@ -113,7 +113,22 @@ entry_release_current(Entry *entry)
 		entry->demand.names = entry->demand.fewest_names = entry_names(entry);
 	entry->current = (Extent){0, 0};
 	entry->filter.current = (Bloom){0};
+	entry->filter.current_locator = (Locator){0};
 	entry->filter.journal_epoch = 0;
+}
+
+/*
+ * Frees the memory of the current bits' locator, if any, and leaves their Bloom
+ * filter in use.  Those bits never get a locator again.
+ */
+void
+entry_release_locator(Entry *entry)
+{
+	if (entry->filter.current_locator.words == NULL)
+		return;
+	advance_generation();
+	entry->current.blocks = entry->filter.current.size.blocks;
+	entry->filter.current_locator = (Locator){0};
 }
 
 /* Releases the current bits, and cancels a build in progress. */
@@ -207,8 +222,10 @@ registry_describe(FilterId id)
 		info.source = entry->filter.source;
 		info.has_bits = entry->filter.current.words != NULL;
 		info.size = entry->filter.current.size;
+		info.locator_size = entry->filter.current_locator.size;
 		info.names = entry_names(entry);
 		info.demand = entry->demand;
+		info.partitions = entry->partitions;
 		info.pace = entry->pace;
 		info.due = entry->due || entry->inspecting;
 		info.record = entry->record;

@@ -10,6 +10,7 @@
 #include "port/atomics.h"
 
 #include "bloom/bloom.h"
+#include "bloom/locator.h"
 
 #define NO_SLOT (-1)
 #define FAILURE_MESSAGE_SIZE 256
@@ -41,6 +42,13 @@ typedef struct FilterSource
 
 /* Identifies the bits of one build.  It is their seed, which is random. */
 typedef uint64 BitsId;
+
+/* The memory of one build: a Bloom filter, and right after it any locator */
+typedef struct FilterBits
+{
+	Bloom bloom;
+	Locator locator; /* words is NULL if there is none */
+} FilterBits;
 
 typedef struct FilterOptions
 {
@@ -91,6 +99,7 @@ typedef struct FilterDemand
 	double blocks_per_name; /* at the target rate */
 	double least_blocks_per_name; /* at the worst rate that is of use */
 	uint64 wanted_blocks;		  /* with headroom, or for the given capacity */
+	int64 capacity;	 /* the names that it wants room for, also in a locator */
 	bool wants_more; /* it would be rebuilt to get more than it has */
 } FilterDemand;
 
@@ -114,6 +123,8 @@ typedef struct Filter
 	FilterSource source;
 	Bloom current; /* in use for lookups; words is NULL if there are none */
 	Bloom next;	   /* being built; likewise */
+	Locator current_locator; /* words is NULL if "current" has none */
+	Locator next_locator;
 	uint64 journal_epoch; /* nonzero while additions are journaled */
 	BuildResult build_result;
 } Filter;
@@ -126,10 +137,12 @@ typedef struct FilterInfo
 
 	bool has_bits; /* a build has finished, and was not invalidated since */
 	BloomSize size;
+	LocatorSize locator_size;
 	int64 names;		/* in those bits, deleted ones included */
 	BuildRecord record; /* of the last build that finished */
 
 	FilterDemand demand;
+	int partitions; /* that a locator is wanted for; 0 if none is */
 	BuildPace pace;
 
 	bool due; /* for an inspection by a worker */
@@ -187,11 +200,19 @@ registry_same_source(const FilterSource *a, const FilterSource *b)
 		   a->fingerprint == b->fingerprint && a->encoding == b->encoding;
 }
 
+/* The memory of a filter with a Bloom filter and a locator of these sizes */
+static inline uint64
+filter_bytes(BloomSize bloom, LocatorSize locator)
+{
+	return bloom_bytes(bloom) + locator_bytes(locator);
+}
+
 /* Reading */
 extern void registry_read(FilterId id, Filter *filter);
 extern FilterInfo registry_describe(FilterId id);
 extern List *registry_list(Oid database);
 extern uint64 registry_available_blocks(FilterId id);
+extern bool registry_can_improve_locator(FilterId id);
 extern RegistryUsage registry_usage(void);
 extern List *registry_summarize(void);
 extern int registry_count_builds(Oid database);
@@ -222,6 +243,7 @@ extern void registry_set_names(FilterId id, const char *schema,
 							   const char *index);
 extern List *registry_watch(FilterId id, List *relations, bool replace);
 extern BuildResult registry_set_demand(FilterId id, FilterDemand demand);
+extern void registry_set_partitions(FilterId id, int partitions);
 extern void registry_withdraw_demand(FilterId id);
 extern void registry_correct_count(FilterId id, int64 difference);
 extern void registry_set_pace(FilterId id, BuildPace pace);

@@ -100,16 +100,27 @@ registry_outdate_handles(void)
 	entry_unlock();
 }
 
+#ifdef USE_ASSERT_CHECKING
+static bool
+fill_reservation(const Entry *entry, FilterBits bits)
+{
+	return bits.bloom.words == pool_address(entry->reserved.start) &&
+		   bits.bloom.size.blocks + pool_blocks_of_locator(bits.locator.size) ==
+			   entry->reserved.blocks;
+}
+#endif
+
 /* Makes writers add keys to the reserved bits, which must be zeroed by now. */
 void
-registry_publish(FilterId id, Bloom next)
+registry_publish(FilterId id, FilterBits next)
 {
 	Entry *entry = entry_lock_existing(id);
 
-	Assert(next.words == pool_address(entry->reserved.start));
-	Assert(next.size.blocks == entry->reserved.blocks);
+	Assert(fill_reservation(entry, next));
+	Assert(next.locator.words == NULL || !entry->filter.source.from_replay);
 	advance_generation();
-	entry->filter.next = next;
+	entry->filter.next = next.bloom;
+	entry->filter.next_locator = next.locator;
 	entry->filter.build_result = BUILD_RESULT_OK;
 	entry->builds++;
 	entry_unlock();
@@ -132,15 +143,17 @@ registry_set_progress(FilterId id, uint64 invalidations, double progress)
 
 /* Puts the reserved bits in use, and releases the previous ones. */
 static void
-make_current(Entry *entry, Bloom bits, const BuildRecord *record)
+make_current(Entry *entry, FilterBits bits, const BuildRecord *record)
 {
-	Assert(bits.words == pool_address(entry->reserved.start));
-	Assert(bits.size.blocks == entry->reserved.blocks);
+	Assert(fill_reservation(entry, bits));
 	entry_release_current(entry);
 	entry->current = entry->reserved;
 	entry->reserved = (Extent){0, 0};
-	entry->filter.current = bits;
+	entry->reserved_locator = (LocatorSize){0, 0};
+	entry->filter.current = bits.bloom;
+	entry->filter.current_locator = bits.locator;
 	entry->filter.next = (Bloom){0};
+	entry->filter.next_locator = (Locator){0};
 	entry->record = *record;
 }
 
@@ -158,7 +171,9 @@ registry_swap(FilterId id, uint64 invalidations, int64 requests,
 
 	if (still_valid)
 	{
-		make_current(entry, entry->filter.next, record);
+		make_current(
+			entry, (FilterBits){entry->filter.next, entry->filter.next_locator},
+			record);
 		entry->names_offset = record->names - counted;
 		entry->requests_served = requests;
 	}
@@ -168,7 +183,7 @@ registry_swap(FilterId id, uint64 invalidations, int64 requests,
 
 /* Puts in use the saved bits that were read into the filter's reservation. */
 void
-registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
+registry_restore(FilterId id, FilterBits bits, const BuildRecord *record,
 				 int64 names)
 {
 	Entry *entry = entry_lock_existing(id);
@@ -180,8 +195,9 @@ registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
 	/* This stands until a worker has inspected the filter. */
 	entry->demand = (FilterDemand){
 		.blocks_per_name =
-			(double) bits.size.blocks / (double) Max(record->capacity, 1),
-		.wanted_blocks = bits.size.blocks,
+			(double) bits.bloom.size.blocks / (double) Max(record->capacity, 1),
+		.wanted_blocks = bits.bloom.size.blocks,
+		.capacity = record->capacity,
 	};
 	entry_unlock();
 }

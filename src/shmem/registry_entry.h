@@ -33,8 +33,10 @@ typedef struct Entry
 
 	/* Memory.  Only an entry with a slot has any. */
 	FilterDemand demand; /* zero unless the filter is known to be usable */
+	int partitions;		 /* that a locator is wanted for; 0 if none is */
 	Extent current;
 	Extent reserved;
+	LocatorSize reserved_locator; /* which is at the end of that extent */
 
 	/* Builds */
 	uint64 invalidations;
@@ -81,10 +83,20 @@ extern Registry *registry;
 extern Entry *entry_lock(FilterId id, LWLockMode mode);
 extern Entry *entry_lock_existing(FilterId id);
 extern void entry_release_current(Entry *entry);
+extern void entry_release_locator(Entry *entry);
 extern void entry_invalidate(Entry *entry);
 extern void entry_set_slot(Entry *entry, int slot);
 extern int entry_find_free_slot(void);
 extern int64 entry_names(const Entry *entry);
+extern int entry_count_builds(Oid database);
+extern bool entry_claim_share(Entry *entry, uint64 wanted, FilterBits *bits);
+
+/* The pool's blocks that a locator takes, which are smaller than its own */
+static inline uint64
+pool_blocks_of_locator(LocatorSize size)
+{
+	return locator_bytes(size) / BLOOM_BLOCK_BYTES;
+}
 
 static inline bool
 entry_is_free(const Entry *entry)

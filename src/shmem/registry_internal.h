@@ -18,8 +18,8 @@ extern void registry_start_journal(FilterId id);
 extern uint64 registry_invalidations(FilterId id);
 extern bool registry_switch_to_trigger(FilterId id, FilterSource source);
 extern int64 registry_set_source(FilterId id, FilterSource source);
-extern Bloom registry_reserve(FilterId id, uint64 wanted);
-extern void registry_publish(FilterId id, Bloom next);
+extern FilterBits registry_reserve(FilterId id, uint64 wanted);
+extern void registry_publish(FilterId id, FilterBits next);
 extern bool registry_set_progress(FilterId id, uint64 invalidations,
 								  double progress);
 extern bool registry_swap(FilterId id, uint64 invalidations, int64 requests,
@@ -31,8 +31,9 @@ extern Extent *registry_list_gaps(int *count);
 
 /* For persist.c */
 extern bool registry_enter(FilterId id);
-extern void registry_restore(FilterId id, Bloom bits, const BuildRecord *record,
-							 int64 names);
+extern FilterBits registry_reserve_saved(FilterId id, FilterBits sizes);
+extern void registry_restore(FilterId id, FilterBits bits,
+							 const BuildRecord *record, int64 names);
 
 extern void registry_outdate_handles(void);
 extern uint64 registry_random(void);

@@ -356,7 +356,7 @@ add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description)
 
 	for (int i = 0; i < state->writer_count && !HeapTupleIsHeapOnly(row); i++)
 		filter_add(
-			state->writers[i].filter, key_of_row,
+			state->writers[i].filter, state->table, key_of_row,
 			&(NewRow){state, &state->writers[i], row, description, repeated});
 	row_count_add(state->count, row);
 	last = this;

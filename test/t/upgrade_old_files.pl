@@ -1,4 +1,5 @@
-# The dumps and the saved copy that earlier releases wrote still open.
+# The dumps that earlier releases wrote still open, and their saved copy does
+# no harm.
 use strict;
 use warnings;
 
@@ -83,7 +84,7 @@ SKIP:
 	$node->start;
 	filters_work('the saved copy of 1.1.0', 'people');
 	is($node->sql('SELECT array_agg(builds) FROM username_bloom.filters'),
-		'{0,0}', 'the saved copy was loaded');
+		'{1,1}', 'its format is an earlier one, so the filters were rebuilt');
 }
 
 for ([ '1.0.0', 'earlier', 'users' ], [ '1.1.0', 'later', 'people' ])

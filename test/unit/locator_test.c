@@ -193,9 +193,10 @@ is_independent_of_filter(void)
 		asked[lacks]++;
 		named[lacks] += locator_slots_contain(&slots, slot_of_partition(0));
 	}
-	check(fabs(named[0] / asked[0] / (named[1] / asked[1]) - 1) < 0.1,
-		  "a partition is named for %.4f of false positives, and %.4f of others",
-		  named[0] / asked[0], named[1] / asked[1]);
+	check(
+		fabs(named[0] / asked[0] / (named[1] / asked[1]) - 1) < 0.1,
+		"a partition is named for %.4f of false positives, and %.4f of others",
+		named[0] / asked[0], named[1] / asked[1]);
 	destroy_locator(&locator);
 	destroy_filter(&bloom);
 }
@@ -275,6 +276,18 @@ concurrent_writers_lose_nothing(void)
 }
 
 static void
+absent_locator_names_all(void)
+{
+	LocatorSlots slots = {{0}};
+	int named = 0;
+
+	locator_find(&(Locator){0}, 1, &slots);
+	for (uint32_t slot = 0; slot < LOCATOR_SLOTS; slot++)
+		named += locator_slots_contain(&slots, slot);
+	check(named == LOCATOR_SLOTS, "without a locator, no slot is ruled out");
+}
+
+static void
 sizes_fit(void)
 {
 	LocatorSize full = locator_size_for_partitions(KEYS, 1000);
@@ -312,6 +325,7 @@ main(void)
 	is_independent_of_filter();
 	bulk_sets_same_bits();
 	concurrent_writers_lose_nothing();
+	absent_locator_names_all();
 	sizes_fit();
 	return finish_checks();
 }
