@@ -15,6 +15,11 @@ CALL refused('SELECT username_bloom.estimate(-1)');
 CALL refused('SELECT username_bloom.estimate(9223372036854775807)');
 CALL refused('SELECT username_bloom.estimate(1000, 0.99)');
 CALL refused($$SELECT username_bloom.estimate(1000, 'NaN')$$);
+SELECT partitions, round(located.bits_per_name - plain.bits_per_name) AS more_bits,
+       (located.hashes, located.expected_rate) = (plain.hashes, plain.expected_rate) AS same_rate
+FROM unnest('{0, 10, 100, 1000, 10000}'::int[]) partitions,
+     username_bloom.estimate(1000000) plain, username_bloom.estimate(1000000, 0.01, partitions) located;
+CALL refused('SELECT username_bloom.estimate(1000, 0.01, partitions => -1)');
 
 CREATE FUNCTION measured_rate(samples int) RETURNS float8 LANGUAGE sql
 RETURN (SELECT avg(username_bloom.might_contain(asked)::int) FROM numbered('free', samples) asked);

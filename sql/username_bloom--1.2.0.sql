@@ -155,8 +155,17 @@ CREATE FUNCTION username_bloom.estimate(
     OUT hashes integer, OUT expected_rate float8)
 AS 'MODULE_PATHNAME', 'username_bloom_estimate'
 LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION username_bloom.estimate IS
+COMMENT ON FUNCTION username_bloom.estimate(bigint, float8) IS
 'the size of a filter for this many names';
+
+CREATE FUNCTION username_bloom.estimate(
+    names bigint, false_positive_rate float8, partitions integer,
+    OUT size_bytes bigint, OUT bits_per_name float8,
+    OUT hashes integer, OUT expected_rate float8)
+AS 'MODULE_PATHNAME', 'username_bloom_estimate'
+LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION username_bloom.estimate(bigint, float8, integer) IS
+'the size of a filter that also locates names among this many partitions';
 
 -- Local copies.
 

@@ -334,17 +334,33 @@ username_bloom_reset_counters(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* username_bloom.estimate(): the size of a filter for given names and rate */
+static int
+checked_partitions(int partitions)
+{
+	if (partitions < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("partitions must not be negative"),
+				errhint("Use 0 for a filter that does not locate partitions."));
+	return partitions;
+}
+
+/*
+ * username_bloom.estimate(): the size of a filter for given names and rate, and
+ * with a third argument, of its locator too
+ */
 Datum
 username_bloom_estimate(PG_FUNCTION_ARGS)
 {
 	int64 names = checked_count("names", PG_GETARG_INT64(0));
 	BloomSize size =
 		bloom_size_for_rate(names, checked_rate(PG_GETARG_FLOAT8(1)));
+	int partitions =
+		PG_NARGS() > 2 ? checked_partitions(PG_GETARG_INT32(2)) : 0;
+	uint64 bytes =
+		filter_bytes(size, locator_size_for_partitions(names, partitions));
 	Datum values[] = {
-		Int64GetDatum(bloom_bytes(size)),
-		Float8GetDatum((double) bloom_bytes(size) * BITS_PER_BYTE /
-					   (double) names),
+		Int64GetDatum(bytes),
+		Float8GetDatum((double) bytes * BITS_PER_BYTE / (double) names),
 		Int32GetDatum(size.hashes),
 		Float8GetDatum(bloom_expected_rate(size, names)),
 	};
