@@ -138,6 +138,15 @@ typedef RelFileNode RelFileLocator;
  */
 #define UPDATES_MAY_BE_OVERTAKEN (PG_VERSION_NUM >= 190000)
 
+/* True for SPLIT PARTITION and MERGE PARTITIONS, which are new in 19. */
+#if PG_VERSION_NUM >= 190000
+#define moves_rows_between_partitions(command) \
+	((command)->subtype == AT_SplitPartition || \
+	 (command)->subtype == AT_MergePartitions)
+#else
+#define moves_rows_between_partitions(command) false
+#endif
+
 /* Counts a hit in shared buffers for pg_stat_io, which is new in 16. */
 #if PG_VERSION_NUM >= 180000
 #define count_io_hit() \

@@ -15,6 +15,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_amproc.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
@@ -26,6 +27,7 @@
 #include "utils/snapmgr.h"
 
 #include "ddl/object_hook.h"
+#include "ddl/partition_rewrite.h"
 #include "metadata/trigger_def.h"
 #include "shmem/registry.h"
 #include "shmem/worker_queue.h"
@@ -124,6 +126,11 @@ object_accessed(ObjectAccessType access, Oid class, Oid object, int column,
 		(access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
 		 access == OAT_DROP))
 		trigger_changed(object, access);
+	else if (class == AttrDefaultRelationId && access == OAT_POST_CREATE)
+		partition_rewrite_note_default(object, column);
+	else if (class == RelationRelationId && access == OAT_POST_ALTER &&
+			 column == 0)
+		partition_rewrite_note_relation(object);
 	else if (class == AccessMethodOperatorRelationId ||
 			 class == AccessMethodProcedureRelationId ||
 			 (class == NamespaceRelationId && access == OAT_POST_ALTER))

@@ -11,6 +11,7 @@
 
 #include "base/compat.h"
 #include "ddl/enable_trigger.h"
+#include "ddl/partition_rewrite.h"
 #include "ddl/rename.h"
 #include "ddl/table_swap.h"
 #include "ddl/utility_hook.h"
@@ -145,6 +146,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	next_utility_hook(without_foreign_mark(statement), text, read_only_tree,
 					  context, params, environment, destination, completion);
 
+	partition_rewrite_note_statement(statement->utilityStmt);
 	if (enabled != NULL)
 		enable_trigger_finish(enabled);
 	if (created != NULL)
