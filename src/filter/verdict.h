@@ -30,6 +30,8 @@ extern const char *verdict_objection(const VerdictScope *scope);
 
 extern Verdict verdict_for_key(const VerdictScope *scope, KeyEncoder *encoder,
 							   const Key *key);
+extern Verdict verdict_locate(const VerdictScope *scope, KeyEncoder *encoder,
+							  const Key *key, LocatorSlots *slots);
 
 extern bool verdict_batch_begin(VerdictBatch *batch, const VerdictScope *scope);
 extern void verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder,
