@@ -23,7 +23,7 @@
 #define MAX_ROLES_PER_KEY 16
 
 /* A backend has an entry or two for each partition that it uses. */
-#define BUCKETS 1024
+#define BUCKETS 4093
 
 /* Links an entry to one of the relations that it depends on */
 typedef struct Dependency
@@ -316,6 +316,16 @@ find_entry(CacheLoader load, Oid key1, Oid key2)
 			discard(entry);
 	}
 	return NULL;
+}
+
+/* Invalidates the current role's value for the loader and keys, if any. */
+void
+cache_discard(CacheLoader load, Oid key1, Oid key2)
+{
+	CacheEntry *entry = find_entry(load, key1, key2);
+
+	if (entry != NULL)
+		discard(entry);
 }
 
 /* Like cache_fetch(), but returns NULL if the value would have to be loaded. */

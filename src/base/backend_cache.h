@@ -62,6 +62,8 @@ extern void *cache_fetch(CacheLoader load, Oid key1, Oid key2);
 
 extern void *cache_peek(CacheLoader load, Oid key1, Oid key2);
 
+extern void cache_discard(CacheLoader load, Oid key1, Oid key2);
+
 extern void cache_discard_all(void);
 
 extern Oid cache_name_dependency(Oid schema, const char *name);

@@ -12,6 +12,7 @@
 #error "username_bloom needs PostgreSQL 15.4 or later"
 #endif
 
+#include "access/attmap.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/nbtree.h"
@@ -22,6 +23,7 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
+#include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
 
 /*
@@ -72,6 +74,8 @@ typedef RelFileNode RelFileLocator;
 #endif
 
 #if PG_VERSION_NUM < 160000
+#define build_attrmap_by_name_if_req(from, to, missing_ok) \
+	build_attrmap_by_name_if_req(from, to)
 #define _bt_getroot(index, table, access) _bt_getroot(index, access)
 #define _bt_search(index, table, key, leaf, access, return_stack) \
 	_bt_freestack(_bt_search(index, key, leaf, access, NULL))
@@ -85,6 +89,7 @@ typedef RelFileNode RelFileLocator;
 
 #if PG_VERSION_NUM < 170000
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
+#define estimate_array_length(root, array) estimate_array_length(array)
 #define _bt_get_endpoint(index, level, rightmost) \
 	_bt_get_endpoint(index, level, rightmost, NULL)
 #endif
@@ -134,6 +139,19 @@ typedef RelFileNode RelFileLocator;
 
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
+#endif
+
+/* The hook that runs when the planner has built a table's RelOptInfo */
+#if PG_VERSION_NUM >= 190000
+#define NEW_REL_PARAMETERS \
+	PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry
+#define NEW_REL_ARGUMENTS root, rel, entry
+#else
+#define build_simple_rel_hook get_relation_info_hook
+#define build_simple_rel_hook_type get_relation_info_hook_type
+#define NEW_REL_PARAMETERS \
+	PlannerInfo *root, Oid table, bool inherits, RelOptInfo *rel
+#define NEW_REL_ARGUMENTS root, table, inherits, rel
 #endif
 
 #if PG_VERSION_NUM < 190000

@@ -95,6 +95,20 @@ cached_filters_of(Oid table)
 	return filters;
 }
 
+/* The one of cached_filters_of() that is for this index, or NULL */
+CachedFilter *
+cached_filter_of_index(Oid table, Oid index)
+{
+	ListCell *cell;
+
+	foreach (cell, cached_filters_of(table))
+	{
+		if (((CachedFilter *) lfirst(cell))->def->index == index)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 /*
  * True if the table or partition has a WHEN clause that may run a query between
  * a row's index insertion and the filter's own clause.  Those of AFTER ROW

@@ -27,6 +27,7 @@ extern void cached_filter_init(CachedFilter *cached, Registration *registration,
 							   IndexDef *def);
 extern bool cached_filter_predates_promotion(const CachedFilter *cached);
 extern List *cached_filters_of(Oid table);
+extern CachedFilter *cached_filter_of_index(Oid table, Oid index);
 
 extern bool earlier_triggers_may_run_query(const Registration *registration,
 										   Oid table);

@@ -8,22 +8,24 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "base/backend_cache.h"
 #include "base/catalog.h"
 #include "filter/partition.h"
 
-/* Notes which children are still attached, and who began to detach another. */
+/* Notes the child that is being detached; a table can have only one. */
 static void
-omit_detached_children(Partition *partition)
+find_detaching_child(Partition *partition)
 {
-	List *attached = NIL;
 	ListCell *cell;
 
 	foreach (cell, catalog_children(partition->table, NULL))
@@ -32,20 +34,37 @@ omit_detached_children(Partition *partition)
 		Form_pg_inherits link = catalog_form(row);
 
 		if (link->inhdetachpending)
+		{
+			partition->detaching = link->inhrelid;
 			partition->detached_by = HeapTupleHeaderGetXmin(row->t_data);
-		else
-			attached = lappend_oid(attached, link->inhrelid);
-	}
-	for (int i = 0; i < partition->child_count; i++)
-	{
-		if (!list_member_oid(attached, partition->children[i]))
-			partition->children[i] = InvalidOid;
+		}
 	}
 }
 
-static void
-load_children(Partition *partition, Relation table, Oid index)
+static List *
+key_column_names(Relation table)
 {
+	List *names = NIL;
+	bool in_expression;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Bitmapset *column =
+			bms_make_singleton(i + 1 - FirstLowInvalidHeapAttributeNumber);
+
+		if (has_partition_attrs(table, column, &in_expression))
+			names = lappend(
+				names,
+				pstrdup(NameStr(
+					TupleDescAttr(RelationGetDescr(table), i)->attname)));
+	}
+	return names;
+}
+
+static void
+load_children(Partition *partition, Oid index)
+{
+	Relation table = table_open(partition->table, NoLock);
 	IndexDef *def = index_def_load(index);
 	PartitionDesc partitions = RelationGetPartitionDesc(table, false);
 
@@ -54,28 +73,28 @@ load_children(Partition *partition, Relation table, Oid index)
 	for (int i = 0; i < partitions->nparts; i++)
 		partition->children[i] = partitions->oids[i];
 	if (partitions->detached_exist)
-		omit_detached_children(partition);
+		find_detaching_child(partition);
 	if (def != NULL)
 		partition->pruner = pruner_create(table, partitions, def);
+	partition->key_column_names = key_column_names(table);
+	table_close(table, NoLock);
 }
 
-/* The CacheLoader that builds a Partition */
+/* The CacheLoader that builds a Partition.  It opens no leaf, which is slow. */
 static void *
 load_partition(Oid relid, Oid root_index, List **relations)
 {
 	Partition *partition = palloc0(sizeof(Partition));
-	Relation table = table_open(relid, NoLock);
 	Oid index = index_tree_find_index(relid, root_index);
 
 	partition->table = relid;
 	partition->snapshot_check.context = CurrentMemoryContext;
 	partition->partitioned =
-		table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+		get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
 	if (partition->partitioned)
-		load_children(partition, table, index);
+		load_children(partition, index);
 	else if (OidIsValid(index) && index_tree_check_table(relid) == NULL)
 		partition->leaf = index_tree_load_leaf(relid, index);
-	table_close(table, NoLock);
 
 	*relations = list_make2_oid(relid, index);
 	return partition;
@@ -141,28 +160,35 @@ partition_is_held(const Filter *filter, const LeafIndex *leaf)
 			partition_set_add(bits, leaf_index_as_held(leaf)));
 }
 
+/* Sets leaf->id and has_earlier_query of a locked Partition that has a leaf. */
+void
+partition_identify(Partition *partition, const CachedFilter *cached)
+{
+	const Registration *registration = cached->eligibility->registration;
+
+	if (likely(partition->trigger == registration->trigger))
+		return;
+	eligibility_identify_partition(cached->eligibility, partition->leaf);
+	partition->has_earlier_query =
+		earlier_triggers_may_run_query(registration, partition->table);
+	partition->held = false;
+	partition->trigger = registration->trigger;
+}
+
 /*
  * Like partition_is_held(), for a locked Partition, which remembers the answer.
- * Also sets partition->has_earlier_query.
+ * Calls partition_identify().
  */
 bool
 partition_is_in_filter(Partition *partition, const CachedFilter *cached)
 {
-	const Registration *registration = cached->eligibility->registration;
 	BitsId bits = filter_bits_id(&cached->filter);
 
 	Assert(!partition->partitioned);
 
 	if (partition->leaf == NULL)
 		return false;
-	if (unlikely(partition->trigger != registration->trigger))
-	{
-		eligibility_identify_partition(cached->eligibility, partition->leaf);
-		partition->has_earlier_query =
-			earlier_triggers_may_run_query(registration, partition->table);
-		partition->held = false;
-		partition->trigger = registration->trigger;
-	}
+	partition_identify(partition, cached);
 	if (!partition->held || partition->held_by != bits)
 		partition->held = partition_is_held(&cached->filter, partition->leaf);
 	partition->held_by = bits;

@@ -2,8 +2,8 @@
  * partition.h
  *		What a backend remembers of one table in a partition tree.
  */
-#ifndef PARTITION_H
-#define PARTITION_H
+#ifndef FILTER_PARTITION_H
+#define FILTER_PARTITION_H
 
 #include "filter/cached_filter.h"
 #include "filter/partition_prune.h"
@@ -18,12 +18,17 @@ typedef struct Partition
 	/* cache_invalidation_counter when partition_list.c last locked it */
 	uint64 locked_at;
 
+	/* Set there too: a query reads partitions in ascending order of this. */
+	double rank;
+
 	/* For a partitioned table */
 	bool partitioned;
 	int child_count;
-	Oid *children;			   /* InvalidOid for one that is being detached */
+	Oid *children; /* in the order of their bounds */
+	Oid detaching; /* the one that DETACH CONCURRENTLY is working on, if any */
 	TransactionId detached_by; /* the transaction that began that */
 	Pruner *pruner;			   /* NULL if any child can hold any key */
+	List *key_column_names;	   /* the columns that the partition key reads */
 
 	/* For any other; NULL unless the index covers all its rows */
 	LeafIndex *leaf;
@@ -39,7 +44,9 @@ extern Partition *partition_peek(Oid table, Oid root_index);
 extern Partition *partition_fetch(Oid table, Oid root_index);
 
 extern bool partition_is_held(const Filter *filter, const LeafIndex *leaf);
+extern void partition_identify(Partition *partition,
+							   const CachedFilter *cached);
 extern bool partition_is_in_filter(Partition *partition,
 								   const CachedFilter *cached);
 
-#endif /* PARTITION_H */
+#endif /* FILTER_PARTITION_H */

@@ -14,6 +14,18 @@
 #include "base/backend_cache.h"
 #include "filter/partition_list.h"
 
+/* What stays the same on the way down from the root */
+typedef struct Walk
+{
+	PartitionList *list;
+	Oid root_index;
+	const Key *key; /* or NULL */
+
+	/* The only children to go to, if list->narrowed */
+	const PartitionStep *steps;
+	int step_count;
+} Walk;
+
 static void
 lock_relation(PartitionList *list, Oid relation)
 {
@@ -32,9 +44,12 @@ lock_partition(PartitionList *list, Oid table, Oid root_index)
 	if (partition != NULL && partition->locked_at == cache_counter)
 		return partition;
 	lock_relation(list, table);
-	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
-		return NULL;
-	partition = partition_fetch(table, root_index);
+	if (partition == NULL || cache_counter != cache_invalidation_counter)
+	{
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
+			return NULL;
+		partition = partition_fetch(table, root_index);
+	}
 	if (partition->leaf != NULL)
 		lock_relation(list, partition->leaf->index);
 	partition->locked_at = cache_counter;
@@ -62,17 +77,44 @@ needs_planner(const Partition *partition)
 	return partition->leaf == NULL || leaf_index_needs_planner(partition->leaf);
 }
 
-/* Locks and adds a table, and those below it that can hold the key. */
-static void
-add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
+/* The positions of those children that can hold the key */
+static Bitmapset *
+match_children(const Walk *walk, const Partition *partition)
 {
+	Bitmapset *matches = NULL;
+
+	if (!walk->list->narrowed)
+		matches = bms_add_range(NULL, 0, partition->child_count - 1);
+	for (int i = 0; i < walk->step_count; i++)
+	{
+		const PartitionStep *step = &walk->steps[i];
+
+		if (step->parent == partition->table &&
+			step->position < partition->child_count)
+			matches = bms_add_member(matches, step->position);
+	}
+	if (walk->key == NULL || partition->pruner == NULL)
+		return matches;
+	walk->list->reusable = false;
+	return bms_int_members(matches, pruner_match(partition->pruner, walk->key));
+}
+
+/*
+ * Locks and adds a table, and those below it that can hold the key.  Their
+ * ranks will be from "rank" up to "rank" + "width".
+ */
+static void
+add_table(const Walk *walk, Oid table, double rank, double width)
+{
+	PartitionList *list = walk->list;
 	Partition *partition;
 	Bitmapset *matches;
 
 	CHECK_FOR_INTERRUPTS();
-	partition = lock_partition(list, table, root_index);
+	partition = lock_partition(list, table, walk->root_index);
 	if (partition == NULL)
 		return;
+	partition->rank = rank;
 	append_member(list, partition);
 	if (!partition->partitioned)
 	{
@@ -80,25 +122,29 @@ add_table(PartitionList *list, Oid table, Oid root_index, const Key *key)
 		return;
 	}
 
-	if (key != NULL && partition->pruner != NULL)
-	{
-		list->reusable = false;
-		matches = pruner_match(partition->pruner, key);
-	}
-	else
-		matches = bms_add_range(NULL, 0, partition->child_count - 1);
+	matches = match_children(walk, partition);
+	width /= Max(partition->child_count, 1);
 	for (int i = -1; (i = bms_next_member(matches, i)) >= 0;)
 	{
-		if (OidIsValid(partition->children[i]))
-			add_table(list, partition->children[i], root_index, key);
-		else
+		if (partition->children[i] == partition->detaching)
 		{
 			/* A query reads it only if its snapshot precedes the DETACH. */
 			list->reusable = false;
-			list->needs_planner |=
-				XidInMVCCSnapshot(partition->detached_by, GetActiveSnapshot());
+			if (!XidInMVCCSnapshot(partition->detached_by, GetActiveSnapshot()))
+				continue;
+			list->needs_planner = true;
 		}
+		add_table(walk, partition->children[i], rank + i * width, width);
 	}
+	bms_free(matches);
+}
+
+static void
+empty_list(PartitionList *list)
+{
+	*list = (PartitionList){.context = list->context,
+							.capacity = list->capacity,
+							.members = list->members};
 }
 
 /*
@@ -126,16 +172,32 @@ partition_list_fill(PartitionList *list, const IndexDef *def, const Key *key)
 	for (bool first = true;; first = false)
 	{
 		cache_counter = cache_invalidation_counter;
-		*list = (PartitionList){.context = list->context,
-								.capacity = list->capacity,
-								.members = list->members,
-								.reusable = true,
-								.has_new_locks = first};
-		add_table(list, def->table, def->index, key);
+		empty_list(list);
+		list->reusable = true;
+		list->has_new_locks = first;
+		add_table(&(Walk){list, def->index, key, NULL, 0}, def->table, 0, 1);
 		if (cache_counter == cache_invalidation_counter || !list->has_new_locks)
 			break;
 	}
 	list->cache_counter = cache_counter;
+}
+
+/*
+ * Like partition_list_fill(), but goes only to the children in "steps".  The
+ * result is good only if cache_invalidation_counter has not changed since those
+ * were worked out.
+ */
+void
+partition_list_fill_some(PartitionList *list, const IndexDef *def,
+						 const Key *key, const PartitionStep *steps,
+						 int step_count)
+{
+	empty_list(list);
+	list->narrowed = true;
+	list->has_new_locks = true;
+	if (step_count > 0)
+		add_table(&(Walk){list, def->index, key, steps, step_count}, def->table,
+				  0, 1);
 }
 
 /*

@@ -13,6 +13,7 @@ typedef struct PartitionList
 	MemoryContext context;
 	uint64 cache_counter; /* cache_invalidation_counter when it was filled */
 	bool reusable;		  /* it is the same for every key and snapshot */
+	bool narrowed;		  /* it lacks partitions that the locator ruled out */
 	bool has_new_locks;	  /* filling it may have waited for a lock */
 
 	int count;
@@ -25,10 +26,23 @@ typedef struct PartitionList
 	bool held;
 	BitsId held_by;
 	bool has_earlier_query; /* any of them has */
+
+	/* It has no members, and its owner sets the rest: see partition_map.h. */
+	bool is_summary;
 } PartitionList;
+
+/* One child of a partitioned table */
+typedef struct PartitionStep
+{
+	Oid parent;
+	int position; /* in Partition.children */
+} PartitionStep;
 
 extern void partition_list_fill(PartitionList *list, const IndexDef *def,
 								const Key *key);
+extern void partition_list_fill_some(PartitionList *list, const IndexDef *def,
+									 const Key *key, const PartitionStep *steps,
+									 int step_count);
 extern void partition_list_set_one(PartitionList *list, Partition **partition);
 extern bool partition_list_was_migrated_since(const PartitionList *list,
 											  Snapshot snapshot);

@@ -107,8 +107,9 @@ running_xids(Snapshot snapshot, int *count)
 	return snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
 }
 
-static void
-remember(SnapshotCheck *check, Snapshot snapshot)
+/* Remembers a snapshot that is new enough. */
+void
+snapshot_remember(SnapshotCheck *check, Snapshot snapshot)
 {
 	MemoryContext caller = MemoryContextSwitchTo(check->context);
 	int count;
@@ -121,6 +122,14 @@ remember(SnapshotCheck *check, Snapshot snapshot)
 		check->running = lappend_oid(check->running, running[i]);
 	check->xmax = snapshot->xmax;
 	MemoryContextSwitchTo(caller);
+}
+
+/* Remembers the present: what was read from the catalogs is no newer. */
+void
+snapshot_remember_present(SnapshotCheck *check)
+{
+	InvalidateCatalogSnapshot();
+	snapshot_remember(check, GetCatalogSnapshot(RelationRelationId));
 }
 
 /*
@@ -177,7 +186,7 @@ snapshot_misses_migration(SnapshotCheck *check, const IndexDef *def,
 
 	if (columns_changed(def, &past) || tree_changed(def->table, &past))
 		return true;
-	remember(check, snapshot);
+	snapshot_remember(check, snapshot);
 	return false;
 }
 
@@ -200,6 +209,6 @@ snapshot_misses_partition_migration(SnapshotCheck *check, Oid partition,
 			get_default_partition_oid(get_partition_parent(partition, true)));
 	if (tree_changed(partition, &past))
 		return true;
-	remember(check, snapshot);
+	snapshot_remember(check, snapshot);
 	return false;
 }

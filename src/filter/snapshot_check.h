@@ -17,6 +17,8 @@ typedef struct SnapshotCheck
 	List *running;		   /* the XIDs below xmax that it does not see */
 } SnapshotCheck;
 
+extern void snapshot_remember(SnapshotCheck *check, Snapshot snapshot);
+extern void snapshot_remember_present(SnapshotCheck *check);
 extern bool snapshot_is_known_good(const SnapshotCheck *check,
 								   Snapshot snapshot);
 extern bool snapshot_misses_migration(SnapshotCheck *check, const IndexDef *def,

@@ -54,6 +54,8 @@ bits_hold_partitions(CachedFilter *cached, PartitionList *list)
 {
 	if (list_is_known_held(list, &cached->filter))
 		return true;
+	if (list->is_summary)
+		return false;
 	for (int i = 0; i < list->count; i++)
 	{
 		Partition *partition = list->members[i];

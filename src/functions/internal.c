@@ -9,7 +9,7 @@
 #include "fmgr.h"
 
 #include "base/compat.h"
-#include "planner/gate_call.h"
+#include "scan/gate_call.h"
 #include "write/add_row.h"
 
 SQL_FUNCTION(username_bloom_feed);

@@ -12,6 +12,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -129,4 +130,67 @@ bool
 expr_may_have_effect(Node *expression)
 {
 	return has_effect(expression, NULL);
+}
+
+static bool
+has_executor_param(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
+		   expression_tree_walker(node, has_executor_param, NULL);
+}
+
+/* True if the expression has a parameter that the plan itself computes. */
+bool
+expr_has_executor_param(Node *expression)
+{
+	return has_executor_param(expression, NULL);
+}
+
+/* False for an immutable function that raises no error, whatever it is given */
+static bool
+may_fail_or_vary(Oid function, void *unused)
+{
+	return function != F_LOWER_TEXT && function != F_UPPER_TEXT &&
+		   function != F_BTRIM_TEXT && function != F_TEXTCAT &&
+		   (!get_func_leakproof(function) ||
+			func_volatile(function) != PROVOLATILE_IMMUTABLE);
+}
+
+static bool
+is_unpredictable(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Param:
+			return ((Param *) node)->paramkind != PARAM_EXTERN;
+		case T_ArrayExpr:
+			return ((ArrayExpr *) node)->multidims ||
+				   expression_tree_walker(node, is_unpredictable, NULL);
+		case T_ArrayCoerceExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_Const:
+		case T_FuncExpr:
+		case T_List:
+		case T_OpExpr:
+		case T_RelabelType:
+			return check_functions_in_node(node, may_fail_or_vary, NULL) ||
+				   expression_tree_walker(node, is_unpredictable, NULL);
+		default:
+			return true;
+	}
+}
+
+/*
+ * False if the expression, which may be NULL, can be evaluated at any time in
+ * its statement, with no error and with the same result.
+ */
+bool
+expr_may_fail_or_vary(Node *expression)
+{
+	return is_unpredictable(expression, NULL);
 }

@@ -10,6 +10,8 @@
 extern bool expr_is_built_in(Node *expression);
 extern bool expr_may_run_query(Node *expression);
 extern bool expr_may_have_effect(Node *expression);
+extern bool expr_may_fail_or_vary(Node *expression);
+extern bool expr_has_executor_param(Node *expression);
 extern bool function_may_run_query(Oid function);
 
 #endif /* EXPR_CALLS_H */

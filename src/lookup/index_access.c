@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "filter/partition_locate.h"
 #include "lookup/index_access.h"
 
 static void
@@ -82,6 +83,32 @@ open_only_probe(IndexAccess *access)
 	return open_probe(access, access->target->cached.leaf);
 }
 
+static bool
+probe_partitions(IndexAccess *access, const Key *key)
+{
+	const PartitionList *partitions = access->partitions;
+	bool found = false;
+
+	for (int i = 0; i < partitions->count && !found; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = !partitions->members[i]->partitioned &&
+				index_probe_finds(
+					open_probe(access, partitions->members[i]->leaf), key);
+	}
+	return found;
+}
+
+/* True unless a migration may have moved rows out of our snapshot's sight. */
+static bool
+snapshot_fits_all_partitions(IndexAccess *access)
+{
+	return IsolationUsesXactSnapshot() ||
+		   (!target_was_migrated_since(access->target, GetActiveSnapshot()) &&
+			partition_map_fits_snapshot(access->target->def,
+										GetActiveSnapshot()));
+}
+
 /*
  * True if a visible row has the key.  Fill the list of partitions for it
  * first, and call index_access_end after the last key.
@@ -89,10 +116,21 @@ open_only_probe(IndexAccess *access)
 bool
 index_access_finds(IndexAccess *access, const Key *key)
 {
-	const PartitionList *partitions = access->partitions;
-	bool found = false;
+	PartitionList *partitions = access->partitions;
+	bool found;
 
 	Assert(ActiveSnapshotSet());
+
+	if (partitions->narrowed)
+	{
+		if (!access->needs_planner && !partitions->needs_planner)
+		{
+			found = probe_partitions(access, key);
+			if (found || snapshot_fits_all_partitions(access))
+				return found;
+		}
+		partition_list_fill(partitions, access->target->def, key);
+	}
 
 	if (access->needs_planner || partitions->needs_planner)
 	{
@@ -107,14 +145,7 @@ index_access_finds(IndexAccess *access, const Key *key)
 		return index_probe_finds(open_only_probe(access), key);
 
 	renew_snapshot(access);
-	for (int i = 0; i < partitions->count && !found; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		found = !partitions->members[i]->partitioned &&
-				index_probe_finds(
-					open_probe(access, partitions->members[i]->leaf), key);
-	}
-	return found;
+	return probe_partitions(access, key);
 }
 
 /*
@@ -133,9 +164,9 @@ index_access_finds_each(IndexAccess *access, const Key *keys, int count,
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (target_is_partitioned(access->target))
-			partition_list_fill(access->partitions, access->target->def,
-								&keys[i]);
-		found[i] = index_access_finds(access, &keys[i]);
+		found[i] = (!target_is_partitioned(access->target) ||
+					partition_locate(access->scope, access->encoder,
+									 &keys[i]) != FILTER_LACKS) &&
+				   index_access_finds(access, &keys[i]);
 	}
 }

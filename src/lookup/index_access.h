@@ -11,6 +11,8 @@
 typedef struct IndexAccess
 {
 	Target *target;
+	const VerdictScope *scope;
+	KeyEncoder *encoder;
 	PartitionList *partitions; /* empty unless the index is partitioned */
 	bool needs_planner;
 

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "filter/partition_locate.h"
 #include "lookup/index_access.h"
 #include "lookup/lookup.h"
 #include "shmem/filter_access.h"
@@ -77,25 +78,21 @@ lookup_reopen(Lookup *lookup, Oid relid, MemoryContext parent)
 	return renewed;
 }
 
-/* Locks the partitions that can hold the key, if there are any. */
-static inline void
-find_partitions(Lookup *lookup, const Key *key)
-{
-	if (lookup->scope.partitions != NULL)
-		partition_list_fill(&lookup->partitions, lookup->target->def, key);
-}
-
+/* Also locks the partitions that may hold the key, if there are any. */
 static inline Verdict
 ask_filter(Lookup *lookup, const Key *key)
 {
-	find_partitions(lookup, key);
-	return verdict_for_key(&lookup->scope, &lookup->evaluator.encoder, key);
+	return (lookup->scope.partitions != NULL ? partition_locate
+											 : verdict_for_key)(
+		&lookup->scope, &lookup->evaluator.encoder, key);
 }
 
 static inline IndexAccess
 begin_index_access(Lookup *lookup)
 {
 	return (IndexAccess){.target = lookup->target,
+						 .scope = &lookup->scope,
+						 .encoder = &lookup->evaluator.encoder,
 						 .partitions = &lookup->partitions,
 						 .needs_planner = lookup->needs_planner};
 }
@@ -173,10 +170,16 @@ static void
 ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 				int count, Answer *answers, Verdict *verdicts)
 {
+	VerdictScope scope = lookup->scope;
+	PartitionMap *map =
+		scope.partitions != NULL ? partition_locate_map(&scope) : NULL;
 	VerdictBatch batch;
 	int lacking;
 
-	if (!verdict_batch_begin(&batch, &lookup->scope))
+	if (map != NULL)
+		scope.partitions = &map->summary;
+	if ((map != NULL && map->unheld_count > 0) ||
+		!verdict_batch_begin(&batch, &scope))
 		return;
 	for (int i = 0; i < count; i++)
 	{
@@ -190,7 +193,8 @@ ask_filter_each(Lookup *lookup, int column, const NullableDatum *values,
 			answers[i] = ANSWER_FREE;
 			continue;
 		}
-		find_partitions(lookup, &key);
+		if (scope.partitions != NULL && map == NULL)
+			partition_list_fill(scope.partitions, lookup->target->def, &key);
 		verdict_batch_add(&batch, &lookup->evaluator.encoder, &key, i);
 	}
 	lacking = verdict_batch_finish(&batch, verdicts);

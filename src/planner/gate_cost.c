@@ -14,7 +14,7 @@
 #include "optimizer/restrictinfo.h"
 
 #include "planner/gate_cost.h"
-#include "planner/gate_filter.h"
+#include "scan/gate_filter.h"
 #include "planner/gate_plan.h"
 #include "planner/gate_scan.h"
 #include "planner/key_sample.h"

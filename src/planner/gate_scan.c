@@ -9,9 +9,8 @@
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_opfamily.h"
+
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -32,16 +31,6 @@ is_one_of(Expr *operand, const Bitmapset *columns)
 		operand = ((RelabelType *) operand)->arg;
 	return IsA(operand, Var) &&
 		   bms_is_member(((Var *) operand)->varattno, columns);
-}
-
-/* True for the column's own equality, and between integers of any widths. */
-static bool
-is_equality(Oid opno, const KeyColumn *column)
-{
-	return opno == column->equality ||
-		   (column->family == INTEGER_BTREE_FAM_OID &&
-			get_op_opfamily_strategy(opno, column->family) ==
-				BTEqualStrategyNumber);
 }
 
 /* The operands of "=" or "= ANY" */
@@ -68,7 +57,8 @@ binds(Node *condition, const KeyColumn *column, const Bitmapset *scanned)
 		opno = ((ScalarArrayOpExpr *) condition)->opno;
 	else
 		return false;
-	return is_equality(opno, column) &&
+	/* The planner has matched the collation with the scanned index's. */
+	return gate_match_is_equality(column, opno, column->collation) &&
 		   is_one_of(linitial(*operands_of(condition)), scanned);
 }
 
@@ -109,16 +99,6 @@ may_be_repeated(Node *value)
 		   !contain_subplans(value);
 }
 
-/* True if the expression has a parameter that may be a subquery's result. */
-static bool
-has_executor_param(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
-		   expression_tree_walker(node, has_executor_param, NULL);
-}
-
 /*
  * The gate evaluates the values of later conditions before their turn.  True if
  * that can change no result: a subquery runs when its result is first needed,
@@ -131,8 +111,7 @@ keeps_order_of_effects(const GateScan *scan, int place)
 	ListCell *cell;
 
 	for_each_from(cell, *scan->conditions, place + 1) sensitive +=
-		!may_be_repeated(lfirst(cell)) ||
-		has_executor_param(lfirst(cell), NULL);
+		!may_be_repeated(lfirst(cell)) || expr_has_executor_param(lfirst(cell));
 	return sensitive <= 1;
 }
 

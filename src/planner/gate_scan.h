@@ -6,7 +6,7 @@
 #define GATE_SCAN_H
 
 #include "key/index_def.h"
-#include "planner/gate_match.h"
+#include "scan/gate_match.h"
 
 /* What the three kinds of index scan have in common */
 typedef struct GateScan

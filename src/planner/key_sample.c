@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "planner/gate_filter.h"
+#include "scan/gate_filter.h"
 #include "planner/key_sample.h"
 
 /* With fewer outer rows, a sample would cost more than it could save. */

@@ -276,7 +276,16 @@ find_lookups(Node *node, void *search)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, find_lookups, search, 0);
+		return query_tree_walker((Query *) node, find_lookups, search,
+								 QTW_EXAMINE_RTES_BEFORE);
+	if (IsA(node, RangeTblEntry))
+	{
+		const RangeTblEntry *entry = (RangeTblEntry *) node;
+
+		((Search *) search)->locks.scanned_tables +=
+			entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
+		return false;
+	}
 	if (IsA(node, FuncExpr))
 	{
 		int position = target_position(((FuncExpr *) node)->funcid);

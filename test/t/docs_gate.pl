@@ -44,7 +44,8 @@ my $why = page('Why a query is not gated');
 is(plan_of($_), code_blocks($_, 'text'), 'the plan is the one that is shown')
   for page('See the gain'), $why;
 
-my $sources = join '', map { slurp_file($_) } glob 'src/{planner,filter}/*.c';
+my $sources = join '',
+  map { slurp_file($_) } glob 'src/{planner,scan,filter}/*.c';
 my @details = map { /`(.*?)`/g } $why =~ /^\| (?!`Not Used`)(`.*?) \|/mg;
 cmp_ok(scalar @details, '>', 15, 'the page lists reasons');
 is_deeply([ grep { index($sources, $_) < 0 } @details ],

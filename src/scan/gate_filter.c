@@ -17,8 +17,8 @@
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
-#include "planner/gate_filter.h"
-#include "planner/gate_match.h"
+#include "scan/gate_filter.h"
+#include "scan/gate_match.h"
 
 /*
  * A standby makes a transaction's rows visible before it tells of the REINDEX
@@ -63,19 +63,6 @@ is_newer_than_snapshot(Oid index)
 		   !snapshot_sees_row(INDEXRELID, index);
 }
 
-static CachedFilter *
-filter_of_index(Oid table, Oid index)
-{
-	ListCell *cell;
-
-	foreach (cell, cached_filters_of(table))
-	{
-		if (((CachedFilter *) lfirst(cell))->def->index == index)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
 /* The checks for a scan of another index than the filter's own */
 static const char *
 check_other_index(GateFilter *gate, Oid scanned_index, const GateMatch *match)
@@ -117,7 +104,7 @@ find_filter(GateFilter *gate, Oid filter_index, Oid scanned_index)
 	if (OidIsValid(table) && IsParallelWorker())
 		LockRelationOid(table, AccessShareLock);
 	if (!OidIsValid(table) || !relation_is_locked(table, AccessShareLock) ||
-		(cached = filter_of_index(table, filter_index)) == NULL ||
+		(cached = cached_filter_of_index(table, filter_index)) == NULL ||
 		(scanned_index != filter_index &&
 		 (match = gate_match(scanned_index, filter_index)) == NULL))
 		return "The table no longer has the filter.";

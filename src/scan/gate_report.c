@@ -12,7 +12,7 @@
 #include "nodes/extensible.h"
 
 #include "base/compat.h"
-#include "planner/gate_report.h"
+#include "scan/gate_report.h"
 
 #define keys_asked ntuples2
 #define keys_lacking nfiltered1

@@ -11,13 +11,14 @@
 
 #include "access/table.h"
 #include "catalog/partition.h"
+#include "catalog/pg_opfamily.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "base/backend_cache.h"
-#include "key/index_def.h"
-#include "planner/gate_match.h"
+
+#include "scan/gate_match.h"
 
 /*
  * One of the definition's expressions, which may be NULL, with Vars of "table".
@@ -42,20 +43,25 @@ in_terms_of(Oid table, const IndexDef *def, Expr *expression)
 	return expression;
 }
 
-/* True if two values are equal in one column just when they are in the other */
-static bool
-has_same_equality(const KeyColumn *a, const KeyColumn *b)
+/*
+ * True if an operator, under a collation, calls the same values equal as the
+ * key column does.  Integers may be of any widths.
+ */
+bool
+gate_match_is_equality(const KeyColumn *column, Oid opno, Oid collation)
 {
-	if (a->equality != b->equality)
-		return false;
-	if (a->collation == b->collation)
+	if (opno != column->equality)
+		return column->family == INTEGER_BTREE_FAM_OID &&
+			   get_op_opfamily_strategy(opno, column->family) ==
+				   BTEqualStrategyNumber;
+	if (collation == column->collation)
 		return true;
 
 	/* Under any deterministic collation, these compare bytes. */
-	return (a->equality_function == F_TEXTEQ ||
-			a->equality_function == F_BPCHAREQ) &&
-		   get_collation_isdeterministic(a->collation) &&
-		   get_collation_isdeterministic(b->collation);
+	return (column->equality_function == F_TEXTEQ ||
+			column->equality_function == F_BPCHAREQ) &&
+		   OidIsValid(collation) && get_collation_isdeterministic(collation) &&
+		   get_collation_isdeterministic(column->collation);
 }
 
 /* The scanned index's columns that can stand for one of the filter's */
@@ -70,7 +76,9 @@ find_columns(const IndexDef *scanned, const IndexDef *filter, int number)
 	{
 		const KeyColumn *column = &scanned->key_columns[i];
 
-		if (has_same_equality(column, sought) &&
+		if (column->equality == sought->equality &&
+			gate_match_is_equality(sought, column->equality,
+								   column->collation) &&
 			equal(in_terms_of(scanned->table, scanned, column->expression),
 				  expression))
 			columns = bms_add_member(columns, i + 1);

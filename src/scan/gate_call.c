@@ -11,12 +11,13 @@
 
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
-#include "planner/gate_call.h"
-#include "planner/gate_filter.h"
+#include "scan/gate_call.h"
+#include "scan/gate_filter.h"
 
 /*
  * Asking about a key that exists only costs time.  So after this many of those
@@ -38,13 +39,26 @@ typedef struct GateCall
 	bool is_array;
 	Oid types[INDEX_MAX_KEYS]; /* of the values, or of the array's elements */
 
-	bool prefetches; /* the key is one value, and is cheap to hash */
-	bool is_varlena;
+	bool prefetches;	 /* the key is one value, and is cheap to hash */
+	bool value_by_value; /* these two describe GATE_ARG_VALUE */
+	int16 value_length;
+	bool is_repetition; /* of a value that was counted for another partition */
 
 	int passing_run;
 	int unasked_run;	/* how many keys are still to pass without asking */
 	GateReport *report; /* NULL unless EXPLAIN ANALYZE wants one */
 } GateCall;
+
+/*
+ * The value that a partition's gate last counted.  The gates of the other
+ * partitions get the same one next, and do not count it again.
+ */
+static struct
+{
+	const GateCall *call;
+	const IndexDef *def;
+	uint32 hash;
+} last_counted;
 
 /* The position among the call's arguments of a key column's value */
 static inline int
@@ -97,7 +111,10 @@ describe_arguments(GateCall *call)
 	}
 	call->prefetches = column_count == 1 && !call->is_array &&
 					   encoding_is_bytewise(&call->def->layout);
-	call->is_varlena = call->def->layout.columns[0].length == -1;
+	call->value_length = call->def->layout.columns[0].length;
+	if (call->filter.scope.partitions != NULL)
+		get_typlenbyval(exprType(linitial(arguments_of(call))),
+						&call->value_length, &call->value_by_value);
 }
 
 /* Sets up the call, or sets call->def to NULL. */
@@ -161,10 +178,33 @@ set_other_columns(const GateCall *call, Key *key, FunctionCallInfo fcinfo)
 	}
 }
 
+/* Call when a statement starts. */
+void
+gate_call_forget_last_key(void)
+{
+	last_counted.def = NULL;
+}
+
+/* True if another partition's gate has just counted this value or array. */
+static bool
+is_counted_already(const GateCall *call, Datum value)
+{
+	uint32 hash =
+		datum_image_hash(value, call->value_by_value, call->value_length);
+
+	if (last_counted.def == call->def && last_counted.hash == hash &&
+		last_counted.call != call)
+		return true;
+	last_counted.call = call;
+	last_counted.def = call->def;
+	last_counted.hash = hash;
+	return false;
+}
+
 static inline void
 count_keys(GateCall *call, int keys, int asked, int lacking)
 {
-	if (asked > 0)
+	if (asked > 0 && !call->is_repetition)
 		filter_count(&call->filter.scope.cached->filter, asked, lacking, 0);
 	if (unlikely(call->report != NULL))
 		gate_report_add(call->report, keys, asked, lacking);
@@ -315,7 +355,7 @@ gate_call_prefetch(const FmgrInfo *function, Datum value)
 	Key key;
 
 	if (!filter_hint_is_set(&hint) ||
-		(call->is_varlena &&
+		(call->value_length == -1 &&
 		 (VARATT_IS_COMPRESSED(bytes) || VARATT_IS_EXTERNAL(bytes))))
 		return;
 	set_column(call, &key, 0, value, false);
@@ -357,6 +397,8 @@ gate_call(FunctionCallInfo fcinfo)
 		count_keys(call, 1, 0, 0);
 	else
 	{
+		call->is_repetition = call->filter.scope.partitions != NULL &&
+							  is_counted_already(call, value);
 		set_other_columns(call, &key, fcinfo);
 		if (call->is_array)
 		{

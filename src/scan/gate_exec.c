@@ -16,10 +16,10 @@
 #include "nodes/nodeFuncs.h"
 
 #include "base/settings.h"
-#include "planner/gate_call.h"
-#include "planner/gate_exec.h"
-#include "planner/gate_plan.h"
-#include "planner/read_ahead.h"
+#include "scan/gate_call.h"
+#include "scan/gate_exec.h"
+
+#include "scan/read_ahead.h"
 
 /* PostgreSQL's functions for the two nodes, which it does not export */
 static ExecProcNodeMtd exec_index_scan;
@@ -118,7 +118,7 @@ find_gate(PlanState *node)
 }
 
 static void
-add_report(PlanState *scan, FmgrInfo *gate)
+add_report(PlanState *scan, FmgrInfo *gate, ObjectionFinder find_objection)
 {
 	PlannedStmt *statement = scan->state->es_plannedstmt;
 	const char *objection;
@@ -127,17 +127,17 @@ add_report(PlanState *scan, FmgrInfo *gate)
 		gate_call_report_to(gate, gate_report_attach(scan, true),
 							statement->parallelModeNeeded);
 	else if (!IsParallelWorker() && settings_gate_is_on() &&
-			 (objection = gate_plan_objection(statement, scan->plan)) != NULL)
+			 (objection = find_objection(statement, scan->plan)) != NULL)
 		gate_report_attach(scan, false)->objection = objection;
 }
 
 /* Prepares a tree.  A subplan comes here once for each of its uses. */
 static bool
-prepare_node(PlanState *node, void *unused)
+prepare_node(PlanState *node, void *find_objection)
 {
 	FmgrInfo *gate = find_gate(node);
 
-	planstate_tree_walker(node, prepare_node, NULL);
+	planstate_tree_walker(node, prepare_node, find_objection);
 	if (gate != NULL && IsA(node, IndexScanState))
 		add_shortcut(node, &exec_index_scan, exec_gated_index_scan);
 	if (gate != NULL && IsA(node, IndexOnlyScanState))
@@ -148,7 +148,7 @@ prepare_node(PlanState *node, void *unused)
 		if ((IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState) ||
 			 IsA(node, BitmapIndexScanState) || IsA(node, SeqScanState)) &&
 			outerPlanState(node) == NULL)
-			add_report(node, gate);
+			add_report(node, gate, *(ObjectionFinder *) find_objection);
 	}
 	else if (IsA(node, NestLoopState) &&
 			 (gate = find_gate(innerPlanState(node))) != NULL)
@@ -158,7 +158,7 @@ prepare_node(PlanState *node, void *unused)
 
 /* Call after standard_ExecutorStart(). */
 void
-gate_exec_start(QueryDesc *query)
+gate_exec_start(QueryDesc *query, ObjectionFinder find_objection)
 {
 	EState *executor = query->estate;
 	MemoryContext caller;
@@ -169,6 +169,7 @@ gate_exec_start(QueryDesc *query)
 		 executor->es_instrument == 0 && !IsParallelWorker()))
 		return;
 	caller = MemoryContextSwitchTo(executor->es_query_cxt);
-	prepare_node(query->planstate, NULL);
+	gate_call_forget_last_key();
+	prepare_node(query->planstate, (void *) &find_objection);
 	MemoryContextSwitchTo(caller);
 }

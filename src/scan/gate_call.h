@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "planner/gate_report.h"
+#include "scan/gate_report.h"
 
 /*
  * The arguments of username_bloom.gate().  The call has the type of its first.
@@ -29,6 +29,7 @@ typedef enum GateArgument
 extern PGDLLEXPORT Datum username_bloom_gate(PG_FUNCTION_ARGS);
 
 extern Datum gate_call(FunctionCallInfo fcinfo);
+extern void gate_call_forget_last_key(void);
 extern bool gate_call_wants_prefetch(const FmgrInfo *function);
 extern void gate_call_prefetch(const FmgrInfo *function, Datum value);
 extern void gate_call_report_to(FmgrInfo *function, GateReport *report,

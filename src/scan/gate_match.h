@@ -6,7 +6,7 @@
 #define GATE_MATCH_H
 
 #include "nodes/bitmapset.h"
-#include "nodes/primnodes.h"
+#include "key/index_def.h"
 
 /* Belongs to the backend's cache */
 typedef struct GateMatch
@@ -33,6 +33,8 @@ typedef struct GateMatch
 	bool covers_more;
 } GateMatch;
 
+extern bool gate_match_is_equality(const KeyColumn *column, Oid opno,
+								   Oid collation);
 extern const GateMatch *gate_match(Oid scanned_index, Oid filter_index);
 
 #endif /* GATE_MATCH_H */

@@ -15,8 +15,8 @@
 #include "utils/fmgroids.h"
 
 #include "key/expr_calls.h"
-#include "planner/gate_call.h"
-#include "planner/read_ahead.h"
+#include "scan/gate_call.h"
+#include "scan/read_ahead.h"
 
 #define QUEUE_SIZE 16
 
