@@ -212,6 +212,29 @@ SELECT * FROM username_bloom.filter_status();
 COMMENT ON VIEW username_bloom.filters IS
 'one row for each filter of this database whose table the role may read';
 
+CREATE FUNCTION username_bloom.candidate_indexes(
+    OUT index_name regclass, OUT table_name regclass,
+    OUT searches bigint, OUT empty_share float8,
+    OUT blocks_read bigint, OUT blocks_hit bigint,
+    OUT size_bytes bigint, OUT attach_call text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'username_bloom_candidate_indexes' LANGUAGE C ROWS 10;
+COMMENT ON FUNCTION username_bloom.candidate_indexes IS
+'internal: the rows of the candidates view';
+
+-- The order is by the searches that found nothing, times the cost of an average
+-- block of the index.  A block that is read costs about as much as 25 hits.
+CREATE VIEW username_bloom.candidates AS
+SELECT * FROM username_bloom.candidate_indexes()
+ORDER BY searches * empty_share * (blocks_hit + 25 * blocks_read)
+         / greatest(blocks_hit + blocks_read, 1) DESC, index_name;
+COMMENT ON VIEW username_bloom.candidates IS
+'indexes that could have a filter, have none, and whose searches often find nothing, best first';
+COMMENT ON COLUMN username_bloom.candidates.empty_share IS
+'at least this share of the searches found nothing; a filter helps those that were for an equal key';
+COMMENT ON COLUMN username_bloom.candidates.size_bytes IS
+'the shared memory that its filter would ask for';
+
 CREATE FUNCTION username_bloom.pool_status(
     OUT max_bytes bigint, OUT used_bytes bigint, OUT free_bytes bigint,
     OUT largest_free_bytes bigint, OUT max_filters integer, OUT filters integer)
@@ -249,6 +272,7 @@ COMMENT ON FUNCTION username_bloom.reset_counters IS
 GRANT USAGE ON SCHEMA username_bloom TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA username_bloom TO PUBLIC;
 GRANT SELECT ON username_bloom.filters TO PUBLIC;
+GRANT SELECT ON username_bloom.candidates TO PUBLIC;
 GRANT SELECT ON username_bloom.pool TO pg_monitor;
 REVOKE EXECUTE ON FUNCTION username_bloom.pool_status FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION username_bloom.pool_status TO pg_monitor;

@@ -280,6 +280,21 @@ eligibility_list_partitions(const Eligibility *eligibility)
 }
 
 /*
+ * Returns why an index can have no filter, or NULL.  All of its partitions have
+ * been checked.
+ */
+const char *
+eligibility_refusal(const Eligibility *eligibility)
+{
+	const IndexDef *def = eligibility->def;
+
+	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
+		return "its table is temporary";
+	return def->unhashable != NULL ? def->unhashable
+								   : eligibility->tree->incomplete_reason;
+}
+
+/*
  * Returns why an index of a locked table can have no filter, or NULL.  Sets
  * *tables to that table and its partitions.
  */
@@ -292,8 +307,5 @@ eligibility_check_index(IndexDef *def, List **tables)
 								 eligibility_list_partitions(eligibility),
 								 AccessShareLock, true);
 	*tables = eligibility->tree->tables;
-	if (get_rel_persistence(def->table) == RELPERSISTENCE_TEMP)
-		return "its table is temporary";
-	return def->unhashable != NULL ? def->unhashable
-								   : eligibility->tree->incomplete_reason;
+	return eligibility_refusal(eligibility);
 }

@@ -30,6 +30,7 @@ extern void eligibility_identify_partition(const Eligibility *eligibility,
 										   LeafIndex *leaf);
 
 extern const char *eligibility_check_server(void);
+extern const char *eligibility_refusal(const Eligibility *eligibility);
 extern const char *eligibility_check_index(IndexDef *def, List **tables);
 extern const char *eligibility_check_trigger(const Registration *registration,
 											 Oid table);

@@ -6,7 +6,8 @@ use warnings;
 use Test::More;
 use UsernameBloom::Node;
 
-my $node = UsernameBloom::Node->launch('main', conf => 'autovacuum = off
+my $node = UsernameBloom::Node->launch(
+	'main', conf => 'autovacuum = off
 		username_bloom.gate_queries = off');
 
 my $MY_LOCKS = q{SELECT string_agg(DISTINCT relation::regclass::text, ' ')
