@@ -2,6 +2,16 @@
 
 COMMENT ON FUNCTION username_bloom.wait_ready IS
 'wait until a filter is ready and no build is pending; false at the timeout, or if the build waits for this transaction';
+COMMENT ON FUNCTION username_bloom.verify IS
+'count the rows whose key the filter wrongly lacks';
+COMMENT ON FUNCTION username_bloom.estimate IS
+'the size of a filter for this many keys, of any type';
+COMMENT ON COLUMN username_bloom.filters.names IS
+'about how many keys the filter holds, of whatever type';
+COMMENT ON COLUMN username_bloom.filters.lookups IS
+'the keys that lookups and gated scans have asked about';
+COMMENT ON COLUMN username_bloom.filters.definitely_free IS
+'of those, the keys that the filter lacked, for which no page was read';
 
 CREATE FUNCTION username_bloom.candidate_indexes(
     OUT index_name regclass, OUT table_name regclass,

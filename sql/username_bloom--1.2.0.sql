@@ -147,7 +147,7 @@ COMMENT ON FUNCTION username_bloom.wait_ready IS
 CREATE FUNCTION username_bloom.verify(target regclass) RETURNS bigint
 AS 'MODULE_PATHNAME', 'username_bloom_verify' LANGUAGE C STABLE STRICT;
 COMMENT ON FUNCTION username_bloom.verify IS
-'count the rows whose key the filter wrongly calls free';
+'count the rows whose key the filter wrongly lacks';
 
 CREATE FUNCTION username_bloom.estimate(
     names bigint, false_positive_rate float8 DEFAULT 0.01,
@@ -156,7 +156,7 @@ CREATE FUNCTION username_bloom.estimate(
 AS 'MODULE_PATHNAME', 'username_bloom_estimate'
 LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION username_bloom.estimate IS
-'the size of a filter for this many names';
+'the size of a filter for this many keys, of any type';
 
 -- Local copies.
 
@@ -211,6 +211,12 @@ CREATE VIEW username_bloom.filters AS
 SELECT * FROM username_bloom.filter_status();
 COMMENT ON VIEW username_bloom.filters IS
 'one row for each filter of this database whose table the role may read';
+COMMENT ON COLUMN username_bloom.filters.names IS
+'about how many keys the filter holds, of whatever type';
+COMMENT ON COLUMN username_bloom.filters.lookups IS
+'the keys that lookups and gated scans have asked about';
+COMMENT ON COLUMN username_bloom.filters.definitely_free IS
+'of those, the keys that the filter lacked, for which no page was read';
 
 CREATE FUNCTION username_bloom.candidate_indexes(
     OUT index_name regclass, OUT table_name regclass,

@@ -177,7 +177,7 @@ default_require(List **dependencies)
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("this database has no default filter"),
 			errhint(
-				"Call username_bloom.attach() on the index that holds the names, with make_default => true, or pass that index as the first argument."));
+				"Call username_bloom.attach() on the index that lookups should search, with make_default => true, or pass that index as the first argument."));
 	if (list_length(candidates) > 1)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -198,6 +198,6 @@ former_names_check_columns(const Registration *registration)
 				errdetail(
 					"The default filter is on the first, and the second has taken that column's former name."),
 				errhint(
-					"Call username_bloom.attach() on the index that holds the names, with make_default => true."));
+					"Call username_bloom.attach() on the index that lookups should search, with make_default => true."));
 	}
 }

@@ -42,7 +42,7 @@ resolve_relation(Oid relid)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a table or an index of one",
 					   NameStr(named.name)),
-				errhint("Name the table that holds the names, or its index."));
+				errhint("Pass the index to search, or its table."));
 	return named;
 }
 
@@ -188,20 +188,22 @@ report_no_name_index(Oid table, List *defs, List *registrations, TargetUse use)
 	if (any_candidate)
 		ereport(
 			ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-			errmsg("cannot tell which index of table \"%s\" holds its names",
+			errmsg("cannot tell which index of table \"%s\" is meant",
 				   get_rel_name(table)),
 			errdetail("These could be meant: %s.", index_text_list(choices)),
 			errhint("Pass the index in place of the table, as in %s(%s, ...).",
 					use == TARGET_TO_ASK ? "username_maybe_taken"
 										 : "username_bloom.attach",
 					index_text_literal(linitial(choices))));
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("table \"%s\" has no unique B-tree index on a string",
-				   get_rel_name(table)),
-			choices != NIL
-				? errhint("Create one, or name one of its indexes instead: %s.",
-						  index_text_list(choices))
-				: errhint("Create one on the column that holds the names."));
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		errmsg("table \"%s\" has no unique B-tree index on a string",
+			   get_rel_name(table)),
+		defs != NIL
+			? errhint("Pass one of its indexes in place of the table: %s.",
+					  index_text_list(defs))
+			: errhint(
+				  "Create a B-tree index on the key's columns, and pass that in place of the table."));
 }
 
 /* True if "def" leaves out rows, or tells cases apart, and "other" does not. */

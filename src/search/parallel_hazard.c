@@ -95,7 +95,7 @@ parallel_require_safe(Oid table, List *queries)
 						   has_parallel_hazard, NULL, QTW_EXAMINE_RTES_BEFORE))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-			errmsg("cannot look up names in table \"%s\" in a parallel worker",
+			errmsg("cannot look up keys in table \"%s\" in a parallel worker",
 				   get_rel_name(table)),
 			errdetail(
 				"The table's row-level security policy is not parallel safe, or its rows are not stored in ordinary tables."),
