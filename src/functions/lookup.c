@@ -44,7 +44,8 @@ typedef struct CallSite
 	Lookup lookup;
 	ArgCast *casts; /* one for each key column; NULL until all are set */
 	int array_column;
-	bool argument_is_key; /* it is a string that is hashed unchanged */
+	bool argument_is_key; /* it is a string or scalar that needs no cast */
+	int16 scalar_length;  /* as in KeyEncoder; set with the hint */
 	FilterHint hint;	  /* set only if argument_is_key */
 } CallSite;
 
@@ -84,6 +85,7 @@ static void
 prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 {
 	const IndexDef *def = site->lookup.target->def;
+	const KeyEncoder *encoder = &site->lookup.evaluator.encoder;
 	MemoryContext caller = MemoryContextSwitchTo(site->lookup.context);
 	ArgCast *casts = palloc(def->key_input_count * sizeof(ArgCast));
 	int arrays = 0;
@@ -114,9 +116,10 @@ prepare_arguments(CallSite *site, FunctionCallInfo fcinfo, Form form, bool each)
 			errhint(
 				"An array that is passed as a string needs a cast, such as ::text[]."));
 	site->casts = casts;
-	site->argument_is_key = site->lookup.evaluator.is_one_column &&
-							site->lookup.evaluator.encoder.is_plain_string &&
-							!casts[0].needed;
+	site->argument_is_key =
+		site->lookup.evaluator.is_one_column &&
+		(encoder->is_plain_string || encoder->scalar_length != 0) &&
+		!casts[0].needed;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -157,18 +160,23 @@ set_columns(CallSite *site, FunctionCallInfo fcinfo, Form form)
 }
 
 /*
- * Looking up a free name mostly waits for one cache line of the filter.  So
+ * Looking up an absent key mostly waits for one cache line of the filter.  So
  * prefetch it before any other work, from the bits that the last call used.  If
  * those have been replaced, the prefetch is wasted but harmless.
  */
 static inline void
-prefetch_name(const CallSite *site, NullableDatum name)
+prefetch_key(const CallSite *site, NullableDatum key)
 {
-	const text *string = (text *) DatumGetPointer(name.value);
+	const text *string = (text *) DatumGetPointer(key.value);
+	ScalarBuffer buffer;
 
-	if (site != NULL && filter_hint_is_set(&site->hint) && !name.isnull)
-		filter_prefetch(&site->hint, (KeyBytes){VARDATA_ANY(string),
-												VARSIZE_ANY_EXHDR(string)});
+	if (site == NULL || !filter_hint_is_set(&site->hint) || key.isnull)
+		return;
+	filter_prefetch(
+		&site->hint,
+		site->scalar_length != 0
+			? encoding_of_scalar(&buffer, key.value, site->scalar_length)
+			: (KeyBytes){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)});
 }
 
 /* The body of the functions that look up one key */
@@ -181,11 +189,14 @@ answer_one(FunctionCallInfo fcinfo, Form form, bool (*ask)(Lookup *))
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	prefetch_name(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
+	prefetch_key(fcinfo->flinfo->fn_extra, fcinfo->args[form]);
 	hold = cache_hold();
 	site = open_site(fcinfo, form, false);
 	if (site->argument_is_key)
+	{
 		site->hint = filter_hint(&site->lookup.target->cached.filter);
+		site->scalar_length = site->lookup.evaluator.encoder.scalar_length;
+	}
 	if (PG_NARGS() == (int) form + 1 && PG_ARGISNULL(form))
 		fcinfo->isnull = true;
 	else

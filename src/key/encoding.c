@@ -33,6 +33,16 @@ is_one_string(const KeyLayout *layout)
 		   !OidIsValid(layout->columns[0].hash_function);
 }
 
+/* Is the key one column that encoding_of_scalar() can encode? */
+static inline bool
+is_one_scalar(const KeyLayout *layout)
+{
+	const KeyColumnLayout *column = &layout->columns[0];
+
+	return layout->column_count == 1 && !OidIsValid(column->hash_function) &&
+		   (column->by_value || column->length == UUID_LEN);
+}
+
 /* Sets up an encoder.  "layout" and "context" must last as long as it does. */
 void
 encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
@@ -42,6 +52,8 @@ encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 	*encoder = (KeyEncoder){.layout = layout, .context = context};
 	encoder->is_plain_string =
 		is_one_string(layout) && !layout->columns[0].padded;
+	if (is_one_scalar(layout))
+		encoder->scalar_length = layout->columns[0].length;
 }
 
 /* A varlena's bytes, detoasted, and without trailing spaces if it is char(n) */
@@ -137,6 +149,10 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 {
 	const KeyLayout *layout = encoder->layout;
 
+	/* This gives the same bytes as append_column(), but sooner. */
+	if (encoder->scalar_length != 0 && !key->isnull[0])
+		return encoding_of_scalar(&encoder->scalar, key->values[0],
+								  encoder->scalar_length);
 	if (is_one_string(layout) && !key->isnull[0])
 		return string_bytes(&layout->columns[0], key->values[0]);
 

@@ -6,8 +6,10 @@
 #define ENCODING_H
 
 #include "access/itup.h"
+#include "access/tupmacs.h"
 #include "fmgr.h"
 #include "lib/stringinfo.h"
+#include "utils/uuid.h"
 
 #include "base/compat.h"
 
@@ -49,11 +51,20 @@ typedef struct KeyLayout
 	KeyColumnLayout columns[INDEX_MAX_KEYS];
 } KeyLayout;
 
+/* Room for the encoding of a scalar: a value passed by value, or a uuid */
+typedef union ScalarBuffer
+{
+	char bytes[UUID_LEN + sizeof(uint32)];
+	int64 force_alignment;
+} ScalarBuffer;
+
 typedef struct KeyEncoder
 {
 	const KeyLayout *layout;
 	MemoryContext context;
-	bool is_plain_string;	  /* one string, in which every byte counts */
+	bool is_plain_string; /* one string, in which every byte counts */
+	int16 scalar_length;  /* of a key that is one scalar; otherwise 0 */
+	ScalarBuffer scalar;
 	FmgrInfo *hash_functions; /* these two are set up at first use */
 	StringInfoData buffer;
 } KeyEncoder;
@@ -72,6 +83,21 @@ extern void encoding_init(KeyEncoder *encoder, const KeyLayout *layout,
 
 extern KeyBytes encoding_of_any_key(KeyEncoder *encoder, const Key *key);
 extern KeyBytes encoding_of_any_entry(KeyEncoder *encoder, IndexTuple entry);
+
+/*
+ * Encodes a key that is one scalar and is not NULL.  "length" is its encoder's
+ * scalar_length.  The result points into the buffer.
+ */
+static inline KeyBytes
+encoding_of_scalar(ScalarBuffer *buffer, Datum value, uint32 length)
+{
+	if (length == UUID_LEN)
+		memcpy(buffer->bytes, DatumGetPointer(value), UUID_LEN);
+	else
+		store_att_byval(buffer->bytes, value, (int) length);
+	memcpy(buffer->bytes + length, &length, sizeof(length));
+	return (KeyBytes){buffer->bytes, length + sizeof(length)};
+}
 
 /* The same as encoding_of_any_key, with the usual case inline */
 static inline KeyBytes
