@@ -104,7 +104,8 @@ has_no_filter_for(Oid table, Oid index)
 		const GateMatch *match =
 			filtered != NULL ? gate_match(index, filtered->index) : NULL;
 
-		served |= match != NULL && match->mismatch == NULL && !match->covers_more;
+		served |=
+			match != NULL && match->mismatch == NULL && !match->covers_more;
 	}
 	cache_release(hold);
 	UnlockRelationOid(table, AccessShareLock);
@@ -115,7 +116,9 @@ has_no_filter_for(Oid table, Oid index)
 static bool
 is_without_filter(const IndexDef *def)
 {
-	List *ancestors = get_rel_relispartition(def->table) ? get_partition_ancestors(def->table) : NIL;
+	List *ancestors = get_rel_relispartition(def->table)
+						  ? get_partition_ancestors(def->table)
+						  : NIL;
 	ListCell *cell;
 
 	foreach (cell, lcons_oid(def->table, ancestors))
@@ -185,8 +188,8 @@ add_row(ReturnSetInfo *result, const IndexDef *def, const IndexUse *use)
 		CStringGetTextDatum(
 			index_text_attach_call(index_text_literal(def), options, false)),
 	};
-	bool isnull[lengthof(values)] = {
-		[SIZE_COLUMN] = !status_size_is_visible(def->table)};
+	bool isnull[lengthof(values)] = {[SIZE_COLUMN] =
+										 !status_size_is_visible(def->table)};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
 }

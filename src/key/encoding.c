@@ -150,7 +150,7 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 	const KeyLayout *layout = encoder->layout;
 
 	/* This gives the same bytes as append_column(), but sooner. */
-	if (encoder->scalar_length != 0 && !key->isnull[0])
+	if (is_one_scalar(layout) && !key->isnull[0])
 		return encoding_of_scalar(&encoder->scalar, key->values[0],
 								  encoder->scalar_length);
 	if (is_one_string(layout) && !key->isnull[0])

@@ -38,8 +38,11 @@ sub listed
 	my ($table, $columns, $prelude) = @_;
 
 	return $node->sql(
-		join ' ', $prelude // '',
-		'; SELECT', $columns // 'index_name', 'FROM username_bloom.candidates',
+		join ' ',
+		$prelude // '',
+		'; SELECT',
+		$columns // 'index_name',
+		'FROM username_bloom.candidates',
 		defined $table ? "WHERE table_name = '$table'::regclass" : ());
 }
 
@@ -64,16 +67,15 @@ search('tokens', 'token = md5((-n)::text)::uuid', 3000);
 search('tokens', 'id = n', 3000);
 is( listed(undef, 'index_name, table_name, searches, empty_share'),
 	'tokens_token_key|tokens|3000|1',
-	'an index searched for unknown tokens is listed, and not one for known ids');
+	'an index searched for unknown tokens is listed, and not one for known ids'
+);
 is( listed('tokens', 'blocks_read, blocks_hit'),
 	$node->sql(
 		"SELECT idx_blks_read, idx_blks_hit FROM pg_statio_user_indexes
 		 WHERE indexrelname = 'tokens_token_key'"),
 	"its blocks are PostgreSQL's own counts");
 like(
-	$node->sql(
-		code_blocks(
-			section('docs/reference.md', 'Views'), 'sql')),
+	$node->sql(code_blocks(section('docs/reference.md', 'Views'), 'sql')),
 	qr/^tokens_token_key\|3000\|1\|\d+ kB\|SELECT /,
 	"the manual's query shows it");
 
@@ -88,8 +90,9 @@ my $seen = 'index_name, size_bytes';
 is(listed(undef, $seen, 'SET ROLE reader'),
 	'', 'a role that may not read the table sees no row');
 $node->sql('GRANT SELECT (id) ON tokens TO reader');
-is(listed(undef, $seen, 'SET ROLE reader'),
-	"tokens_token_key|$size", 'one that may read a column sees it');
+is( listed(undef, $seen, 'SET ROLE reader'),
+	"tokens_token_key|$size",
+	'one that may read a column sees it');
 $node->sql('ALTER TABLE tokens ENABLE ROW LEVEL SECURITY');
 is(listed(undef, $seen, 'SET ROLE reader'),
 	'tokens_token_key|', 'row-level security hides the size');
@@ -126,7 +129,7 @@ my $odd = q{"it's"."a ""b"" \c"};
 $node->sql(q{CREATE SCHEMA "it's"});
 create_numbers($odd);
 search($odd, 'id = -n', 1000);
-is($node->sql(listed(undef, 'attach_call')),
+is( $node->sql(listed(undef, 'attach_call')),
 	q{"it's"."a ""b"" \c_id_idx"},
 	'the call quotes its names');
 $node->sql("DROP TABLE $odd");
@@ -167,7 +170,8 @@ counted(
 	join ';',
 	'CREATE TABLE events (day int, token int) PARTITION BY LIST (day)',
 	'CREATE TABLE old PARTITION OF events DEFAULT PARTITION BY LIST (day)',
-	(map { "CREATE TABLE day_$_ PARTITION OF events FOR VALUES IN ($_)" } 0 .. 1),
+	(   map { "CREATE TABLE day_$_ PARTITION OF events FOR VALUES IN ($_)" }
+		  0 .. 1),
 	(map { "CREATE TABLE day_$_ PARTITION OF old FOR VALUES IN ($_)" } 2 .. 3),
 	'INSERT INTO events SELECT n % 4, n FROM generate_series(1, 4000) n',
 	'CREATE INDEX events_key ON events (token)');
