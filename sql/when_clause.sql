@@ -52,16 +52,30 @@ FROM username_bloom.filters f JOIN before USING (index_name) ORDER BY index_name
 CALL check_settled('users_lower', 'lower(username) = lower(asked)');
 DROP TABLE before;
 
--- A trigger that has lost its name does not get the fast path, nor does a partition's.
+-- A trigger that has lost its name does not get the fast path.
 CALL fresh_users();
 ALTER TRIGGER username_bloom_default_users_username_key ON users RENAME TO renamed;
 CALL settle('users');
 CALL write_and_check($$INSERT INTO users (username) VALUES ('new1'), ('new2')$$);
 CALL write_and_check($$UPDATE users SET username = 'NEW1' WHERE username = 'new1'$$);
+
+-- A partition gets it if the statement names it, or routes its first row there.
 CALL fresh_users($$CREATE TABLE users (username text UNIQUE) PARTITION BY LIST (username);
+                   CREATE TABLE users_some PARTITION OF users FOR VALUES IN ('new4', 'new5');
                    CREATE TABLE users_all PARTITION OF users DEFAULT$$);
 CALL write_and_check($$INSERT INTO users VALUES ('new1')$$);
 CALL write_and_check($$INSERT INTO users_all VALUES ('new2')$$);
+CALL write_and_check($$INSERT INTO users VALUES ('new3'), ('new4')$$);
+CALL write_and_check($$UPDATE users SET username = 'NEW1' WHERE username = 'new1'$$);
+CALL write_and_check($$INSERT INTO users VALUES ('new3') ON CONFLICT (username) DO UPDATE SET username = 'NEW2'$$);
+CALL write_and_check($$INSERT INTO users SELECT 'none' WHERE false$$);
+
+-- An INSERT that starts before another's first row takes the fast path from it.
+CREATE FUNCTION write_first() RETURNS trigger LANGUAGE plpgsql AS
+$$BEGIN INSERT INTO users VALUES ('new5'); RETURN NULL; END$$;
+CREATE TRIGGER write_first BEFORE INSERT ON users
+WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION write_first();
+CALL write_and_check($$INSERT INTO users VALUES ('new1')$$);
 
 -- Somebody else's clause is obeyed, even under our name and in a prepared plan.
 CALL fresh_users();

@@ -21,6 +21,7 @@ start_executor(QueryDesc *query, int flags)
 {
 	next_start_hook(query, flags);
 	when_clause_install(query->estate);
+	when_clause_await_partition(query->planstate);
 	row_counts_note_statement();
 
 	/* A parallel worker sees this transaction's rows, but not its counts. */

@@ -72,6 +72,7 @@ add_hash(const Bloom *bloom, const Locator *locator, uint64 hash, Oid table)
 	if (locator->words == NULL)
 		return bloom_add(bloom, hash);
 	entry = locator_entry(hash, locator_slot(table));
+	bloom_prefetch(bloom, hash);
 	locator_prefetch(locator, entry);
 	is_new = bloom_add(bloom, hash);
 	return locator_add(locator, entry) || is_new;

@@ -16,10 +16,12 @@
 #include "access/heapam.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -165,6 +167,45 @@ load_reader(Oid table, Oid index, List **relations)
 	return reader;
 }
 
+/* The same for the index's own table */
+static void *
+load_root_reader(Oid index, Oid unused, List **relations)
+{
+	return load_reader(IndexGetRelation(index, true), index, relations);
+}
+
+/* True if a reader that needs no check can read rows of this type. */
+static bool
+reader_fits(const RowReader *reader, TupleDesc description)
+{
+	for (int i = 0; i < reader->def->column_count; i++)
+	{
+		AttrNumber number = reader->numbers[i];
+
+		if (number < 1 || number > description->natts ||
+			namestrcmp(&TupleDescAttr(description, number - 1)->attname,
+					   reader->def->columns[i].name) != 0)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Returns the reader of a table's rows, or NULL if the index takes no inserts.
+ * Most partitions can share their root's, which saves a backend much memory,
+ * and each statement several cache misses.
+ */
+static const RowReader *
+find_reader(Oid table, TupleDesc description, Oid index)
+{
+	const RowReader *root = cache_fetch(load_root_reader, index, InvalidOid);
+
+	if (root == NULL || root->def->table == table ||
+		(!root->needs_check && reader_fits(root, description)))
+		return root;
+	return cache_fetch(load_reader, table, index);
+}
+
 /* Sets up "state" for a table.  Returns false if it can have no filters. */
 static bool
 prepare_state(AddRowState *state, Oid table)
@@ -195,10 +236,11 @@ prepare_state(AddRowState *state, Oid table)
 
 /* Sets up a writer to compute the keys of this index. */
 static void
-prepare_writer(const AddRowState *state, FilterWriter *writer, Oid index)
+prepare_writer(const AddRowState *state, FilterWriter *writer,
+			   TupleDesc description, Oid index)
 {
 	writer->index = InvalidOid;
-	writer->reader = cache_fetch(load_reader, state->table, index);
+	writer->reader = find_reader(state->table, description, index);
 	if (writer->reader != NULL && writer->reader->needs_check)
 		writer->checked = checked_key_create_state(
 			writer->reader->def, state->table, writer->reader->leaf_index,
@@ -286,7 +328,7 @@ key_of_row(void *arg, Oid index, KeyBytes *bytes, bool *is_new)
 	KeyOutcome outcome;
 
 	if (unlikely(writer->index != index))
-		prepare_writer(row->state, writer, index);
+		prepare_writer(row->state, writer, row->description, index);
 	if ((reader = writer->reader) == NULL)
 		return false;
 

@@ -7,48 +7,79 @@
  * the statement's ResultRelInfo, and skips that work if it finds one there.  So
  * when the executor starts, we put an equivalent ExprState in that place.
  *
+ * An INSERT into a partitioned table makes a partition's ResultRelInfo only
+ *when it routes a row there, and no hook runs between that and the clause.  So
+ *we route the first row just before the executor does, which then finds the
+ * partition ready.  That serves the usual INSERT, of one row.
+ *
  * This is only an optimization.  PostgreSQL still decides whether and when the
- * clause is run.  Where the hook does not reach, as in COPY, partitions and
- * logical apply, the clause calls the SQL function feed(), which adds the same
- * keys.
+ * clause is run.  Where the hook does not reach, as in COPY, further partitions
+ * and logical apply, the clause calls the SQL function feed(), which adds the
+ * same keys.
  */
 #include "postgres.h"
 
+#include "executor/execPartition.h"
 #include "executor/executor.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "base/backend_cache.h"
-#include "metadata/registration.h"
 #include "metadata/trigger_def.h"
 #include "write/add_row.h"
 #include "write/when_clause.h"
 
-/* A CacheLoader that returns NULL unless this is an intact filter trigger */
-static void *
-load_own_trigger(Oid table, Oid trigger, List **relations)
-{
-	Registration *registration =
-		registration_find(registration_list(table), trigger);
+/* A statement that opens more may write to few of them. */
+#define MAX_PARTITIONS_OPENED 8
 
-	*relations = list_make1_oid(table);
-	return registration != NULL && registration->feeds_every_row ? registration
-																 : NULL;
+/* The INSERT that was last made to route its first row early */
+static struct
+{
+	ModifyTableState *insert;
+	PlanState *source;
+} early_routing;
+
+/* A CacheLoader for a list that is empty at first */
+static void *
+load_known_clauses(Oid unused1, Oid unused2, List **relations)
+{
+	return palloc0(sizeof(List *));
 }
 
 /*
- * True if the fast path can replace this trigger's WHEN clause.  The cheap
- * tests come first, so that unrelated triggers get no cache entry.  Partitions'
- * triggers are excluded, since a statement may open thousands of them to write
- * one row.
+ * Like trigger_def_is_intact(), without parsing the same text again.  All the
+ * copies of a trigger have the same, so partitions need no cache entries.
  */
 static bool
-has_own_clause(Relation table, const Trigger *trigger)
+has_intact_clause(const Trigger *trigger)
+{
+	List **known = cache_fetch(load_known_clauses, InvalidOid, InvalidOid);
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach (cell, *known)
+	{
+		if (strcmp(lfirst(cell), trigger->tgqual) == 0)
+			return true;
+	}
+	if (!trigger_def_is_intact(trigger))
+		return false;
+
+	/* Reading the catalog may have discarded the list. */
+	known = cache_fetch(load_known_clauses, InvalidOid, InvalidOid);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(known));
+	*known = lappend(*known, pstrdup(trigger->tgqual));
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+/* A cheap test, so that the clauses of unrelated triggers are not parsed */
+static bool
+looks_like_own(const Trigger *trigger)
 {
 	return trigger->tgqual != NULL &&
-		   trigger_def_fires_after_every_row(trigger) && !trigger->tgisclone &&
-		   table->rd_rel->relkind == RELKIND_RELATION &&
-		   trigger_name_has_prefix(trigger->tgname) &&
-		   cache_fetch(load_own_trigger, RelationGetRelid(table),
-					   trigger->tgoid) != NULL;
+		   trigger_def_fires_after_every_row(trigger) &&
+		   trigger_name_has_prefix(trigger->tgname);
 }
 
 /*
@@ -76,22 +107,91 @@ compile_own_clause(MemoryContext context)
 	return state;
 }
 
+/* Puts the fast path in the place of each filter's clause on one table. */
+static void
+install_on(ResultRelInfo *target, EState *executor)
+{
+	const TriggerDesc *triggers = target->ri_TrigDesc;
+
+	if (triggers == NULL ||
+		target->ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION)
+		return;
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (looks_like_own(trigger) && has_intact_clause(trigger))
+			target->ri_TrigWhenExprs[i] =
+				compile_own_clause(executor->es_query_cxt);
+	}
+}
+
+/*
+ * Stands in for the first call of the node that supplies an INSERT's rows.
+ * Routing is the next thing that the executor does with the row, so any error
+ * is the one that it would have raised.
+ */
+static TupleTableSlot *
+fetch_and_route_first_row(PlanState *source)
+{
+	/* Another INSERT may have started since, as in a statement's trigger. */
+	ModifyTableState *insert =
+		early_routing.source == source ? early_routing.insert : NULL;
+	TupleTableSlot *row;
+
+	ExecSetExecProcNode(source, source->ExecProcNodeReal);
+	row = source->ExecProcNode(source);
+	if (insert != NULL && !TupIsNull(row))
+		install_on(ExecFindPartition(insert, insert->rootResultRelInfo,
+									 insert->mt_partition_tuple_routing, row,
+									 source->state),
+				   source->state);
+	return row;
+}
+
+/* True for an INSERT into a partitioned table that seems to have a filter */
+static bool
+routes_to_filter(const PlanState *top)
+{
+	const ModifyTableState *insert = (const ModifyTableState *) top;
+	const TriggerDesc *triggers;
+
+	if (!IsA(top, ModifyTableState) || insert->operation != CMD_INSERT ||
+		insert->mt_partition_tuple_routing == NULL)
+		return false;
+	triggers = insert->rootResultRelInfo->ri_TrigDesc;
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		if (looks_like_own(&triggers->triggers[i]))
+			return true;
+	}
+	return false;
+}
+
 /* Puts the fast path in a statement whose executor has just been started. */
 void
 when_clause_install(EState *executor)
 {
+	List *targets = executor->es_opened_result_relations;
 	ListCell *cell;
 
-	foreach (cell, executor->es_opened_result_relations)
+	foreach (cell, targets)
 	{
 		ResultRelInfo *target = lfirst(cell);
-		const TriggerDesc *triggers = target->ri_TrigDesc;
 
-		for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
-		{
-			if (has_own_clause(target->ri_RelationDesc, &triggers->triggers[i]))
-				target->ri_TrigWhenExprs[i] =
-					compile_own_clause(executor->es_query_cxt);
-		}
+		if (!target->ri_RelationDesc->rd_rel->relispartition ||
+			list_length(targets) <= MAX_PARTITIONS_OPENED)
+			install_on(target, executor);
 	}
+}
+
+/* The same for the partition of an INSERT's first row, once that is known */
+void
+when_clause_await_partition(PlanState *top)
+{
+	if (!routes_to_filter(top))
+		return;
+	early_routing.insert = (ModifyTableState *) top;
+	early_routing.source = outerPlanState(top);
+	early_routing.source->ExecProcNode = fetch_and_route_first_row;
 }

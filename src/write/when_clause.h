@@ -8,5 +8,6 @@
 #include "nodes/execnodes.h"
 
 extern void when_clause_install(EState *executor);
+extern void when_clause_await_partition(PlanState *top);
 
 #endif /* WHEN_CLAUSE_H */
