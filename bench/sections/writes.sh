@@ -3,12 +3,12 @@
 
 # One session writes the same names to two equal tables, changing tables every
 # few milliseconds.  The tables take turns to have the filter.
-readonly TWINS=(signups twin)
+readonly TWINS=(signups twin) BY_ID=(by_id by_id_twin)
 readonly INSERTS=4000 INSERTS_AT_A_TIME=40 COPIED=24000 COPIED_AT_A_TIME=3000
 next_newcomer=0
 
 # The control has no filter on either table, and shows the method's own error.
-# A renamed trigger does not get the executor's fast path, as on a partition.
+# A renamed trigger does not get the executor's fast path.
 writes_turn() {
 	local ours=${TWINS[ROUND % 2]} other=${TWINS[1 - ROUND % 2]}
 	local first=$((next_newcomer + 1)) values='(username) VALUES (bench.newcomer(:n))' rates
@@ -57,8 +57,30 @@ updates_round() {
 	sql "CALL bench.require_stayed('$before', '$(sql "$blocks")')" "SELECT username_bloom.detach('$ours')"
 }
 
+# by_id_race RACE COPY COUNT AT_A_TIME PARTITIONS: timed inside the server
+by_id_race() {
+	local first=$((next_newcomer + 1)) rates contenders=(filter 'no filter')
+
+	next_newcomer=$((first + $3))
+	((ROUND % 2 == 0)) || contenders=('no filter' filter)
+	rates=$(sql "CALL bench.write_by_id($2, $first, $3, $4, $5, NULL, NULL)" | tr '\t' '\n')
+	sample_each "$1" "$rates" "${contenders[@]}"
+	sql "CALL bench.require_fed($first, $3)"
+}
+
+# Sign-ups go to the newest of partitions by id.  Scattering them is the worst case.
+by_id_round() {
+	local ours=${BY_ID[ROUND % 2]}
+
+	sql "CALL bench.attach('$ours')"
+	by_id_race 'insert by id, one' false $((2 * INSERTS)) "$INSERTS_AT_A_TIME" 1
+	by_id_race 'insert by id, all' false $((2 * INSERTS)) "$INSERTS_AT_A_TIME" 1000
+	by_id_race 'copy by id' true $((2 * COPIED)) 300 1
+	sql "SELECT username_bloom.detach('$ours')"
+}
+
 share_one_core
-start_server
+start_server max_locks_per_transaction=256
 install_functions
 for table in "${TWINS[@]}"; do
 	load_signups "$table"
@@ -69,3 +91,9 @@ for table in "${TWINS[@]}"; do
 		"CREATE INDEX ON $table (last_post) WHERE last_post IS NOT NULL"
 done
 interleave $((2 * (ROUNDS / 2 + 2))) updates_round all
+
+sql 'DROP TABLE signups, twin'
+for table in "${BY_ID[@]}"; do
+	sql "CALL bench.load_by_id('$table', $((SIZE / 5)))" CHECKPOINT
+done
+interleave $((2 * (ROUNDS / 4 + 1))) by_id_round all

@@ -71,6 +71,67 @@ BEGIN
     RETURN QUERY SELECT count / unnest(seconds);
 END $$;
 
+-- 1,000 partitions by id, one for each, so that the filter has a locator
+CREATE PROCEDURE bench.load_by_id(tab text, population int) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE TABLE %I (id int NOT NULL, username text NOT NULL) PARTITION BY RANGE (id)', tab);
+    FOR n IN 0..999 LOOP
+        EXECUTE format('CREATE TABLE %I PARTITION OF %I FOR VALUES FROM (%s) TO (%s)',
+                       tab || '_' || n, tab, n, n + 1);
+    END LOOP;
+    EXECUTE format('INSERT INTO %I SELECT n::bigint * 1000 / $1, bench.name(n, true)
+                    FROM generate_series(0, $1 - 1) n', tab)
+    USING population;
+    EXECUTE format('CREATE INDEX %I ON %I (username)', tab || '_key', tab);
+    EXECUTE format('ANALYZE %I', tab);
+    PERFORM pg_prewarm(relid) FROM pg_partition_tree(bench.index_of(tab::regclass)) WHERE isleaf;
+END $$;
+
+-- Writes the same names to the tables by_id and by_id_twin, over this many of
+-- their partitions, and changes tables after each transaction.  Gives the rows a
+-- second of each in its median transaction, without the commit.  The first half
+-- of the names only warm up.
+CREATE PROCEDURE bench.write_by_id(copy boolean, first bigint, count int, at_a_time int, spread int,
+                                   OUT rate float8, OUT twin_rate float8)
+LANGUAGE plpgsql AS $$
+DECLARE
+    path text := current_setting('data_directory') || '/newcomers';
+    seconds float8[] := '{}';
+    tables int[] := '{}';
+    start timestamptz;
+    nth int;
+BEGIN
+    FOR done IN 0..count - 1 BY at_a_time LOOP
+        IF copy THEN
+            EXECUTE format('COPY (SELECT n * 7 %% %s, bench.newcomer(n) FROM generate_series(%s, %s) n) TO %L',
+                           spread, first + done, first + done + at_a_time - 1, path);
+        END IF;
+        FOR turn IN 1..2 LOOP
+            nth := 1 + (done / at_a_time + turn) % 2;
+            start := clock_timestamp();
+            IF copy THEN
+                EXECUTE format('COPY %s FROM %L', (ARRAY['by_id', 'by_id_twin'])[nth], path);
+            ELSIF nth = 1 THEN
+                FOR n IN first + done..first + done + at_a_time - 1 LOOP
+                    INSERT INTO by_id VALUES (n * 7 % spread, bench.newcomer(n));
+                END LOOP;
+            ELSE
+                FOR n IN first + done..first + done + at_a_time - 1 LOOP
+                    INSERT INTO by_id_twin VALUES (n * 7 % spread, bench.newcomer(n));
+                END LOOP;
+            END IF;
+            IF done >= count / 2 THEN
+                seconds := seconds || bench.seconds_since(start);
+                tables := tables || nth;
+            END IF;
+            COMMIT;
+        END LOOP;
+    END LOOP;
+    SELECT at_a_time / percentile_cont(0.5) WITHIN GROUP (ORDER BY spent) FILTER (WHERE tab = 1),
+           at_a_time / percentile_cont(0.5) WITHIN GROUP (ORDER BY spent) FILTER (WHERE tab = 2)
+    INTO rate, twin_rate FROM unnest(tables, seconds) turns (tab, spent);
+END $$;
+
 CREATE FUNCTION bench.blocks_of(tab regclass, ids bigint[], OUT blocks int[])
 LANGUAGE plpgsql AS $$
 BEGIN
