@@ -7,6 +7,8 @@
  * of its own.  docs/design.md says what is left out.
  *
  * With PROMOTION it starts as recovery ends, with bits that WAL replay kept.
+ * With LOCATOR the bits have a locator, and the keys are those of one partition,
+ * which DDL rewrites.  The reader takes no lock on it.
  * Defining a WITHOUT_ macro takes a check out, and Spin must then find a fault.
  */
 
@@ -25,7 +27,8 @@ typedef Handle
 	byte current_bits;
 	byte next_bits;
 	bool journals;
-	bool replayed
+	bool replayed;
+	bool locates
 };
 
 /* The table */
@@ -45,11 +48,24 @@ bool journaling;
 byte journal[LAST_BUILD + 1]; /* keys past the export's cursor, by their seed */
 byte keys_in[LAST_BUILD + 1]; /* what a probe with the build's seed finds */
 
+#ifdef LOCATOR
+bool has_locator = true;		 /* the current bits do; a build always makes one */
+byte located_in[LAST_BUILD + 1]; /* the keys for which it names the partition */
+
+/* The partition has two identifiers: from before its rewrite, and after. */
+bool rewrite_is_announced;		  /* its cache invalidation has been sent */
+bool holds_rewritten[LAST_BUILD + 1]; /* which of them the bits list */
+#endif
+
 /*
  * The worst that can happen to released memory happens at once: another build
  * zeroes it, before that build advances the generation.
  */
+#ifdef LOCATOR
+#define reuse_memory_of(build) keys_in[build] = 0; located_in[build] = 0
+#else
 #define reuse_memory_of(build) keys_in[build] = 0
+#endif
 
 inline release_current()
 {
@@ -72,7 +88,10 @@ inline registry_read(handle)
 		handle.current_bits = current;
 		handle.next_bits = next;
 		handle.journals = journaling;
-		handle.replayed = from_replay
+		handle.replayed = from_replay;
+#ifdef LOCATOR
+		handle.locates = has_locator
+#endif
 	}
 }
 
@@ -85,7 +104,7 @@ inline filter_refresh(handle)
 }
 
 /* In memory that has been reused, the bits that are set are not the key's. */
-inline bloom_add(build, key)
+inline add_hash(build, key)
 {
 	d_step
 	{
@@ -95,6 +114,16 @@ inline bloom_add(build, key)
 		:: else
 		fi
 	}
+#ifdef LOCATOR
+	d_step
+	{
+		if
+		:: build != NONE && (build == current && has_locator || build == next) ->
+			located_in[build] = located_in[build] | key
+		:: else
+		fi
+	}
+#endif
 }
 
 /* filter_build.c, and check_under_lock in build/worker.c */
@@ -113,6 +142,10 @@ end:	!ddl_has_lock;
 end:	trigger_fires && (!ddl_has_lock || from_replay);
 #else
 end:	trigger_fires && !ddl_has_lock;
+#endif
+
+#ifdef LOCATOR
+		holds_rewritten[build] = rewrite_is_announced;
 #endif
 
 		/* registry_switch_to_trigger, or registry_set_source if the bits are gone */
@@ -134,7 +167,7 @@ end:	trigger_fires && !ddl_has_lock;
 		d_step { generation++; next = build }
 
 		/* The scan need only find the entries that are there when it begins. */
-		bloom_add(build, indexed);
+		add_hash(build, indexed);
 
 		/* registry_swap, unless the build has failed */
 		atomic
@@ -147,6 +180,9 @@ end:	trigger_fires && !ddl_has_lock;
 #endif
 				release_current();
 				current = build;
+#ifdef LOCATOR
+				has_locator = true;
+#endif
 				next = NONE
 			:: skip
 			fi;
@@ -185,12 +221,12 @@ proctype writer()
 		:: handle.current_bits == NONE && handle.next_bits == NONE -> break
 		:: else
 		fi;
-		bloom_add(handle.current_bits, WRITTEN_KEY);
+		add_hash(handle.current_bits, WRITTEN_KEY);
 		if
 		:: handle.journals -> journal[handle.current_bits] = WRITTEN_KEY
 		:: else
 		fi;
-		bloom_add(handle.next_bits, WRITTEN_KEY);
+		add_hash(handle.next_bits, WRITTEN_KEY);
 #ifdef WITHOUT_WRITER_RECHECK
 		break
 #else
@@ -210,7 +246,8 @@ proctype writer()
 		handle.current_bits = NONE;
 		handle.next_bits = NONE;
 		handle.journals = false;
-		handle.replayed = false
+		handle.replayed = false;
+		handle.locates = false
 	}
 }
 
@@ -244,6 +281,68 @@ proctype prepared_ddl()
 		ddl_has_lock = false
 	}
 }
+
+#ifdef LOCATOR
+/* entry_release_locator, for another filter that needs the memory */
+proctype other_build()
+{
+	d_step
+	{
+#ifndef WITHOUT_LOCATOR_GENERATION
+		generation++;
+#endif
+		has_locator = false;
+		located_in[current] = 0
+	}
+}
+
+/* ddl/partition_rewrite.c.  The commit is visible before it is announced. */
+proctype partition_ddl()
+{
+	d_step { !writer_has_lock && !ddl_has_lock -> ddl_has_lock = true }
+#ifndef WITHOUT_REWRITE_INVALIDATION
+	registry_invalidate();
+#endif
+	indexed = indexed | DDL_KEY;
+	committed = committed | DDL_KEY;
+	rewrite_is_announced = true;
+	ddl_has_lock = false
+}
+
+/* filter_locate, for every key that the snapshot sees */
+proctype locating_reader()
+{
+	Handle handle;
+	byte snapshot, found;
+	bool partition_is_skipped;
+
+	registry_read(handle); /* in some earlier statement */
+	snapshot = committed;
+	do
+	::	filter_refresh(handle);
+		if
+		:: handle.current_bits == NONE ||
+		   holds_rewritten[handle.current_bits] != rewrite_is_announced ->
+			break /* the partition is searched */
+		:: else
+		fi;
+		found = keys_in[handle.current_bits];
+#ifndef WITHOUT_LOCATOR_RECHECK
+		found = (handle.locates -> found & located_in[handle.current_bits] : found);
+#endif
+		if
+		:: handle.copied_at == generation ->
+#ifdef WITHOUT_LOCATOR_RECHECK
+			found = (handle.locates -> found & located_in[handle.current_bits] : found);
+#endif
+			partition_is_skipped = ((snapshot & ~found) != 0);
+			assert(!partition_is_skipped);
+			break
+		:: else
+		fi
+	od
+}
+#endif
 
 /* filter_ask, for every key that the snapshot sees */
 proctype reader()
@@ -322,12 +421,18 @@ init
 #endif
 		run worker();
 		run writer();
-		run trigger_ddl();
 
-		/* Checking these two apart keeps the number of states small. */
-#ifdef EXPORT
+		/* Checking these apart keeps the number of states small. */
+#if defined(LOCATOR)
+		located_in[current] = OLD_KEY;
+		run other_build();
+		run partition_ddl();
+		run locating_reader()
+#elif defined(EXPORT)
+		run trigger_ddl();
 		run exporter()
 #else
+		run trigger_ddl();
 		run reader()
 #endif
 	}
