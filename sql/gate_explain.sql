@@ -71,8 +71,8 @@ SELECT * FROM filter_reports(:'query');
 COMMIT;
 SET max_parallel_workers_per_gather = 0;
 
--- After a long run of taken keys the gate stops asking for a while, and then
--- takes it up again.
+-- After a long run of taken keys the gate asks about only a few, until it meets
+-- a free one.
 \set query 'SELECT count(*) FROM (SELECT CASE WHEN n <= 5000 THEN $$user$$ || n % 1000 + 1 ELSE $$free$$ END AS asked FROM generate_series(1, 10000) n OFFSET 0) q JOIN users ON username = asked'
 SELECT * FROM filter_reports(:'query');
 CALL check_gated(:'query');

@@ -20,11 +20,11 @@
 #include "scan/gate_filter.h"
 
 /*
- * Asking about a key that exists only costs time.  So after this many of those
- * in a row, a gate lets the next UNASKED_RUN pass without asking.
+ * Asking about a key that exists only costs time.  So after PASSING_RUN of those
+ * in a row, a gate asks about one key in SAMPLE_INTERVAL, until one is free.
  */
 #define PASSING_RUN 256
-#define UNASKED_RUN 8192
+#define SAMPLE_INTERVAL 32
 
 /* What one gate keeps during one execution of its plan */
 typedef struct GateCall
@@ -222,11 +222,10 @@ filter_lacks(GateCall *call, Key *key, Datum value)
 
 	if (verdict != FILTER_PASSES)
 		call->passing_run = 0;
-	else if (++call->passing_run == PASSING_RUN)
-	{
-		call->passing_run = 0;
-		call->unasked_run = UNASKED_RUN;
-	}
+	else if (call->passing_run < PASSING_RUN)
+		call->passing_run++;
+	else
+		call->unasked_run = SAMPLE_INTERVAL - 1;
 	return verdict == FILTER_LACKS;
 }
 
@@ -341,7 +340,7 @@ gate_call_wants_prefetch(const FmgrInfo *function)
 {
 	const GateCall *call = function->fn_extra;
 
-	return call != NULL && call->prefetches && call->unasked_run == 0 &&
+	return call != NULL && call->prefetches && call->passing_run < PASSING_RUN &&
 		   gate_filter_is_current(&call->filter);
 }
 
