@@ -73,7 +73,7 @@ rates_by_turns() {
 }
 
 # pgbench_by_turns COUNT AT_A_TIME TABLES NUMBER STATEMENT...: the rates of
-# prepared statements.  In them :n is NUMBER, an expression that may use :done,
+# statements, prepared unless PROTOCOL says otherwise.  In them :n is NUMBER, an expression that may use :done,
 # the count of transactions so far.  The session first calls bench.map_memory, or
 # the procedure that WARM_UP names, for each table.
 pgbench_by_turns() {
@@ -89,7 +89,7 @@ pgbench_by_turns() {
 			printf '%s\n' "\if :turn = $turn" "${statements[turn]};" '\endif'
 		done
 	} >"$WORK/script"
-	pgbench_log $((total * count)) -M prepared -D done=0 -f "$WORK/script" |
+	pgbench_log $((total * count)) -M "${PROTOCOL-prepared}" -D done=0 -f "$WORK/script" |
 		awk '{ print $3 / 1e6 }' | rates_by_turns "$count" "$size" "$total"
 }
 

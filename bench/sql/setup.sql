@@ -14,3 +14,4 @@ CREATE SCHEMA bench;
 \ir gate.sql
 \ir writes.sql
 \ir partitions.sql
+\ir logins.sql
