@@ -140,7 +140,8 @@ append_column(KeyEncoder *encoder, int column_number, Datum value)
 /*
  * Encodes a key.  The result points into the key's value or the encoder's
  * buffer, so it lasts until the next call, and no longer than those values.
- * Detoasting and hashing allocate in the current memory context.
+ * The buffer is in the encoder's context, and may outlast the KeyEncoder
+ * itself. Detoasting and hashing allocate in the current memory context.
  *
  * A key that is one string is its own encoding, which clients rely on.
  */
@@ -149,10 +150,6 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 {
 	const KeyLayout *layout = encoder->layout;
 
-	/* This gives the same bytes as append_column(), but sooner. */
-	if (is_one_scalar(layout) && !key->isnull[0])
-		return encoding_of_scalar(&encoder->scalar, key->values[0],
-								  encoder->scalar_length);
 	if (is_one_string(layout) && !key->isnull[0])
 		return string_bytes(&layout->columns[0], key->values[0]);
 
@@ -163,6 +160,12 @@ encoding_of_any_key(KeyEncoder *encoder, const Key *key)
 		initStringInfo(&encoder->buffer);
 		MemoryContextSwitchTo(caller);
 	}
+
+	/* This gives the same bytes as append_column(), but sooner. */
+	if (is_one_scalar(layout) && !key->isnull[0])
+		return encoding_of_scalar((ScalarBuffer *) encoder->buffer.data,
+								  key->values[0], encoder->scalar_length);
+
 	resetStringInfo(&encoder->buffer);
 	for (int i = 0; i < layout->column_count; i++)
 	{

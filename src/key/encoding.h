@@ -62,9 +62,8 @@ typedef struct KeyEncoder
 {
 	const KeyLayout *layout;
 	MemoryContext context;
-	bool is_plain_string; /* one string, in which every byte counts */
-	int16 scalar_length;  /* of a key that is one scalar; otherwise 0 */
-	ScalarBuffer scalar;
+	bool is_plain_string;	  /* one string, in which every byte counts */
+	int16 scalar_length;	  /* of a key that is one scalar; otherwise 0 */
 	FmgrInfo *hash_functions; /* these two are set up at first use */
 	StringInfoData buffer;
 } KeyEncoder;
