@@ -20,7 +20,10 @@ $node->attach('users_key');
 
 my $UPDATE = 'UPDATE users FOR PORTION OF valid FROM 10 TO 20 SET username';
 $node->sql("$UPDATE = 'ada' WHERE id = 1");
-$node->answers_exactly('users', "a session's first row", target => 'users_key');
+$node->answers_exactly(
+	'users', "a session's first row",
+	target => 'users_key',
+	matches => 'folded(t.username) = folded(n)');
 
 $node->sql(
 	q{CREATE TABLE answers (taken boolean);
