@@ -167,7 +167,7 @@ renew_snapshot(LocatedScan *scan)
 static void
 note_objection(LocatedScan *scan)
 {
-	if (scan->node.ss.ps.instrument != NULL && scan->objection == NULL)
+	if (scan->node.ss.ps.state->es_instrument != 0 && scan->objection == NULL)
 		scan->objection =
 			scan->chooser.objection != NULL
 				? scan->chooser.objection
