@@ -20,7 +20,7 @@ use Bench::Markdown qw(markdown_table);
 use Bench::Results qw(read_lines read_results tables_of);
 
 # These have many rows that would repeat what the other bars show.
-my %UNCHARTED = map { $_ => 1 } qw(Connections Scale);
+my %UNCHARTED = map { $_ => 1 } qw(Connections Scale), 'Other types of key';
 
 sub write_file
 {

@@ -15,3 +15,4 @@ CREATE SCHEMA bench;
 \ir writes.sql
 \ir partitions.sql
 \ir logins.sql
+\ir tokens.sql
