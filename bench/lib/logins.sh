@@ -8,7 +8,7 @@ readonly SIDE_LOGIN="SELECT * FROM TABLE WHERE id = (SELECT id FROM side WHERE u
 start_logins_server() {
 	POPULATION=$1
 	start_server "${UNLOGGED_LOADS[@]}" "shared_buffers=$((512 + POPULATION / 4000))MB" \
-		username_bloom.max_memory=512MB max_locks_per_transaction=1024
+		username_bloom.gate_queries=on username_bloom.max_memory=512MB max_locks_per_transaction=1024
 	install_functions
 	sql "CALL bench.load_logins('flat', $POPULATION, 0)" 'VACUUM ANALYZE flat'
 }
@@ -34,17 +34,14 @@ login_seconds() {
 
 # The turn's name is "LABEL PROTOCOL taken|free".
 located_turn() {
-	local protocol names count=8000
+	local protocol names count=8000 free=0
 
 	read -r _ protocol names <<<"$1"
 	sql "SELECT username_bloom.reset_counters('users')"
 	sample_each "logins $1" "$(login_seconds "$protocol" "$names" "$count" 'users flat' "$LOGIN")" \
 		partitioned 'one table'
-	if [[ $names == free ]]; then
-		sql "CALL bench.require_counted('users', $count, 40000)"
-	else
-		sql "CALL bench.require_counted('users', 0, $((40000 + count)))"
-	fi
+	[[ $names == taken ]] || free=$count
+	sql "CALL bench.require_gated('users', $((40000 + count)), $free)"
 }
 
 # located_races LABEL

@@ -5,6 +5,8 @@
 #ifndef FILTER_PARTITION_H
 #define FILTER_PARTITION_H
 
+#include "utils/resowner.h"
+
 #include "filter/cached_filter.h"
 #include "filter/partition_prune.h"
 #include "filter/snapshot_check.h"
@@ -17,6 +19,7 @@ typedef struct Partition
 
 	/* cache_invalidation_counter when partition_list.c last locked it */
 	uint64 locked_at;
+	ResourceOwner locked_by; /* another's lock may be released before ours */
 
 	/* Set there too: a query reads partitions in ascending order of this. */
 	double rank;

@@ -41,7 +41,8 @@ lock_partition(PartitionList *list, Oid table, Oid root_index)
 	Partition *partition = partition_peek(table, root_index);
 	uint64 cache_counter = cache_invalidation_counter;
 
-	if (partition != NULL && partition->locked_at == cache_counter)
+	if (partition != NULL && partition->locked_at == cache_counter &&
+		partition->locked_by == CurrentResourceOwner)
 		return partition;
 	lock_relation(list, table);
 	if (partition == NULL || cache_counter != cache_invalidation_counter)
@@ -53,6 +54,7 @@ lock_partition(PartitionList *list, Oid table, Oid root_index)
 	if (partition->leaf != NULL)
 		lock_relation(list, partition->leaf->index);
 	partition->locked_at = cache_counter;
+	partition->locked_by = CurrentResourceOwner;
 	return partition;
 }
 

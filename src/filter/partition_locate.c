@@ -96,6 +96,16 @@ partition_locate_map(const VerdictScope *scope)
 	return map;
 }
 
+/* True if partition_locate() would now go by the locator. */
+bool
+partition_locate_is_available(const VerdictScope *scope)
+{
+	PartitionMap *map = partition_locate_map(scope);
+	VerdictScope held = scope_of(scope, map != NULL ? &map->summary : NULL);
+
+	return map != NULL && verdict_is_available(&held);
+}
+
 /*
  * Fills scope->partitions with the tables that may hold the key, as
  * partition_list_fill() does, and returns what verdict_for_key() would say for

@@ -9,6 +9,7 @@
 #include "filter/verdict.h"
 
 extern PartitionMap *partition_locate_map(const VerdictScope *scope);
+extern bool partition_locate_is_available(const VerdictScope *scope);
 extern Verdict partition_locate(const VerdictScope *scope, KeyEncoder *encoder,
 								const Key *key);
 extern const char *partition_locate_objection(const VerdictScope *scope);

@@ -25,11 +25,11 @@ typedef struct Load
 } Load;
 
 /*
- * Returns a table's Partition, or NULL if the table is gone or locked.  We wait
- * for a lock only if a query that had no locator would.
+ * Returns a table's Partition, or NULL if the table is gone or locked.  We do
+ * not wait, since plain SQL might prune the table.
  */
 static Partition *
-read_partition(Load *load, Oid table, bool may_be_pruned)
+read_partition(Load *load, Oid table)
 {
 	Partition *partition = partition_peek(table, load->map->root_index);
 
@@ -37,9 +37,7 @@ read_partition(Load *load, Oid table, bool may_be_pruned)
 		(partition->leaf == NULL || partition->trigger == load->map->trigger))
 		return partition;
 
-	if (!may_be_pruned)
-		LockRelationOid(table, AccessShareLock);
-	else if (!ConditionalLockRelationOid(table, AccessShareLock))
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
 	{
 		load->map->locked_table = table;
 		return NULL;
@@ -102,12 +100,11 @@ note_partitioned_table(Load *load, const Partition *partition)
 /* Adds the tables below "parent", which has the number "parent_number". */
 static void
 add_children(Load *load, const Partition *parent, int parent_number,
-			 bool may_be_pruned, bool detaching)
+			 bool detaching)
 {
 	PartitionMap *map = load->map;
 
 	note_partitioned_table(load, parent);
-	may_be_pruned |= parent->pruner != NULL;
 	load->capacity += parent->child_count;
 	map->tables = repalloc(map->tables, load->capacity * sizeof(MappedTable));
 
@@ -121,7 +118,7 @@ add_children(Load *load, const Partition *parent, int parent_number,
 
 		CHECK_FOR_INTERRUPTS();
 		load->relations = lappend_oid(load->relations, table);
-		if ((partition = read_partition(load, table, may_be_pruned)) == NULL)
+		if ((partition = read_partition(load, table)) == NULL)
 			continue;
 		number = map->table_count++;
 		map->tables[number] =
@@ -130,7 +127,7 @@ add_children(Load *load, const Partition *parent, int parent_number,
 						  .partitioned = partition->partitioned,
 						  .leaf.table = table};
 		if (partition->partitioned)
-			add_children(load, partition, number, may_be_pruned, is_detaching);
+			add_children(load, partition, number, is_detaching);
 		else
 			note_leaf(load, number, partition, is_detaching);
 	}
@@ -153,7 +150,7 @@ load_map(Oid table, Oid index, List **relations)
 	map->tables = palloc(0);
 	for (int i = 0; i < LOCATOR_SLOTS; i++)
 		map->first_in_slot[i] = NO_TABLE;
-	add_children(&load, partition_fetch(table, index), NO_TABLE, false, false);
+	add_children(&load, partition_fetch(table, index), NO_TABLE, false);
 
 	map->summary.is_summary = true;
 	map->unheld = palloc(map->leaf_count * sizeof(int));

@@ -59,14 +59,59 @@ collect_clauses(Node *tree, Index varno, List **clauses)
 	return join->jointype == JOIN_INNER;
 }
 
+static Node *
+without_relabeling(Node *expression)
+{
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	return expression;
+}
+
+/*
+ * Lists the columns that the clauses compare with a constant or a parameter,
+ * directly or by way of other columns.
+ */
+static List *
+pinned_columns(List *clauses)
+{
+	List *pinned = NIL;
+	int known;
+
+	do
+	{
+		ListCell *cell;
+
+		known = list_length(pinned);
+		foreach (cell, clauses)
+		{
+			Node *sides[] = {NULL, NULL};
+
+			if (!is_opclause(lfirst(cell)) || get_rightop(lfirst(cell)) == NULL)
+				continue;
+			sides[0] = without_relabeling(get_leftop(lfirst(cell)));
+			sides[1] = without_relabeling(get_rightop(lfirst(cell)));
+			for (int i = 0; i < 2; i++)
+			{
+				if (IsA(sides[i], Var) && (!contain_var_clause(sides[1 - i]) ||
+										   list_member(pinned, sides[1 - i])))
+					pinned = list_append_unique(pinned, sides[i]);
+			}
+		}
+	} while (list_length(pinned) > known);
+	return pinned;
+}
+
 /*
  * Returns the clauses that restrict a table alone, before the planner has
- * handed them out to its relations.  It may later derive more.
+ * handed them out to its relations.  Sets *restricted, as pull_varattnos()
+ * does, to the columns in those and in the clauses that the planner is likely
+ * to derive.
  */
 List *
-key_conditions_in_query(PlannerInfo *root, Index varno)
+key_conditions_in_query(PlannerInfo *root, Index varno, Bitmapset **restricted)
 {
 	List *clauses = NIL;
+	List *own = NIL;
 	ListCell *cell;
 
 	collect_clauses((Node *) root->parse->jointree, varno, &clauses);
@@ -74,19 +119,15 @@ key_conditions_in_query(PlannerInfo *root, Index varno)
 	{
 		int only;
 
-		if (!bms_get_singleton_member(pull_varnos(root, lfirst(cell)), &only) ||
-			only != (int) varno)
-			clauses = foreach_delete_current(clauses, cell);
+		if (bms_get_singleton_member(pull_varnos(root, lfirst(cell)), &only) &&
+			only == (int) varno)
+			own = lappend(own, lfirst(cell));
 	}
-	return clauses;
-}
-
-static Node *
-without_relabeling(Node *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = (Node *) ((RelabelType *) expression)->arg;
-	return expression;
+	*restricted = NULL;
+	pull_varattnos((Node *) own, varno, restricted);
+	if (list_length(own) < list_length(clauses))
+		pull_varattnos((Node *) pinned_columns(clauses), varno, restricted);
+	return own;
 }
 
 /* One of the index's expressions, as the planner would have it in a clause */

@@ -9,7 +9,8 @@
 
 #include "key/index_def.h"
 
-extern List *key_conditions_in_query(PlannerInfo *root, Index varno);
+extern List *key_conditions_in_query(PlannerInfo *root, Index varno,
+									 Bitmapset **restricted);
 extern List *key_conditions_match(PlannerInfo *root, Index varno,
 								  const IndexDef *def, List *clauses);
 extern bool key_conditions_include(List *conditions, Expr *clause);

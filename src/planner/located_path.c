@@ -29,6 +29,7 @@
 #include "planner/key_conditions.h"
 #include "planner/key_rows.h"
 #include "planner/located_path.h"
+#include "scan/gate_filter.h"
 #include "scan/located_scan.h"
 
 /* With more rows for a key in one partition, other plans may be better. */
@@ -40,7 +41,8 @@
 /* A way to scan a partitioned table */
 typedef struct Located
 {
-	RelOptInfo *rel;
+	PlannerInfo *root;
+	Index varno;
 	Oid index;
 	LocatedScanKind kind;
 	List *conditions;
@@ -62,19 +64,29 @@ is_plain_read(PlannerInfo *root, const RelOptInfo *rel)
 		   root->rowMarks == NIL;
 }
 
-/* True if the clauses may let PostgreSQL prune by more than the index's key. */
+/* True if PostgreSQL may prune by these columns, beyond the index's key. */
 static bool
-may_prune(const PartitionMap *map, Index varno, List *clauses)
+may_prune(const PartitionMap *map, const Bitmapset *restricted)
 {
-	Bitmapset *columns = NULL;
-
-	pull_varattnos((Node *) clauses, varno, &columns);
 	for (int i = -1; (i = bms_next_member(map->pruning_columns, i)) >= 0;)
 	{
-		if (bms_is_member(i - FirstLowInvalidHeapAttributeNumber, columns))
+		if (bms_is_member(i - FirstLowInvalidHeapAttributeNumber, restricted))
 			return true;
 	}
 	return false;
+}
+
+/* The columns that the table's own clauses read, as pull_varattnos() has them
+ */
+static Bitmapset *
+restricted_columns(const RelOptInfo *rel)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(
+		(Node *) extract_actual_clauses(rel->baserestrictinfo, false),
+		rel->relid, &columns);
+	return columns;
 }
 
 /* False if PostgreSQL prunes by the key, and no locator could do better. */
@@ -88,12 +100,12 @@ is_worth_locating(CachedFilter *cached)
 }
 
 /*
- * Looks for a filter whose key the clauses fix.  "own_clauses" are those of
- * them that concern no other table.
+ * Looks for a filter whose key the clauses fix.  "restricted" are the columns
+ * that the query compares with anything but another table's.
  */
 static CachedFilter *
-find_way(PlannerInfo *root, RelOptInfo *rel, List *clauses, List *own_clauses,
-		 Located *way)
+find_way(PlannerInfo *root, RelOptInfo *rel, List *clauses,
+		 const Bitmapset *restricted, Located *way)
 {
 	ListCell *cell;
 
@@ -104,27 +116,40 @@ find_way(PlannerInfo *root, RelOptInfo *rel, List *clauses, List *own_clauses,
 		const PartitionMap *map;
 		List *conditions;
 		double rows;
+		double total_rows;
 
 		if (!def->valid || def->unsupported != NULL ||
 			cached->eligibility->tree->incomplete_reason != NULL ||
 			(conditions =
 				 key_conditions_match(root, rel->relid, def, clauses)) == NIL ||
-			!is_worth_locating(cached) ||
-			(map = partition_map_fetch(def)) == NULL ||
-			map->has_foreign_table || may_prune(map, rel->relid, own_clauses) ||
-			(rows = key_rows_in_partition(def, &map->largest, conditions)) >
-				MAX_ROWS_PER_KEY)
+			!is_worth_locating(cached))
+			continue;
+		if ((map = partition_map_fetch(def)) == NULL)
+		{
+			/* A partition is locked for now. */
+			root->glob->transientPlan = true;
+			continue;
+		}
+		if (map->has_foreign_table || may_prune(map, restricted))
 			continue;
 
-		*way = (Located){.rel = rel,
+		/* A key that repeats in one partition is likely to be in the others. */
+		rows = key_rows_in_partition(def, &map->largest, conditions);
+		total_rows = rows < 2 ? rows : rows * map->leaf_count;
+
+		/* An Append can be ordered, and can then stop at a LIMIT. */
+		if ((root->tuple_fraction > 0 ? total_rows : rows) > MAX_ROWS_PER_KEY)
+			continue;
+
+		*way = (Located){.root = root,
+						 .varno = rel->relid,
 						 .index = def->index,
 						 .conditions = conditions,
 						 .partitions = map->leaf_count,
 						 .tuples = map->tuples,
 						 .keys = key_rows_count_keys(root, conditions)};
 
-		/* A key that repeats in one partition is likely to be in the others. */
-		way->rows = way->keys * (rows < 2 ? rows : rows * map->leaf_count);
+		way->rows = way->keys * total_rows;
 
 		/* Attaching a partition invalidates only its own parent. */
 		root->glob->relationOids =
@@ -183,15 +208,18 @@ static const CustomPathMethods path_methods = {
 
 /* "search" is the cost of searching one partition for one key. */
 static Path *
-create_path(const Located *way, ParamPathInfo *parameters, Cost search)
+create_path(const Located *way, RelOptInfo *rel, ParamPathInfo *parameters,
+			Cost search)
 {
 	CustomPath *path = makeNode(CustomPath);
-	RelOptInfo *rel = way->rel;
 
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = rel;
 	path->path.pathtarget = rel->reltarget;
 	path->path.param_info = parameters;
+	/* The leader has then locked the partitions before any worker starts. */
+	path->path.parallel_safe =
+		rel->consider_parallel && way->kind == LOCATE_AT_START;
 	path->path.rows = clamp_row_est(Min(way->rows, rel->rows));
 	path->path.startup_cost =
 		rel->baserestrictcost.startup + way->keys * 2 * cpu_operator_cost;
@@ -209,13 +237,14 @@ create_path(const Located *way, ParamPathInfo *parameters, Cost search)
 /* Makes ours the table's only path, and the table no longer a partitioned one.
  */
 static void
-replace_paths(const Located *way, PlannerInfo *root)
+replace_paths(const Located *way, RelOptInfo *rel)
 {
-	RelOptInfo *rel = way->rel;
-
+	/* What was made for an Append leaves the join clauses to its children. */
+	rel->ppilist = NIL;
 	rel->rows = clamp_row_est(Min(way->rows, rel->rows));
 	rel->pathlist = list_make1(create_path(
-		way, get_baserel_parampathinfo(root, rel, rel->lateral_relids),
+		way, rel,
+		get_baserel_parampathinfo(way->root, rel, rel->lateral_relids),
 		2 * random_page_cost));
 	rel->partial_pathlist = NIL;
 	rel->part_scheme = NULL;
@@ -234,14 +263,15 @@ located_path_consider_early(LocatedPlanning *planning, PlannerInfo *root,
 {
 	RangeTblEntry *entry = root->simple_rte_array[rel->relid];
 	List *clauses;
+	Bitmapset *restricted;
 	Located way;
 	ListCell *cell;
 
 	if (rel->reloptkind != RELOPT_BASEREL || !is_plain_read(root, rel) ||
 		gate_plan_filters(entry->relid) == NIL)
 		return;
-	clauses = key_conditions_in_query(root, rel->relid);
-	if (find_way(root, rel, clauses, clauses, &way) == NULL)
+	clauses = key_conditions_in_query(root, rel->relid, &restricted);
+	if (find_way(root, rel, clauses, restricted, &way) == NULL)
 		return;
 
 	way.kind = LOCATE_AT_START;
@@ -251,7 +281,8 @@ located_path_consider_early(LocatedPlanning *planning, PlannerInfo *root,
 
 		if (!expr_may_fail_or_vary(value))
 			continue;
-		if (!planning->reads_one_table || expr_has_executor_param(value))
+		if (!planning->reads_one_table || expr_has_executor_param(value) ||
+			expr_may_run_query(value))
 			return;
 		way.kind = LOCATE_AT_FIRST_ROW;
 	}
@@ -284,12 +315,13 @@ located_path_add(LocatedPlanning *planning, PlannerInfo *root, RelOptInfo *rel)
 	{
 		const Located *early = lfirst(cell);
 
-		if (early->rel != rel)
+		/* The planner can start over, and build the relation anew. */
+		if (early->root != root || early->varno != rel->relid)
 			continue;
 		root->simple_rte_array[rel->relid]->inh = true;
 		rel->tuples = Max(early->tuples, early->rows);
 		set_baserel_size_estimates(root, rel);
-		replace_paths(early, root);
+		replace_paths(early, rel);
 		return true;
 	}
 
@@ -297,10 +329,10 @@ located_path_add(LocatedPlanning *planning, PlannerInfo *root, RelOptInfo *rel)
 		IS_DUMMY_REL(rel) || rel->lateral_relids != NULL)
 		return false;
 	clauses = extract_actual_clauses(rel->baserestrictinfo, false);
-	if (find_way(root, rel, clauses, clauses, &way) == NULL)
+	if (find_way(root, rel, clauses, restricted_columns(rel), &way) == NULL)
 		return false;
 	way.kind = LOCATE_AT_EACH_SCAN;
-	replace_paths(&way, root);
+	replace_paths(&way, rel);
 	return true;
 }
 
@@ -323,6 +355,7 @@ located_path_add_for_joins(PlannerInfo *root, RelOptInfo *rel)
 		const AppendPath *append = lfirst(cell);
 		ParamPathInfo *parameters = append->path.param_info;
 		CachedFilter *cached;
+		GateFilter filter = {0};
 		Located way;
 
 		if (!IsA(append, AppendPath) || parameters == NULL ||
@@ -332,12 +365,13 @@ located_path_add_for_joins(PlannerInfo *root, RelOptInfo *rel)
 			root, rel,
 			list_concat(extract_actual_clauses(parameters->ppi_clauses, false),
 						own_clauses),
-			own_clauses, &way);
-		if (cached == NULL ||
-			partition_locate_map(&(VerdictScope){.cached = cached}) == NULL)
+			restricted_columns(rel), &way);
+		if (cached == NULL || !ActiveSnapshotSet() ||
+			gate_filter_open(&filter, way.index, way.index) != NULL ||
+			!partition_locate_is_available(&filter.scope))
 			continue;
 		way.kind = LOCATE_IN_JOIN;
-		paths = lappend(paths, create_path(&way, parameters,
+		paths = lappend(paths, create_path(&way, rel, parameters,
 										   append->path.total_cost / way.keys /
 											   list_length(append->subpaths)));
 	}

@@ -32,6 +32,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "key/expr_calls.h"
 #include "lookup/target.h"
 #include "planner/parallel_safety.h"
 #include "planner/plan_locks.h"
@@ -282,14 +283,17 @@ find_lookups(Node *node, void *search)
 	{
 		const RangeTblEntry *entry = (RangeTblEntry *) node;
 
-		((Search *) search)->locks.scanned_tables +=
+		((Search *) search)->locks.readers +=
 			entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
 		return false;
 	}
 	if (IsA(node, FuncExpr))
 	{
-		int position = target_position(((FuncExpr *) node)->funcid);
+		Oid function = ((FuncExpr *) node)->funcid;
+		int position = target_position(function);
 
+		((Search *) search)->locks.readers +=
+			function >= FirstNormalObjectId && function_may_run_query(function);
 		if (position != NOT_A_LOOKUP)
 		{
 			((Search *) search)->locks.arguments = ((FuncExpr *) node)->args;

@@ -14,8 +14,8 @@ typedef struct PlanLocks
 	List *tables;  /* OIDs */
 	List *targets; /* OIDs of the tables and indexes that were passed */
 	bool parallel_safe;
-	int scanned_tables; /* how many the statement itself names, at all levels */
-	List *arguments;	/* of the call that is being looked at */
+	int readers;	 /* its tables, and its functions that may run a query */
+	List *arguments; /* of the call that is being looked at */
 } PlanLocks;
 
 extern PlanLocks plan_locks_take(Query *query, const char *source);

@@ -20,6 +20,7 @@
 #include "planner/plan_locks.h"
 #include "planner/planner_hook.h"
 #include "scan/located_scan.h"
+#include "scan/snapshot_renew.h"
 #include "search/planned_query.h"
 #include "shmem/registry.h"
 
@@ -57,7 +58,7 @@ plan_statement(Query *query, const char *source, int options,
 						  .is_located =
 							  is_gated && (options & (CURSOR_OPT_FAST_PLAN |
 													  CURSOR_OPT_SCROLL)) == 0,
-						  .located.reads_one_table = locks.scanned_tables == 1};
+						  .located.reads_one_table = locks.readers == 1};
 	PG_TRY();
 	{
 		plan = next_planner(query, source, options & allowed,
@@ -111,6 +112,7 @@ static void
 start_plan(QueryDesc *query, int flags)
 {
 	next_start_hook(query, flags);
+	snapshot_note_use(query->estate);
 	if (registry_exists())
 		gate_exec_start(query, gate_plan_objection);
 }

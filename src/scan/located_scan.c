@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -143,24 +144,11 @@ prepare_chooser(LocatedScan *scan)
 				   scan->node.ss.ps.state->es_query_cxt);
 }
 
-/*
- * True if the snapshot has been renewed, since it was older than a migration of
- * a partition that plain SQL would have locked before.
- */
-static bool
-renew_snapshot(LocatedScan *scan)
+static void
+choose_visits(LocatedScan *scan, VisitsMode mode)
 {
-	Snapshot snapshot = scan->node.ss.ps.state->es_snapshot;
-
-	if (!scan->may_renew_snapshot || IsInParallelMode() ||
-		!visits_may_miss_migration(&scan->chooser, snapshot))
-		return false;
-
-	/* With all the locks that plain SQL takes, once is enough. */
-	partition_list_fill(&scan->chooser.partitions, def_of(scan), NULL);
-	snapshot_renew(snapshot);
-	scan->may_renew_snapshot = false;
-	return true;
+	prepare_chooser(scan);
+	scan->visits = visits_choose(&scan->chooser, &scan->sought, mode);
 }
 
 /* Notes what a run that is not as fast as it could be has to say for itself. */
@@ -174,7 +162,9 @@ note_objection(LocatedScan *scan)
 				: partition_locate_objection(&scan->chooser.filter.scope);
 
 	/* A hash join may now be much faster, so have the next run planned anew. */
-	if (scan->kind == LOCATE_IN_JOIN && !scan->chooser.partitions.narrowed)
+	if (scan->kind == LOCATE_IN_JOIN && !scan->chooser.partitions.narrowed &&
+		(scan->chooser.objection != NULL ||
+		 !partition_locate_is_available(&scan->chooser.filter.scope)))
 	{
 		ResetPlanCache();
 		scan->kind = LOCATE_AT_EACH_SCAN;
@@ -194,11 +184,17 @@ choose(LocatedScan *scan)
 	{
 		int hold = cache_hold();
 
-		do
+		choose_visits(scan, scan->may_renew_snapshot && !IsInParallelMode()
+								? VISITS_CHECK_SNAPSHOT
+								: VISITS_PLAIN);
+		if (unlikely(scan->visits.misses_migration))
 		{
-			prepare_chooser(scan);
-			scan->visits = visits_choose(&scan->chooser, &scan->sought);
-		} while (renew_snapshot(scan));
+			/* Do as plain SQL does: all the locks, and then the snapshot. */
+			choose_visits(scan, VISITS_WITHOUT_FILTER);
+			snapshot_renew(scan->node.ss.ps.state->es_snapshot);
+			scan->may_renew_snapshot = false;
+			choose_visits(scan, VISITS_PLAIN);
+		}
 		if (scan->visits.keys > 0)
 			note_objection(scan);
 		cache_release(hold);
@@ -247,7 +243,8 @@ start_scan(LocatedScan *scan)
 	scan->next_visit = 0;
 	scan->keys_asked += scan->visits.keys_asked;
 	scan->keys_lacking += scan->visits.keys_lacking;
-	if (scan->visits.keys_asked > 0)
+	/* A parallel worker repeats its leader's keys. */
+	if (scan->visits.keys_asked > 0 && !IsParallelWorker())
 		filter_count(&scan->visits.filter, scan->visits.keys_asked,
 					 scan->visits.keys_lacking, 0);
 }

@@ -17,10 +17,26 @@
 
 uint64 snapshot_renewals;
 
+/* An MVCC snapshot has no use for this field, and its copies inherit it. */
+#define was_used speculativeToken
+
 /*
- * True if the snapshot was taken for this statement alone: it is active once,
- * and only the QueryDesc and the executor have registered it.  Any other is
- * older than the locks of plain SQL too.  Call while the plan is initialized.
+ * Call when a statement's executor has started.  The statements of a STABLE
+ * function share a snapshot, which must not change after the first.
+ */
+void
+snapshot_note_use(const EState *executor)
+{
+	Snapshot snapshot = executor->es_snapshot;
+
+	if (snapshot != NULL && IsMVCCSnapshot(snapshot))
+		snapshot->was_used = 1;
+}
+
+/*
+ * True if the snapshot was taken for this statement: it is new, active once,
+ * and registered only by the QueryDesc and the executor.  Any other is older
+ * than the locks of plain SQL too.  Call while the plan is initialized.
  */
 bool
 snapshot_is_renewable(const EState *executor)
@@ -29,7 +45,8 @@ snapshot_is_renewable(const EState *executor)
 
 	return !IsolationUsesXactSnapshot() && !IsInParallelMode() &&
 		   executor->es_epq_active == NULL && IsMVCCSnapshot(snapshot) &&
-		   snapshot->active_count == 1 && snapshot->regd_count == 2;
+		   snapshot->was_used == 0 && snapshot->active_count == 1 &&
+		   snapshot->regd_count == 2;
 }
 
 static TransactionId *

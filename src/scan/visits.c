@@ -54,18 +54,37 @@ visits_prepare(VisitChooser *chooser, Oid index, MemoryContext parent)
 				  chooser->context);
 }
 
+/* Does the work of VISITS_CHECK_SNAPSHOT, for the list as it was just filled.
+ */
+static void
+check_snapshot(const VisitChooser *chooser, Visits *result)
+{
+	const PartitionList *list = &chooser->partitions;
+	const IndexDef *def = chooser->filter.scope.cached->def;
+
+	if (chooser->mode != VISITS_CHECK_SNAPSHOT || result->misses_migration ||
+		(list->reusable && result->reusable_was_checked))
+		return;
+	result->reusable_was_checked = list->reusable;
+	result->misses_migration =
+		list->narrowed
+			? !partition_map_fits_snapshot(def, GetActiveSnapshot())
+			: partition_list_was_migrated_since(list, GetActiveSnapshot());
+}
+
 /* Fills the list of partitions.  Returns false if none can have the key. */
 static bool
 locate(VisitChooser *chooser, const Key *key, Visits *result)
 {
 	Verdict verdict = FILTER_NOT_USED;
 
-	if (chooser->objection == NULL)
+	if (chooser->objection == NULL && chooser->mode != VISITS_WITHOUT_FILTER)
 		verdict =
 			partition_locate(&chooser->filter.scope, &chooser->encoder, key);
 	else
 		partition_list_fill(&chooser->partitions,
 							chooser->filter.scope.cached->def, key);
+	check_snapshot(chooser, result);
 	result->keys++;
 	result->keys_asked += verdict != FILTER_NOT_USED;
 	result->keys_lacking += verdict == FILTER_LACKS;
@@ -209,6 +228,7 @@ choose_for_array(VisitChooser *chooser, const Sought *sought, Key *key,
 	if (everywhere)
 	{
 		partition_list_fill(&chooser->partitions, def, NULL);
+		check_snapshot(chooser, result);
 		visit_all(result, &chooser->partitions, elements, kept);
 	}
 	else
@@ -221,12 +241,13 @@ choose_for_array(VisitChooser *chooser, const Sought *sought, Key *key,
  * Allocates in the current memory context.
  */
 Visits
-visits_choose(VisitChooser *chooser, const Sought *sought)
+visits_choose(VisitChooser *chooser, const Sought *sought, VisitsMode mode)
 {
 	const IndexDef *def = chooser->filter.scope.cached->def;
 	Visits result = {0};
 	Key key;
 
+	chooser->mode = mode;
 	for (int i = 0; i < def->layout.column_count; i++)
 	{
 		key.isnull[i] = sought->key.isnull[i];
@@ -244,20 +265,4 @@ visits_choose(VisitChooser *chooser, const Sought *sought)
 	/* Asking has refreshed the handle. */
 	result.filter = chooser->filter.scope.cached->filter;
 	return result;
-}
-
-/*
- * True if the snapshot may be older than a migration of a partition that plain
- * SQL would have locked for the last visits_choose().
- */
-bool
-visits_may_miss_migration(const VisitChooser *chooser, Snapshot snapshot)
-{
-	const PartitionList *list = &chooser->partitions;
-
-	/* Any other list speaks only for one key, and for some of its partitions.
-	 */
-	return list->reusable ? partition_list_was_migrated_since(list, snapshot)
-						  : !partition_map_fits_snapshot(
-								chooser->filter.scope.cached->def, snapshot);
 }

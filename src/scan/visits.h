@@ -39,7 +39,19 @@ typedef struct Visits
 	int keys_lacking;
 	Filter filter; /* to count them in */
 
+	/* With VISITS_CHECK_SNAPSHOT: it may be older than a partition's migration.
+	 */
+	bool misses_migration;
+	bool reusable_was_checked; /* a list that is the same for every key */
+
 } Visits;
+
+typedef enum VisitsMode
+{
+	VISITS_PLAIN,
+	VISITS_CHECK_SNAPSHOT,
+	VISITS_WITHOUT_FILTER /* to take every lock that plain SQL would */
+} VisitsMode;
 
 /* What one scan keeps from key to key.  It starts out zeroed. */
 typedef struct VisitChooser
@@ -49,13 +61,13 @@ typedef struct VisitChooser
 	MemoryContext context;
 	KeyEncoder encoder;
 	PartitionList partitions;
+	VisitsMode mode;
 
 } VisitChooser;
 
 extern void visits_prepare(VisitChooser *chooser, Oid index,
 						   MemoryContext parent);
-extern Visits visits_choose(VisitChooser *chooser, const Sought *sought);
-extern bool visits_may_miss_migration(const VisitChooser *chooser,
-									  Snapshot snapshot);
+extern Visits visits_choose(VisitChooser *chooser, const Sought *sought,
+							VisitsMode mode);
 
 #endif /* VISITS_H */
