@@ -22,7 +22,7 @@
 #define LOCATOR_RANGE_BLOCKS \
 	(BLOOM_RANGE_BLOCKS * BLOOM_BLOCK_BYTES / LOCATOR_BLOCK_BYTES)
 
-/* Bit s % 64 of word s / 64 is set if a partition with slot s may hold a key. */
+/* Bit s % 64 of word s / 64: a partition with slot s may hold the key. */
 typedef struct LocatorSlots
 {
 	uint64_t words[LOCATOR_SLOTS / 64];

@@ -83,7 +83,10 @@ has_partition_key(const IndexDef *def, HeapTuple row)
 								  .collation = collations[i]};
 
 		if (column.number == 0)
+		{
+			Assert(expressions != NIL);
 			column.expression = list_nth(expressions, next_expression++);
+		}
 		if (!is_in_key(def, column))
 			return false;
 	}

@@ -46,6 +46,10 @@ invalidate_filters_above(Oid table)
  * Call when a column has got a default or a generation expression.  That is how
  * ALTER TABLE ... SET EXPRESSION shows, for each partition that it rewrites.  A
  * new partition gets its expressions before it gets any trigger.
+ *
+ * If the index reads the column, the command goes on to fail, being unable to
+ * drop a partition's index.  PostgreSQL does not promise that, so we do not
+ * rely on it.
  */
 void
 partition_rewrite_note_default(Oid table, int column)

@@ -19,7 +19,11 @@
 
 /* Bits are known by the number of their build, which also stands for its seed. */
 #define NONE 0
+#ifdef LOCATOR
+#define LAST_BUILD 2 /* which keeps the number of states small */
+#else
 #define LAST_BUILD 3
+#endif
 
 typedef Handle
 {

@@ -27,6 +27,10 @@ my @WRITES = (
 	[ 'COPY' => "COPY users FROM STDIN;\n3001\tuser20\n4001\tuser20\n\\.\n" ],
 	[ 'a moved row' => 'UPDATE users SET id = id + 5000 WHERE id < 100' ],
 	[
+		'a row moved to a partition that the statement also updates' =>
+		  'UPDATE users SET id = id + 100 WHERE id BETWEEN 3900 AND 4050'
+	],
+	[
 		'a changed name' =>
 		  q{UPDATE users SET username = 'user200' WHERE id = 6010}
 	],
