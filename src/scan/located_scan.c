@@ -181,7 +181,10 @@ note_objection(LocatedScan *scan)
 	}
 }
 
-/* Computes the key, and locks the partitions that may hold it. */
+/*
+ * Computes the key, and locks the partitions that may hold it.  A new snapshot
+ * may give another key, since a function in it can read a table.
+ */
 static void
 choose(LocatedScan *scan)
 {
@@ -190,16 +193,16 @@ choose(LocatedScan *scan)
 	ResetExprContext(scan->context);
 	caller = MemoryContextSwitchTo(scan->context->ecxt_per_tuple_memory);
 	scan->visits = (Visits){0};
-	if (evaluate(scan))
+	for (bool is_stale = true; is_stale && evaluate(scan);)
 	{
 		int hold = cache_hold();
 
-		do
-		{
-			prepare_chooser(scan);
-			scan->visits = visits_choose(&scan->chooser, &scan->sought);
-		} while (renew_snapshot(scan));
-		if (scan->visits.keys > 0)
+		prepare_chooser(scan);
+		scan->visits = visits_choose(&scan->chooser, &scan->sought);
+		is_stale = renew_snapshot(scan);
+		if (is_stale)
+			scan->visits = (Visits){0};
+		else if (scan->visits.keys > 0)
 			note_objection(scan);
 		cache_release(hold);
 	}
