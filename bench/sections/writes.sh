@@ -94,6 +94,6 @@ interleave $((2 * (ROUNDS / 2 + 2))) updates_round all
 
 sql 'DROP TABLE signups, twin'
 for table in "${BY_ID[@]}"; do
-	sql "CALL bench.load_by_id('$table', $((SIZE / 5)))" CHECKPOINT
+	sql "CALL bench.load_by_id('$table', 500000)" CHECKPOINT
 done
 interleave $((2 * (ROUNDS / 4 + 1))) by_id_round all
