@@ -281,9 +281,14 @@ find_lookups(Node *node, void *search)
 	if (IsA(node, RangeTblEntry))
 	{
 		const RangeTblEntry *entry = (RangeTblEntry *) node;
+		int *tables = &((Search *) search)->locks.scanned_tables;
 
-		((Search *) search)->locks.scanned_tables +=
-			entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
+		/* A function in FROM may read several, whether it is inlined or not. */
+		if (entry->rtekind == RTE_FUNCTION)
+			*tables += 2;
+		else if (entry->rtekind == RTE_RELATION &&
+				 entry->relkind != RELKIND_VIEW)
+			*tables += 1;
 		return false;
 	}
 	if (IsA(node, FuncExpr))

@@ -14,7 +14,7 @@ typedef struct PlanLocks
 	List *tables;  /* OIDs */
 	List *targets; /* OIDs of the tables and indexes that were passed */
 	bool parallel_safe;
-	int scanned_tables; /* how many the statement itself names, at all levels */
+	int scanned_tables; /* at all levels; more than one if that is unknown */
 	List *arguments;	/* of the call that is being looked at */
 } PlanLocks;
 
