@@ -7,7 +7,7 @@ use Exporter qw(import);
 
 use Test::More;
 
-our @EXPORT_OK = qw(create_by_id locates partitions sized_for);
+our @EXPORT_OK = qw(create_by_id locates partitions searches sized_for);
 
 # SQL for partitions of a table.  Number n takes the ids from 1000 * n on.
 sub partitions
@@ -56,6 +56,26 @@ sub locates
 			sized_for($partitions) . ', username_bloom.verify(index_name)'),
 		't|0',
 		$test_name);
+}
+
+# Runs a query in a session, and says how many partitions its located scan
+# searched: "none", "few" for up to half, "many" or "all".  The reason follows,
+# if EXPLAIN gives one.
+sub searches
+{
+	my ($session, $query) = @_;
+	my $plan = $session->query_safe("EXPLAIN (ANALYZE, TIMING OFF) $query");
+	my ($all, $searched) =
+	  $plan =~ /Partitions: (\d+)\s+Partitions Searched: (\d+)/
+	  or return 'not located';
+
+	return
+	  join ': ',
+	  $searched == 0 ? 'none'
+	  : $searched == $all ? 'all'
+	  : $searched <= $all / 2 ? 'few'
+	  : 'many',
+	  $plan =~ /Not Used: (.*)/;
 }
 
 1;
