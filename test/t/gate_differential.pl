@@ -1,5 +1,6 @@
 # Random queries on random tables return the same rows, in the same order, and
-# raise the same errors with the gate on and off.
+# raise the same errors with the gate on and off.  A located scan is another
+# plan, so it need keep only what the SQL itself decides.
 #
 # GATE_SEED chooses the tables and queries, and GATE_TABLES how many tables.
 # The first difference is shown, and the log has the statements before it.
@@ -10,7 +11,7 @@ use List::Util qw(pairs shuffle);
 use Test::More;
 use UsernameBloom::Node;
 use UsernameBloom::Random::Query qw(%SHAPES);
-use UsernameBloom::Random::Table;
+use UsernameBloom::Random::Table qw(%LAYOUTS);
 use UsernameBloom::Random::Types qw(%TYPES $TYPES_SETUP pick chance);
 
 my $SEED = $ENV{GATE_SEED} // 1;
@@ -60,8 +61,11 @@ $_->query_safe('\set ON_ERROR_ROLLBACK on') for $plain, $gated, $writer;
 # attach() warns when it gives a table a second filter.
 $writer->query_safe('SET client_min_messages = error');
 
-my ($table, %outcomes, %ruled_out);
+my ($table, %outcomes, %ruled_out, %skipped, %prepared);
 my $differences = 0;
+
+# How many scans have searched some partitions for a key, and skipped others
+my $skipping_scans = 0;
 
 # Runs statements that must succeed, in each of the sessions.
 sub run
@@ -87,9 +91,45 @@ sub outcomes
 	return \@outcomes;
 }
 
+# True if another plan may give the other outcome.  It may return rows in another
+# order, and test a condition that fails on other rows, or never.
+sub may_differ_by_plan
+{
+	my ($statement, @outcomes) = @_;
+	my ($expected, $actual) =
+	  map { join "\n", sort split /\n/, $_, -1 } @outcomes;
+
+	return 1 if grep { /^ERROR (22012|23514)/ } @outcomes;
+	return $expected eq $actual
+	  && ($prepared{ $statement =~ s/^EXECUTE (\w+).*/$1/sr } // $statement) !~
+	  /, t\.id( LIMIT 2)?$/;
+}
+
+sub is_located
+{
+	my ($session, $statement) = @_;
+	return outcomes($session, "EXPLAIN $statement")->[0] =~
+	  /Located Partitions/;
+}
+
+sub count_skipping_scans
+{
+	my ($session, @statements) = @_;
+	my @explained = map { "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) $_" }
+	  grep { /^(SELECT|WITH|EXECUTE)/ } @statements;
+
+	return if !@explained;
+	$skipping_scans +=
+	  grep { $_->[1] > 0 && $_->[1] < $_->[0] }
+	  pairs map { /Partitions: (\d+)\s+Partitions Searched: (\d+)/g }
+	  @{ outcomes($session, @explained) };
+	return;
+}
+
+# "session" has the gate on, and gave the actual outcomes.
 sub tally
 {
-	my ($statements, $expected, $actual) = @_;
+	my ($session, $statements, $expected, $actual) = @_;
 
 	for my $i (keys @$statements)
 	{
@@ -101,10 +141,18 @@ sub tally
 			: $outcome eq '' ? 'no row'
 			: 'rows'
 		}++;
-		next if $outcome eq $actual->[$i] || $differences++;
+		next if $outcome eq $actual->[$i];
+		if (   may_differ_by_plan($statements->[$i], $outcome, $actual->[$i])
+			&& is_located($session, $statements->[$i]))
+		{
+			$outcomes{excused}++;
+			next;
+		}
+		next if $differences++;
 		diag "GATE_SEED=$SEED: $statements->[$i]\n",
 		  "gate off:\n$outcome", "gate on:\n$actual->[$i]";
 	}
+	count_skipping_scans($session, @$statements) if $table->{layout};
 	return;
 }
 
@@ -112,7 +160,8 @@ sub compare
 {
 	my @statements = @_;
 
-	tally(\@statements, map { outcomes($_, @statements) } $plain, $gated);
+	tally($gated, \@statements, map { outcomes($_, @statements) } $plain,
+		$gated);
 	return;
 }
 
@@ -132,7 +181,7 @@ sub with_constants
 	return;
 }
 
-# The plans are made before the writes, and used again after them.
+# The plans are made before the writes and any DDL, and used again after them.
 sub with_generic_plans
 {
 	my @queries = @_;
@@ -144,10 +193,20 @@ sub with_generic_plans
 			} keys @queries);
 	};
 
-	compare(map { "PREPARE query_$_ AS " . $queries[$_]->sql } keys @queries);
+	%prepared = map { ("query_$_" => $queries[$_]->sql) } keys @queries;
+	compare(map { "PREPARE $_ AS $prepared{$_}" } sort keys %prepared);
 	$execute->();
 	run($table->write_rows, $writer);
 	$execute->();
+	if ($table->{layout})
+	{
+		my $before = $skipping_scans;
+
+		run($table->change_partition, $writer);
+		$execute->();
+		wait_ready();
+		$skipped{'DDL between executions'} += $skipping_scans - $before;
+	}
 	run('DEALLOCATE ALL', $plain, $gated);
 	return;
 }
@@ -194,7 +253,7 @@ sub after_own_writes
 		outcomes($writer, @statements);
 	} qw(off on);
 
-	tally(\@statements, @outcomes);
+	tally($writer, \@statements, @outcomes);
 	run(pick('COMMIT', 'ROLLBACK'), $writer);
 	return;
 }
@@ -246,6 +305,7 @@ sub round
 	my $scan = pick(sort keys %SCANS);
 	my $method = pick(sort keys %METHODS);
 	my $before = definitely_free();
+	my $skipping_before = $skipping_scans;
 
 	use_scan($scan);
 	$METHODS{$method}
@@ -256,15 +316,22 @@ sub round
 
 	$ruled_out{$_} += $count for $shape, $scan, $method;
 	$ruled_out{ $_->[0] } += $_->[1] ? $count : 0 for pairs features_of($index);
+
+	# A located scan serves neither a cursor nor an OR.
+	$skipped{$_} += $skipping_scans - $skipping_before
+	  for grep { !/^(a cursor|an OR)$/ } $shape, $method,
+	  $table->{layout} // ();
 	return;
 }
 
 srand $SEED;
 my @types = sort keys %TYPES;
+my @layouts = map { (undef, undef, $_) } sort keys %LAYOUTS;
 
 for my $number (1 .. $TABLE_COUNT)
 {
-	$table = UsernameBloom::Random::Table->new($types[ $number % @types ]);
+	$table = UsernameBloom::Random::Table->new($types[ $number % @types ],
+		$layouts[ $number % @layouts ]);
 	run($table->create, $writer);
 	wait_ready();
 
@@ -289,5 +356,12 @@ cmp_ok($outcomes{$_}, '>', 0, "$outcomes{$_} statements gave $_")
   for 'rows', 'no row', 'an error';
 cmp_ok($ruled_out{$_}, '>', 0, "the gate ruled out $ruled_out{$_} keys with $_")
   for sort keys %ruled_out;
+cmp_ok($skipped{$_}, '>', 0, "$skipped{$_} scans skipped partitions with $_")
+  for sort keys %skipped;
+cmp_ok(
+	$outcomes{excused} // 0,
+	'<',
+	$outcomes{rows} / 20,
+	'few outcomes depend on the plan');
 
 done_testing();

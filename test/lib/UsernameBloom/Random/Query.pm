@@ -206,15 +206,25 @@ sub _select
 {
 	my ($self, $condition) = @_;
 	my @key = @{ $self->{index}{key} };
-	my $columns = pick('*', 'id', join ', ', map { $_->{column} } @key);
+	my $columns =
+	  pick(('*', 'id', join ', ', map { $_->{column} } @key) x 2, 't');
 	my $order = ' ORDER BY ' . $self->_operand($key[0]) . pick('', ' DESC');
+	my $limit = pick('', '', '', ' LIMIT 2');
+
+	return pick(
+		"SELECT tableoid::regclass, ctid FROM t WHERE $condition",
+		"SELECT min(score), max(score), count(*) FROM t WHERE $condition",
+		"WITH w AS MATERIALIZED (SELECT id FROM t WHERE $condition) TABLE w"
+	) if chance(0.15);
+
+	# Which rows pass a LIMIT must not depend on the plan, if that may change.
+	$order .= ', t.id' if $self->{table}{partition_key};
+	$order = '' if !($limit && $self->{table}{partition_key}) && chance(0.67);
 
 	return
 		"SELECT $columns FROM "
 	  . pick('t', 't', 'v t')
-	  . " WHERE $condition"
-	  . pick('', '', $order)
-	  . pick('', '', '', ' LIMIT 2');
+	  . " WHERE $condition$order$limit";
 }
 
 # A relation "o" for a nested loop or a subquery to take its values from
@@ -239,17 +249,20 @@ sub _join
 	my $form = pick(
 		'SELECT o.a, t.id FROM %s JOIN t ON %s',
 		'SELECT o.a, t.id FROM %s LEFT JOIN t ON %s',
+		'SELECT o.a, l.id FROM %s, LATERAL (SELECT id FROM t WHERE %s OFFSET 0) l',
 		'SELECT o.a FROM %s WHERE EXISTS (SELECT FROM t WHERE %s)',
 		'SELECT o.a FROM %s WHERE NOT EXISTS (SELECT FROM t WHERE %s)');
 
-	return sprintf $form, $self->_outer, $self->_matches('o');
+	return sprintf $form, $self->_outer,
+	  $self->_matches(chance(0.85) ? 'o' : 0);
 }
 
 # A scalar subquery raises an error if it finds two rows.
 sub _subquery
 {
 	my ($self) = @_;
-	my $form = pick('EXISTS (%s)', 'ARRAY(%s)', '(%s)');
+	my $order = $self->{table}{partition_key} ? ' ORDER BY t.id' : '';
+	my $form = pick('EXISTS (%s)', "ARRAY(%s$order)", '(%s)');
 
 	return sprintf "SELECT $form",
 	  'SELECT id FROM t WHERE ' . $self->_matches(0)

@@ -3,9 +3,12 @@ package UsernameBloom::Random::Table;
 
 use strict;
 use warnings;
+use Exporter qw(import);
 
 use List::Util qw(shuffle);
 use UsernameBloom::Random::Types qw(%TYPES pick chance literal);
+
+our @EXPORT_OK = qw(%LAYOUTS);
 
 my @COLUMNS = qw(a b c);
 my @PREDICATES = (
@@ -16,11 +19,29 @@ my @PREDICATES = (
 # Rows take their values from the numbers up to this one.
 my $STORED_NUMBERS = 60;
 
+# Ways to partition the table by something else than a key: its partition key,
+# and its partitions' bounds.  The last partition has partitions of its own.
+our %LAYOUTS = (
+	'range partitions' => [
+		'RANGE (id)',
+		(map { "FOR VALUES FROM ($_) TO ($_ + 25)" } -50, -25, 0, 25, 50),
+		'DEFAULT'
+	],
+	'list partitions' => [
+		'LIST ((abs(id) % 7))',
+		(map { "FOR VALUES IN ($_)" } 0 .. 2, '3, 4'),
+		'DEFAULT', 'FOR VALUES IN (5)'
+	],
+	'hash partitions' => [
+		'HASH (id)', map { "FOR VALUES WITH (MODULUS 6, REMAINDER $_)" } 0 .. 5
+	]);
+
 # "type" is that of the column "a", which is in the key of the first filter.
+# Without a layout, the table is partitioned by "a" or not at all.
 sub new
 {
-	my ($class, $type) = @_;
-	my $self = bless { rows => [], last_id => 0 }, $class;
+	my ($class, $type, $layout) = @_;
+	my $self = bless { rows => [], last_id => 0, layout => $layout }, $class;
 
 	$self->{types} =
 	  { a => $type, map { $_ => pick(sort keys %TYPES) } qw(b c) };
@@ -43,7 +64,7 @@ sub new
 	$self->{indexes} =
 	  [ $first, map { $self->_twin($first) } 1 .. pick(1 .. 3) ];
 	$self->{indexes}[$_]{name} = "index_$_" for keys @{ $self->{indexes} };
-	$self->{partition_key} = pick(undef, undef, undef, 'id', 'a');
+	$self->{partition_key} = $layout ? 'id' : pick(undef, undef, undef, 'a');
 	return $self;
 }
 
@@ -137,6 +158,34 @@ sub _create_index
 	  $index->{predicate} ? " WHERE $index->{predicate}" : '';
 }
 
+# Some partitions have their columns in another order.
+sub _create_by_layout
+{
+	my ($self, @orders) = @_;
+	my ($key, @bounds) = @{ $LAYOUTS{ $self->{layout} } };
+	my $sql = "CREATE TABLE t ($orders[0]) PARTITION BY $key;
+		CREATE TABLE middle ($orders[1]) PARTITION BY HASH (@{[ pick('id', 'a') ]});
+		ALTER TABLE t ATTACH PARTITION middle @{[ pop @bounds ]};\n";
+
+	$self->{leaves} = [
+		(map { [ "t_$_", 't', $bounds[$_] ] } keys @bounds),
+		map {
+			[
+				"middle_$_", 'middle',
+				"FOR VALUES WITH (MODULUS 2, REMAINDER $_)"
+			]
+		} 0 .. 1
+	];
+	for my $leaf (@{ $self->{leaves} })
+	{
+		my ($name, $parent, $bounds) = @$leaf;
+
+		$sql .= "CREATE TABLE $name (@{[ pick(@orders) ]});
+			ALTER TABLE $parent ATTACH PARTITION $name $bounds;\n";
+	}
+	return $sql;
+}
+
 # One partition has its columns in another order, and partitions of its own.
 sub _create_table
 {
@@ -152,6 +201,7 @@ sub _create_table
 	my $key = $self->{partition_key};
 
 	return "CREATE TABLE t ($forward);\n" if !$key;
+	return $self->_create_by_layout($forward, $backward) if $self->{layout};
 	return "CREATE TABLE t ($forward) PARTITION BY HASH ($key);
 		CREATE TABLE t_0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 		CREATE TABLE t_1 ($backward) PARTITION BY HASH ($key);
@@ -253,12 +303,40 @@ sub write_rows
 	my $update = pick(
 		'deleted = NOT deleted',
 		'score = 9 - score',
+		$self->{layout} ? ('id = -id') x 2 : (),
 		'(a, b, c, deleted, score) = (' . $self->_stored_values . ')');
 
 	return $self->_insert(4) . pick(
 		"DELETE FROM t WHERE $some;\n",
 		"DO \$\$ BEGIN UPDATE t SET $update WHERE $some;
 			EXCEPTION WHEN unique_violation THEN END \$\$;\n");
+}
+
+# SQL that changes one partition of a table with a layout
+sub change_partition
+{
+	my ($self) = @_;
+	my ($name, $parent, $bounds) = @{ pick(@{ $self->{leaves} }) };
+	my $columns = 'a, b, c, deleted, score';
+	my $detach = "ALTER TABLE $parent DETACH PARTITION $name;";
+	my $attach = "ALTER TABLE $parent ATTACH PARTITION $name $bounds;";
+	my $save = "CREATE TABLE saved AS TABLE $name;";
+	my $reload = "INSERT INTO t (id, $columns) SELECT -id, $columns FROM saved;
+		DROP TABLE saved;";
+
+	# The middle level may be partitioned by "a".
+	my $rename =
+	  $parent eq 't'
+	  ? "UPDATE $name SET ($columns) = (@{[ $self->_stored_values ]}) WHERE id % 3 = 0;"
+	  : '';
+
+	return pick(
+		"$detach $rename $attach",
+		"$detach $rename $attach",
+		"$save TRUNCATE $name; $reload",
+		"$save DROP TABLE $name;
+		 CREATE TABLE $name PARTITION OF $parent $bounds; $reload",
+		"VACUUM FULL $name;") . "\n";
 }
 
 # SQL that asks for new builds, and holds up no reader
