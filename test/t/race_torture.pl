@@ -41,6 +41,8 @@ cmp_ok(
 	'>',
 	$torture->total('free') / 2,
 	'the filter answers most of the free names');
+cmp_ok($torture->total('located', 'primary'),
+	'>', 0, 'logins search only some partitions');
 is("@{ $torture->{not_kept} }",
 	'', 'a promoted standby keeps each ready filter whose trigger is sound');
 cmp_ok(scalar @{ $torture->{kept} }, '>', 0, 'and it had some');

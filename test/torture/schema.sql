@@ -45,6 +45,17 @@ BEGIN
     RETURN has;
 END $$;
 
+-- The same as a login asks it: for one name, which is known when it is planned
+CREATE FUNCTION logs_in(tab text, matches text, name text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    found_rows bigint;
+BEGIN
+    EXECUTE format('SELECT count(*) FROM %I WHERE %s', tab, matches)
+        INTO found_rows USING name;
+    RETURN found_rows > 0;
+END $$;
+
 -- The sequence <table>_epoch is odd while the table is being migrated.
 CREATE FUNCTION epoch(tab text) RETURNS bigint
 RETURN pg_sequence_last_value((tab || '_epoch')::regclass);

@@ -16,7 +16,7 @@ use UsernameBloom::Torture::Actor;
 use UsernameBloom::Torture::Migrations;
 use UsernameBloom::Torture::Tables qw(%TABLES create_tables);
 use UsernameBloom::Torture::Workload
-  qw(session_prelude reader bare_lookup writer maintenance);
+  qw(session_prelude reader bare_lookup bare_login writer maintenance);
 
 my $WRITERS = 3;
 my $SECONDS_BETWEEN_REPORTS = 60;
@@ -95,6 +95,7 @@ sub _add_actors
 			sub { reader(0) });
 		$self->_add_actor($server, 'old-snapshot reader', 0, sub { reader(1) });
 		$self->_add_actor($server, 'bare lookup', 0.005, \&bare_lookup);
+		$self->_add_actor($server, 'bare login', 0.01, \&bare_login);
 	}
 	$_->{only_reads} = 1 for @{ $self->{actors} };
 	for my $number (1 .. $WRITERS)
@@ -157,6 +158,8 @@ sub _collect
 		  $output =~ /^tally\|(.*)\n/mg),
 	  (map { $self->_add_bare_lookup($server, $_) }
 		  $output =~ /^bare\|(.*)\n/mg);
+	$self->{tallies}{$server}{partitioned}{located}++
+	  if $output =~ /Partitions: (\d+)\s+Partitions Searched: (\d+)/ && $2 < $1;
 
 	# Without its filter, a table with several indexes may stand for none.
 	$output =~ s/^.*WARNING: .* no longer stands for index .*//mg;
@@ -424,7 +427,7 @@ sub summary
 	return
 		sprintf 'seed %d: %d answers compared '
 	  . '(%d a second, %d on the standby, %d taken), '
-	  . '%d bare lookups, %d wrong; excused: %d called free, %d called taken; '
+	  . '%d bare lookups and logins, %d wrong; excused: %d called free, %d called taken; '
 	  . 'the filter answered %.1f%% of the free ones on '
 	  . 'the primary and %.1f%% on the standby; %d migrations, %d outages, '
 	  . '%d filters kept at promotions',

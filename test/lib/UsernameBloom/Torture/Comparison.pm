@@ -34,7 +34,8 @@ our %READERS = (
 	},
 	gated_values => _gated_reader(\&_found_by_value),
 	gated_array => _gated_reader(\&_found_in_array),
-	gated_join => _gated_reader(\&_found_by_join),);
+	gated_join => _gated_reader(\&_found_by_join),
+	logins => _gated_reader(\&_found_by_login),);
 
 # The latest $1 names, after a pause of $3 seconds
 my $NAMES = 'unnest((SELECT latest_names($1) FROM pg_sleep($3))) name';
@@ -86,7 +87,7 @@ sub _batch_lookup
 			answers(name, asked, answer)";
 }
 
-# These three make a condition that a row of "names" is in the table.  "names"
+# These four make a condition that a row of "names" is in the table.  "names"
 # has the column "key", which is to equal $row_key.
 sub _found_by_value
 {
@@ -107,6 +108,17 @@ sub _found_by_join
 	my ($table, $row_key, $where) = @_;
 	return "name NOT IN (SELECT name FROM names
 		WHERE NOT EXISTS (SELECT FROM $table WHERE $row_key = key AND $where))";
+}
+
+# Each name is planned, so only the latest hundred are asked about in this way.
+sub _found_by_login
+{
+	my ($table, $row_key, $where) = @_;
+	my $key = sprintf $TABLES{$table}{key}, '$1';
+
+	return "CASE WHEN name IN (SELECT unnest(latest_names(100)))
+		THEN logs_in('$table', '$row_key = $key AND $where', key::text)
+		ELSE @{[ _found_by_value($table, $row_key, $where) ]} END";
 }
 
 sub _gated_reader

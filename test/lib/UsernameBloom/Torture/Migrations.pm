@@ -140,6 +140,9 @@ my %FOR_LIST_PARTITIONS = (
 	'detach a partition concurrently' =>
 	  "ALTER TABLE <t> DETACH PARTITION realm_3 CONCURRENTLY; <check>
 		$REATTACH_PARTITION",
+	'reload names into another partition, and back' =>
+	  'BEGIN; TRUNCATE realms_1_2; <permanent_rows 0> <check> <sleep> COMMIT;
+		BEGIN; TRUNCATE realm_0; <permanent_rows> <check> <sleep> COMMIT; <write>',
 	"disable one partition's trigger" => 'BEGIN;
 		ALTER TABLE realm_3 DISABLE TRIGGER ALL; <write realm_3> <sleep>
 		ALTER TABLE realm_3 ENABLE ALWAYS TRIGGER :trigger; <end>',);
@@ -235,7 +238,7 @@ sub _fill
 		write_moved =>
 		  sub { sign_up('elsewhere.moved', 0, 50) =~ s/username/login/r },
 		index => sub { create_index($table, "${table}_$argument", $how) },
-		permanent_rows => sub { permanent_rows($table) },
+		permanent_rows => sub { permanent_rows($table, $argument) },
 		attach => sub { attach($table) },
 		check => sub { compare($table, -1) },
 		sleep => sub { 'SELECT pg_sleep(0.05);' },

@@ -138,9 +138,11 @@ sub sign_up
 # Rows that no writer touches and every migration keeps
 sub permanent_rows
 {
-	my ($table) = @_;
+	my ($table, $realm) = @_;
+
+	$realm //= 1;
 	return "INSERT INTO $table ($COLUMNS)
-		SELECT -n, 'Permanent' || n, 1, false, -1
+		SELECT -n, 'Permanent' || n, $realm, false, -1
 		FROM generate_series(1, 20) n ON CONFLICT DO NOTHING;\n";
 }
 

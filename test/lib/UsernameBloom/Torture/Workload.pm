@@ -10,7 +10,7 @@ use UsernameBloom::Torture::Comparison
 use UsernameBloom::Torture::Tables qw(%TABLES $WINDOW pick sign_up);
 
 our @EXPORT_OK =
-  qw(prepared session_prelude reader bare_lookup writer maintenance);
+  qw(prepared session_prelude reader bare_lookup bare_login writer maintenance);
 
 # Also commits what the actor's previous session left prepared, once the builds
 # that follow a crash have had time to meet it.  A standby keeps the locks of
@@ -90,6 +90,17 @@ sub bare_lookup
 	  $TABLES{$table}{target}, $asked;
 
 	return "SELECT 'bare', '$table', '$name', $lookup";
+}
+
+# The same for a login, on the table that is not partitioned by name.  It locks
+# only the partitions that it searches, which EXPLAIN counts.
+sub bare_login
+{
+	my $name = 'Permanent' . pick(1 .. 20);
+	my $query = "SELECT 'bare', 'partitioned', '$name', count(*) > 0
+		FROM partitioned WHERE username = '$name'";
+
+	return pick(($query) x 3, "EXPLAIN ANALYZE $query");
 }
 
 # Ends a transaction in two phases.
