@@ -14,3 +14,5 @@ CREATE SCHEMA bench;
 \ir gate.sql
 \ir writes.sql
 \ir partitions.sql
+\ir logins.sql
+\ir tokens.sql

@@ -32,6 +32,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "key/expr_calls.h"
 #include "lookup/target.h"
 #include "planner/parallel_safety.h"
 #include "planner/plan_locks.h"
@@ -281,20 +282,18 @@ find_lookups(Node *node, void *search)
 	if (IsA(node, RangeTblEntry))
 	{
 		const RangeTblEntry *entry = (RangeTblEntry *) node;
-		int *tables = &((Search *) search)->locks.scanned_tables;
 
-		/* A function in FROM may read several, whether it is inlined or not. */
-		if (entry->rtekind == RTE_FUNCTION)
-			*tables += 2;
-		else if (entry->rtekind == RTE_RELATION &&
-				 entry->relkind != RELKIND_VIEW)
-			*tables += 1;
+		((Search *) search)->locks.readers +=
+			entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
 		return false;
 	}
 	if (IsA(node, FuncExpr))
 	{
-		int position = target_position(((FuncExpr *) node)->funcid);
+		Oid function = ((FuncExpr *) node)->funcid;
+		int position = target_position(function);
 
+		((Search *) search)->locks.readers +=
+			function >= FirstNormalObjectId && function_may_run_query(function);
 		if (position != NOT_A_LOOKUP)
 		{
 			((Search *) search)->locks.arguments = ((FuncExpr *) node)->args;
