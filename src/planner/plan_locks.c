@@ -292,8 +292,9 @@ find_lookups(Node *node, void *search)
 		Oid function = ((FuncExpr *) node)->funcid;
 		int position = target_position(function);
 
-		((Search *) search)->locks.readers +=
-			function >= FirstNormalObjectId && function_may_run_query(function);
+		/* Its body may be inlined, and have several tables. */
+		if (function >= FirstNormalObjectId && function_may_run_query(function))
+			((Search *) search)->locks.readers += 2;
 		if (position != NOT_A_LOOKUP)
 		{
 			((Search *) search)->locks.arguments = ((FuncExpr *) node)->args;
