@@ -33,12 +33,10 @@ my %READERS = (
 	'a cached plan' => q{SELECT by_cached_plan('ada')},
 	'an SQL function' => q{SELECT by_sql_function('ada')});
 
-# These name no other table, and are true if they find her.
+# These have no other table, and are true if they find her.
 my %FINDERS = (
 	'a stable expression' =>
 	  q{SELECT count(*) = 1 FROM users WHERE username = concat('a', 'da')},
-	'a key from a function that reads a table' =>
-	  q{SELECT count(*) = 1 FROM users WHERE username = latest_alias()},
 	'a lookup' => q{SELECT username_maybe_taken('users', 'ada')},
 	'a batch' =>
 	  q{SELECT (username_maybe_taken_each('users', '{ada}'::text[]))[1]},
@@ -53,6 +51,12 @@ my %WITH_ALL_LOCKS = (
 		(SELECT id FROM users WHERE username = concat('a', 'da'))",
 	'an inlined function beside a table' => "SELECT (TABLE latest) $AGREES
 		(SELECT id FROM inlined('a', 'da') id)",
+	'a key from a function that reads a table' =>
+	  q{SELECT count(*) = 1 FROM users WHERE username = with_latest('alias')},
+	'a key from an operator that reads a table' =>
+	  q{SELECT count(*) = 1 FROM users WHERE username = @@ 'alias'::text},
+	'an inlined function with two tables' =>
+	  q{SELECT * FROM inlined_pair('a', 'da')},
 	'a key from another table' => "SELECT (TABLE latest) $AGREES id
 		FROM wanted LEFT JOIN users USING (username)");
 
@@ -80,10 +84,14 @@ $primary->sql(
 		END LOOP;
 		RETURN agrees;
 	 END \$\$;
-	 CREATE FUNCTION latest_alias() RETURNS text STABLE
-	 RETURN 'alias' || (TABLE latest)::text;
 	 CREATE FUNCTION inlined(text, text) RETURNS SETOF int LANGUAGE sql STABLE
 	 AS 'SELECT id FROM users WHERE username = concat(\$1, \$2)';
+	 CREATE FUNCTION inlined_pair(text, text) RETURNS SETOF boolean LANGUAGE sql STABLE
+	 AS 'SELECT (TABLE latest) $AGREES
+		(SELECT id FROM users WHERE username = concat(\$1, \$2))';
+	 CREATE FUNCTION with_latest(text) RETURNS text STABLE
+	 RETURN \$1 || (TABLE latest)::text;
+	 CREATE OPERATOR \@\@ (FUNCTION = with_latest, RIGHTARG = text);
 	 CREATE FUNCTION by_sql_function(name text) RETURNS boolean LANGUAGE sql AS \$\$
 		SELECT (TABLE latest) $AGREES (SELECT id FROM users WHERE username = name)
 	 \$\$");
@@ -200,6 +208,16 @@ is( $session->query_safe(
 		q{SELECT count(*) FROM users WHERE username = 'nobody'}),
 	0,
 	'a free name is answered while a partition is locked');
+$migrator->query_safe('COMMIT');
+
+# Nor for one that PostgreSQL prunes, even on a new connection.
+$migrator->query_safe('BEGIN; LOCK users_0');
+is( $primary->sql(
+		"$FIND AND id = $id;
+		 SELECT id FROM users JOIN latest ON id = expected
+		 WHERE username = 'ada' AND expected = $id"),
+	"$id\n$id",
+	'a query that prunes by id does not wait for another partition');
 $migrator->query_safe('COMMIT');
 
 # A transaction's snapshot stays, though it sees nothing in the new file.
