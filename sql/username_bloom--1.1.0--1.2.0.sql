@@ -48,3 +48,53 @@ COMMENT ON COLUMN username_bloom.candidates.size_bytes IS
 
 GRANT EXECUTE ON FUNCTION username_bloom.candidate_indexes TO PUBLIC;
 GRANT SELECT ON username_bloom.candidates TO PUBLIC;
+
+-- A unique key across partitions.
+
+CREATE FUNCTION username_bloom.add_unique(target regclass) RETURNS regclass
+AS 'MODULE_PATHNAME', 'username_bloom_add_unique' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.add_unique IS
+'keep the key of a partitioned index unique across all partitions';
+
+CREATE FUNCTION username_bloom.drop_unique(target regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'username_bloom_drop_unique' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.drop_unique IS
+'undo add_unique, and keep the filter';
+
+CREATE FUNCTION username_bloom.is_unique(index regclass) RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_is_unique' LANGUAGE C STABLE STRICT;
+COMMENT ON FUNCTION username_bloom.is_unique IS
+'whether every write is now checked for a duplicate of the index''s key';
+
+CREATE FUNCTION username_bloom.check_unique(regclass, oid, tid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'username_bloom_check_unique' LANGUAGE C STRICT;
+COMMENT ON FUNCTION username_bloom.check_unique IS
+'internal: refuses a row just written if its key is taken, from the trigger''s WHEN clause';
+
+CREATE FUNCTION username_bloom.unique_key() RETURNS trigger
+AS 'MODULE_PATHNAME', 'username_bloom_registration' LANGUAGE C;
+COMMENT ON FUNCTION username_bloom.unique_key IS
+'internal: does nothing; its trigger''s WHEN clause keeps a key unique';
+
+CREATE FUNCTION username_bloom.guard_unique() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'username_bloom_guard_unique' LANGUAGE C;
+COMMENT ON FUNCTION username_bloom.guard_unique IS
+'internal: keeps unique keys in force through DDL';
+
+CREATE EVENT TRIGGER username_bloom_before_ddl ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER',
+             'DROP INDEX', 'DROP TRIGGER')
+EXECUTE FUNCTION username_bloom.guard_unique();
+ALTER EVENT TRIGGER username_bloom_before_ddl ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER username_bloom_after_ddl ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER')
+EXECUTE FUNCTION username_bloom.guard_unique();
+ALTER EVENT TRIGGER username_bloom_after_ddl ENABLE ALWAYS;
+
+GRANT EXECUTE ON FUNCTION username_bloom.add_unique, username_bloom.drop_unique,
+    username_bloom.is_unique, username_bloom.check_unique, username_bloom.unique_key,
+    username_bloom.guard_unique TO PUBLIC;
+
+CREATE OR REPLACE VIEW username_bloom.filters AS
+SELECT *, username_bloom.is_unique(index_name) FROM username_bloom.filter_status();

@@ -21,7 +21,9 @@
 #include "planner/planner_hook.h"
 #include "replay/redo_hook.h"
 #include "shmem/setup.h"
+#include "unique/check.h"
 #include "write/row_counts.h"
+#include "write/when_clause.h"
 
 PG_MODULE_MAGIC;
 
@@ -39,6 +41,7 @@ _PG_init(void)
 
 	shmem_setup_init();
 	row_counts_init();
+	when_clause_compile_unique = unique_check_compile;
 	executor_hook_init();
 	object_hook_init();
 	utility_hook_init();

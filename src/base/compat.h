@@ -165,6 +165,13 @@ typedef RelFileNode RelFileLocator;
  */
 #define UPDATES_MAY_BE_OVERTAKEN (PG_VERSION_NUM >= 190000)
 
+/* True for SET EXPRESSION, which is new in 17. */
+#if PG_VERSION_NUM >= 170000
+#define sets_expression(command) ((command)->subtype == AT_SetExpression)
+#else
+#define sets_expression(command) false
+#endif
+
 /* True for SPLIT PARTITION and MERGE PARTITIONS, which are new in 19. */
 #if PG_VERSION_NUM >= 190000
 #define moves_rows_between_partitions(command) \

@@ -167,6 +167,43 @@ bloom_add(const Bloom *bloom, uint64_t hash)
 	return true;
 }
 
+/*
+ * Adds a key, and returns true only if no other process has added it, or will
+ * return true for it.  Whoever else adds it will then see every write that we
+ * made before this call.
+ *
+ * To have set a new bit is not enough, since two processes can each set some.
+ * So all words are read before any is written, and each bit that was clear must
+ * be set by us.  For two to succeed, each would have to read after the other's
+ * write.
+ */
+bool
+bloom_claim(const Bloom *bloom, uint64_t hash)
+{
+	uint64_t *block = block_of(bloom, hash);
+	uint64_t clear[BLOCK_WORDS] = {0};
+	bool any_clear = false;
+	bool all_ours = true;
+
+	for (uint32_t i = 0; i < bloom->size.hashes; i++)
+	{
+		uint32_t position = position_of(hash, i);
+
+		clear[position / 64] |=
+			(UINT64_C(1) << (position % 64)) &
+			~__atomic_load_n(&block[position / 64], __ATOMIC_SEQ_CST);
+	}
+	for (size_t i = 0; i < BLOCK_WORDS; i++)
+	{
+		if (clear[i] == 0)
+			continue;
+		any_clear = true;
+		all_ours &= (__atomic_fetch_or(&block[i], clear[i], __ATOMIC_SEQ_CST) &
+					 clear[i]) == 0;
+	}
+	return any_clear && all_ours;
+}
+
 /* Adds many keys, prefetching their blocks. */
 void
 bloom_add_batch(const Bloom *bloom, const uint64_t *hashes, size_t count)

@@ -60,6 +60,7 @@ extern uint64_t bloom_hash(const Bloom *bloom, const void *key, size_t length);
 extern uint64_t bloom_signature(void);
 
 extern bool bloom_add(const Bloom *bloom, uint64_t hash);
+extern bool bloom_claim(const Bloom *bloom, uint64_t hash);
 extern void bloom_add_batch(const Bloom *bloom, const uint64_t *hashes,
 							size_t count);
 

@@ -111,7 +111,7 @@ read_leaf(LeafScan *scan, Relation index, Page page)
 		CHECK_FOR_INTERRUPTS();
 
 		if (scan->filter != NULL)
-			filter_add(scan->filter, table, key_of_entry, &key);
+			filter_add(scan->filter, table, key_of_entry, &key, NULL);
 
 		/* Equal keys are adjacent, so this counts each distinct key once. */
 		if (hash != scan->last_hash || !scan->has_last_hash)

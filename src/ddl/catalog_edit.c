@@ -16,13 +16,14 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "base/catalog.h"
 #include "base/compat.h"
 #include "ddl/catalog_edit.h"
 #include "ddl/object_hook.h"
-#include "metadata/trigger_def.h"
+#include "metadata/unique_def.h"
 
 /* True if this transaction made, replaced or deleted this version of a row. */
 static bool
@@ -34,6 +35,51 @@ is_changed(HeapTuple row)
 			  (HEAP_XMAX_INVALID | HEAP_XMAX_LOCK_ONLY)) &&
 			TransactionIdIsCurrentTransactionId(
 				HeapTupleHeaderGetUpdateXid(row->t_data)));
+}
+
+/* Nothing could tell when to check the rows that are written meanwhile. */
+static void
+refuse_for_unique_keys(Oid table, Oid trigger)
+{
+	ListCell *cell;
+
+	foreach (cell, unique_def_list(table))
+	{
+		const UniqueDef *unique = lfirst(cell);
+
+		if (!OidIsValid(trigger) || trigger == unique->trigger)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"cannot switch the trigger of unique constraint \"%s\" by editing the catalog",
+					get_rel_name(unique->index)),
+				errhint(
+					"Use ALTER TABLE ... DISABLE TRIGGER and ENABLE TRIGGER."));
+	}
+}
+
+/* True if the statement that is ending has made this version of a row. */
+static bool
+is_new(HeapTuple row)
+{
+	return TransactionIdIsCurrentTransactionId(
+			   HeapTupleHeaderGetRawXmin(row->t_data)) &&
+		   HeapTupleHeaderGetCmin(row->t_data) == GetCurrentCommandId(false);
+}
+
+static void
+guard_unique_keys(Oid catalog, HeapTuple row)
+{
+	Form_pg_trigger trigger = catalog_form(row);
+	Form_pg_class table = catalog_form(row);
+	Form_pg_trigger before; /* the catalog snapshot does not see this command */
+
+	if (catalog == RelationRelationId && !table->relhastriggers)
+		refuse_for_unique_keys(table->oid, InvalidOid);
+	if (catalog == TriggerRelationId &&
+		(before = trigger_def_row(trigger->oid, NULL)) != NULL &&
+		before->tgenabled != trigger->tgenabled)
+		refuse_for_unique_keys(trigger->tgrelid, trigger->oid);
 }
 
 static void
@@ -75,6 +121,8 @@ catalog_edit_follow(Relation written)
 	{
 		if (!is_changed(row))
 			continue;
+		if (is_new(row))
+			guard_unique_keys(catalog, row);
 		if (catalog == TriggerRelationId)
 			follow_trigger((Form_pg_trigger) GETSTRUCT(row));
 		else

@@ -16,7 +16,7 @@
 #include "filter/cached_filter.h"
 #include "key/expr_calls.h"
 #include "metadata/index_match.h"
-#include "metadata/trigger_def.h"
+#include "metadata/unique_def.h"
 
 /*
  * Sets up *cached in the current memory context, which also holds "def" and
@@ -131,6 +131,7 @@ earlier_triggers_may_run_query(const Registration *registration, Oid table)
 			(TRIGGER_FOR_INSERT(row->tgtype) ||
 			 TRIGGER_FOR_UPDATE(row->tgtype)) &&
 			!trigger_def_is_intact(trigger) &&
+			!OidIsValid(unique_def_index(trigger)) &&
 			expr_may_run_query(stringToNode(trigger->tgqual)))
 			return true;
 	}

@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "base/backend_cache.h"
 #include "base/pause_point.h"
 #include "filter/partition_locate.h"
@@ -45,23 +43,6 @@ add_steps_to(Steps *steps, const PartitionMap *map, int table)
 	}
 }
 
-static void
-add_steps_to_slots(Steps *steps, const PartitionMap *map,
-				   const LocatorSlots *slots)
-{
-	for (int i = 0; i < LOCATOR_SLOTS / 64; i++)
-	{
-		for (uint64 word = slots->words[i]; word != 0; word &= word - 1)
-		{
-			int slot = 64 * i + pg_rightmost_one_pos64(word);
-
-			for (int table = map->first_in_slot[slot]; table != NO_TABLE;
-				 table = map->tables[table].next_in_slot)
-				add_steps_to(steps, map, table);
-		}
-	}
-}
-
 /* The same scope, for all the partitions that a summary stands for */
 static inline VerdictScope
 scope_of(const VerdictScope *scope, PartitionList *summary)
@@ -72,20 +53,14 @@ scope_of(const VerdictScope *scope, PartitionList *summary)
 	return result;
 }
 
-/*
- * Returns the map, with its summary up to date, if the filter has a locator
- * that this session may use.  Otherwise returns NULL.
- */
+/* Returns the map, with its summary up to date, if the filter has bits. */
 PartitionMap *
-partition_locate_map(const VerdictScope *scope)
+partition_locate_summary(CachedFilter *cached)
 {
-	CachedFilter *cached = scope->cached;
-	VerdictScope root = scope_of(scope, NULL);
+	VerdictScope root = {.cached = cached};
 	PartitionMap *map;
 
-	if (!verdict_bits_are_complete(&root) ||
-		!filter_has_locator(&cached->filter) ||
-		verdict_session_objection(scope) != NULL)
+	if (!verdict_bits_are_complete(&root))
 		return NULL;
 	map = partition_map_fetch(cached->def);
 	if (map == NULL ||
@@ -94,6 +69,19 @@ partition_locate_map(const VerdictScope *scope)
 		return NULL;
 	partition_map_summarize(map, &cached->filter);
 	return map;
+}
+
+/* The same, but only if the filter has a locator that this session may use */
+PartitionMap *
+partition_locate_map(const VerdictScope *scope)
+{
+	VerdictScope root = scope_of(scope, NULL);
+
+	return verdict_bits_are_complete(&root) &&
+				   filter_has_locator(&scope->cached->filter) &&
+				   verdict_session_objection(scope) == NULL
+			   ? partition_locate_summary(scope->cached)
+			   : NULL;
 }
 
 /* True if partition_locate() would now go by the locator. */
@@ -125,6 +113,7 @@ partition_locate(const VerdictScope *scope, KeyEncoder *encoder, const Key *key)
 		VerdictScope held;
 		LocatorSlots slots;
 		Verdict verdict;
+		ListCell *cell;
 
 		if ((map = partition_locate_map(scope)) == NULL)
 			break;
@@ -133,10 +122,9 @@ partition_locate(const VerdictScope *scope, KeyEncoder *encoder, const Key *key)
 		if (verdict == FILTER_NOT_USED)
 			break;
 
-		if (verdict == FILTER_PASSES)
-			add_steps_to_slots(&steps, map, &slots);
-		for (int j = 0; j < map->unheld_count; j++)
-			add_steps_to(&steps, map, map->unheld[j]);
+		foreach (cell, partition_map_leaves(
+						   map, verdict == FILTER_PASSES ? &slots : NULL))
+			add_steps_to(&steps, map, lfirst_int(cell));
 		PAUSE_POINT("partitions-located");
 		partition_list_fill_some(scope->partitions, def, key, steps.steps,
 								 steps.count);

@@ -8,6 +8,7 @@
 #include "filter/partition_map.h"
 #include "filter/verdict.h"
 
+extern PartitionMap *partition_locate_summary(CachedFilter *cached);
 extern PartitionMap *partition_locate_map(const VerdictScope *scope);
 extern bool partition_locate_is_available(const VerdictScope *scope);
 extern Verdict partition_locate(const VerdictScope *scope, KeyEncoder *encoder,

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -217,6 +218,32 @@ partition_map_summarize(PartitionMap *map, const Filter *filter)
 	summary->held_by = filter_bits_id(filter);
 	if (kept > 0)
 		filter_request_build(filter);
+}
+
+/*
+ * Lists the numbers of the leaves that the bits do not hold, and of those that
+ * have one of these slots.  "slots" may be NULL, and a leaf may be listed
+ * twice.
+ */
+List *
+partition_map_leaves(const PartitionMap *map, const LocatorSlots *slots)
+{
+	List *leaves = NIL;
+
+	for (int i = 0; slots != NULL && i < LOCATOR_SLOTS / 64; i++)
+	{
+		for (uint64 word = slots->words[i]; word != 0; word &= word - 1)
+		{
+			int slot = 64 * i + pg_rightmost_one_pos64(word);
+
+			for (int leaf = map->first_in_slot[slot]; leaf != NO_TABLE;
+				 leaf = map->tables[leaf].next_in_slot)
+				leaves = lappend_int(leaves, leaf);
+		}
+	}
+	for (int i = 0; i < map->unheld_count; i++)
+		leaves = lappend_int(leaves, map->unheld[i]);
+	return leaves;
 }
 
 /* True if a table was migrated since the snapshot, or is being. */

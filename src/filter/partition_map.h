@@ -54,6 +54,8 @@ typedef struct PartitionMap
 
 extern PartitionMap *partition_map_fetch(const IndexDef *def);
 extern void partition_map_summarize(PartitionMap *map, const Filter *filter);
+extern List *partition_map_leaves(const PartitionMap *map,
+								  const LocatorSlots *slots);
 extern bool partition_map_fits_snapshot(const IndexDef *def, Snapshot snapshot);
 
 #endif /* PARTITION_MAP_H */

@@ -13,7 +13,11 @@ typedef struct VerdictScope
 	CachedFilter *cached;
 	PartitionList *partitions; /* NULL unless the index is partitioned */
 	bool has_row_security;	   /* a policy applies to the current user */
-	bool is_audit; /* the caller checks the filter, and skips no rows */
+	/*
+	 * The caller answers no query: it checks the filter, or a unique key.  So
+	 * it needs no predicate locks, and no row that has bypassed the trigger.
+	 */
+	bool is_audit;
 } VerdictScope;
 
 typedef struct VerdictBatch

@@ -29,7 +29,7 @@ username_bloom_feed(PG_FUNCTION_ARGS)
 	if (function->fn_extra == NULL)
 		function->fn_extra = add_row_create_state(function->fn_mcxt);
 	add_row_by_tid(function->fn_extra, PG_GETARG_OID(0),
-				   (ItemPointer) PG_GETARG_POINTER(1));
+				   (ItemPointer) PG_GETARG_POINTER(1), NULL);
 	PG_RETURN_BOOL(false);
 }
 

@@ -56,6 +56,14 @@ is_new_column(Node *node, AttrNumber number)
 		   ((Var *) node)->varattno == number;
 }
 
+/* True if a call's arguments are NEW.tableoid and NEW.ctid. */
+bool
+trigger_def_passes_new_row(List *arguments)
+{
+	return is_new_column(linitial(arguments), TableOidAttributeNumber) &&
+		   is_new_column(lsecond(arguments), SelfItemPointerAttributeNumber);
+}
+
 /* True if the trigger calls feed() for every inserted or updated row. */
 bool
 trigger_def_is_intact(const Trigger *trigger)
@@ -67,8 +75,7 @@ trigger_def_is_intact(const Trigger *trigger)
 		   IsA(call, FuncExpr) &&
 		   call->funcid ==
 			   extension_function("feed", (Oid[]){OIDOID, TIDOID}, 2) &&
-		   is_new_column(linitial(call->args), TableOidAttributeNumber) &&
-		   is_new_column(lsecond(call->args), SelfItemPointerAttributeNumber);
+		   trigger_def_passes_new_row(call->args);
 }
 
 /*

@@ -27,6 +27,7 @@ trigger_def_fires_after_every_row(const Trigger *trigger)
 		   trigger->tgnattr == 0;
 }
 
+extern bool trigger_def_passes_new_row(List *arguments);
 extern bool trigger_def_is_intact(const Trigger *trigger);
 extern bool trigger_name_has_prefix(const char *trigger_name);
 extern bool trigger_def_may_be_filters(Form_pg_trigger row);

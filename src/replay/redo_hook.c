@@ -149,7 +149,7 @@ redo_btree(XLogReaderState *record)
 		 * the startup process has no transaction end to do it.
 		 */
 		if (filter_add(new_keys[i].filter, InvalidOid, key_of_record,
-					   &new_keys[i]))
+					   &new_keys[i], NULL))
 			counters_flush();
 	}
 	MemoryContextReset(record_context);

@@ -51,16 +51,15 @@ is_visible(IndexProbe *probe, ItemPointer row)
 										 NULL);
 }
 
-/* Looks for the key with a real index scan, which is kept for reuse. */
-static bool
-scan_finds(IndexProbe *probe, const Key *key)
+/* Fills in a scan key for each column, to search one of def's physical indexes.
+ */
+void
+index_probe_conditions(const IndexDef *def, Relation index, const Key *key,
+					   ScanKey conditions)
 {
-	int column_count = probe->def->layout.column_count;
-	ScanKeyData conditions[INDEX_MAX_KEYS];
-
-	for (int i = 0; i < column_count; i++)
+	for (int i = 0; i < def->layout.column_count; i++)
 	{
-		const KeyColumn *key_column = &probe->def->key_columns[i];
+		const KeyColumn *key_column = &def->key_columns[i];
 		AttrNumber column = (AttrNumber) (i + 1);
 
 		if (key->isnull[i])
@@ -72,8 +71,18 @@ scan_finds(IndexProbe *probe, const Key *key)
 				&conditions[i], 0, column, BTEqualStrategyNumber,
 				key_column->operand_type, key_column->collation,
 				key_column->equality_function,
-				scan_key_argument(probe->index, key, i));
+				scan_key_argument(index, key, i));
 	}
+}
+
+/* Looks for the key with a real index scan, which is kept for reuse. */
+static bool
+scan_finds(IndexProbe *probe, const Key *key)
+{
+	int column_count = probe->def->layout.column_count;
+	ScanKeyData conditions[INDEX_MAX_KEYS];
+
+	index_probe_conditions(probe->def, probe->index, key, conditions);
 	if (probe->scan == NULL)
 	{
 		probe->slot = table_slot_create(probe->table, NULL);

@@ -27,6 +27,8 @@ typedef struct IndexProbe
 	Buffer visibility_map;
 } IndexProbe;
 
+extern void index_probe_conditions(const IndexDef *def, Relation index,
+								   const Key *key, ScanKey conditions);
 extern void index_probe_begin(IndexProbe *probe, const IndexDef *def,
 							  const LeafIndex *leaf);
 extern bool index_probe_finds(IndexProbe *probe, const Key *key);

@@ -64,18 +64,24 @@ filter_batch_ask(FilterBatch *batch, bool *lacks)
  * certainly new: to the table if there is a locator, which then gets fuller.
  */
 static inline bool
-add_hash(const Bloom *bloom, const Locator *locator, uint64 hash, Oid table)
+add_hash(const Bloom *bloom, const Locator *locator, uint64 hash, Oid table,
+		 Claim *claim)
 {
-	uint64 entry;
-	bool is_new;
+	bool is_new = false;
 
-	if (locator->words == NULL)
-		return bloom_add(bloom, hash);
-	entry = locator_entry(hash, locator_slot(table));
-	bloom_prefetch(bloom, hash);
-	locator_prefetch(locator, entry);
-	is_new = bloom_add(bloom, hash);
-	return locator_add(locator, entry) || is_new;
+	/* The locator comes first: whoever loses to a claim goes on to read it. */
+	if (locator->words != NULL)
+	{
+		uint64 entry = locator_entry(hash, locator_slot(table));
+
+		bloom_prefetch(bloom, hash);
+		locator_prefetch(locator, entry);
+		is_new = locator_add(locator, entry);
+	}
+	if (claim == NULL || claim->bits != bloom->seed)
+		return bloom_add(bloom, hash) || is_new;
+	claim->won = bloom_claim(bloom, hash);
+	return claim->won || is_new;
 }
 
 /*
@@ -83,15 +89,16 @@ add_hash(const Bloom *bloom, const Locator *locator, uint64 hash, Oid table)
  * Sets *is_new if the key is certainly new.
  */
 bool
-filter_set_bits(const Filter *filter, Oid table, KeyBytes key, bool *is_new)
+filter_set_bits(const Filter *filter, Oid table, KeyBytes key, bool *is_new,
+				Claim *claim)
 {
 	PAUSE_POINT("writer-sets-bits");
 	if (filter->current.words != NULL)
 	{
 		uint64 hash = bloom_hash(&filter->current, key.data, key.length);
 
-		*is_new |=
-			add_hash(&filter->current, &filter->current_locator, hash, table);
+		*is_new |= add_hash(&filter->current, &filter->current_locator, hash,
+							table, claim);
 
 		/*
 		 * Journal the hash even if no bit was new: the process that set the
@@ -101,14 +108,18 @@ filter_set_bits(const Filter *filter, Oid table, KeyBytes key, bool *is_new)
 			journal_append(filter->slot, hash);
 	}
 	if (filter->next.words != NULL)
-		*is_new |=
-			add_hash(&filter->next, &filter->next_locator,
-					 bloom_hash(&filter->next, key.data, key.length), table) &&
-			filter->current.words == NULL;
+		*is_new |= add_hash(&filter->next, &filter->next_locator,
+							bloom_hash(&filter->next, key.data, key.length),
+							table, NULL) &&
+				   filter->current.words == NULL;
 
 	/* An export that starts after this check must see the bits. */
 	pg_memory_barrier();
-	return filter->generation == registry_generation();
+	if (likely(filter->generation == registry_generation()))
+		return true;
+	if (claim != NULL)
+		claim->won = false;
+	return false;
 }
 
 /* Samples the bits in use, for monitoring.  The filter must have some. */

@@ -38,6 +38,16 @@ typedef struct FilterHint
 } FilterHint;
 
 /*
+ * A writer's request to learn whether it is the first to add its key to certain
+ * bits.  If it is, every other writer of that key will find it by the locator.
+ */
+typedef struct Claim
+{
+	BitsId bits;
+	bool won; /* starts out false */
+} Claim;
+
+/*
  * Callback of filter_add().  Sets *key to the new row's key in the given index,
  * or returns false if that index has no entry for the row.  May set *is_new if
  * it knows that the key was not in the index before.
@@ -52,7 +62,7 @@ extern void filter_request_build(const Filter *filter);
 
 /* For filter_add alone */
 extern bool filter_set_bits(const Filter *filter, Oid table, KeyBytes key,
-							bool *is_new);
+							bool *is_new, Claim *claim);
 
 /* The filter that the handle was set up for */
 static inline FilterId
@@ -204,11 +214,12 @@ filter_batch_add(FilterBatch *batch, KeyBytes key)
 /*
  * Adds the key of an index entry, which must already have been inserted: a
  * build that starts after this call finds the key only by scanning the index.
- * "table" is the one that has the row, and matters only to a locator.  Returns
- * whether the key was counted as new.
+ * "table" is the one that has the row, and matters only to a locator.  "claim"
+ * may be NULL.  Returns whether the key was counted as new.
  */
 static pg_attribute_always_inline bool
-filter_add(Filter *filter, Oid table, KeySupplier supply_key, void *arg)
+filter_add(Filter *filter, Oid table, KeySupplier supply_key, void *arg,
+		   Claim *claim)
 {
 	bool is_new = false;
 	KeyBytes key;
@@ -223,7 +234,7 @@ filter_add(Filter *filter, Oid table, KeySupplier supply_key, void *arg)
 			!supply_key(arg, index, &key, &is_new))
 			return false;
 	} while (unlikely(filter->source.index != index ||
-					  !filter_set_bits(filter, table, key, &is_new)));
+					  !filter_set_bits(filter, table, key, &is_new, claim)));
 
 	if (!is_new || filter->slot == NO_SLOT)
 		return false;

@@ -388,7 +388,8 @@ is_same_row(AddedRow *a, AddedRow *b)
  * call counts only once it has finished: its caller may catch an error.
  */
 static void
-add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description)
+add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description,
+			   Claim *claim)
 {
 	static AddedRow last;
 	AddedRow this = {
@@ -399,14 +400,15 @@ add_to_filters(AddRowState *state, HeapTuple row, TupleDesc description)
 	for (int i = 0; i < state->writer_count && !HeapTupleIsHeapOnly(row); i++)
 		filter_add(
 			state->writers[i].filter, state->table, key_of_row,
-			&(NewRow){state, &state->writers[i], row, description, repeated});
+			&(NewRow){state, &state->writers[i], row, description, repeated},
+			claim);
 	row_count_add(state->count, row);
 	last = this;
 }
 
 /* Adds the row at "tid", if there is one and this transaction wrote it. */
 static void
-fetch_and_add(AddRowState *state, ItemPointer tid)
+fetch_and_add(AddRowState *state, ItemPointer tid, Claim *claim)
 {
 	Relation table = relation_open(state->table, NoLock);
 	HeapTupleData row = {.t_self = *tid};
@@ -418,7 +420,7 @@ fetch_and_add(AddRowState *state, ItemPointer tid)
 	{
 		if (TransactionIdIsCurrentTransactionId(
 				HeapTupleHeaderGetRawXmin(row.t_data)))
-			add_to_filters(state, &row, RelationGetDescr(table));
+			add_to_filters(state, &row, RelationGetDescr(table), claim);
 		ReleaseBuffer(buffer);
 	}
 	relation_close(table, NoLock);
@@ -451,10 +453,11 @@ is_prepared(const AddRowState *state, Oid table)
 /*
  * Adds the row at "tid" to its table's filters.  Safe with any arguments: it
  * does nothing unless this transaction holds RowExclusiveLock or stronger on
- * the table, and wrote the row.  Allocates in the current memory context.
+ * the table, and wrote the row.  "claim" may be NULL.  Allocates in the current
+ * memory context.
  */
 void
-add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
+add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid, Claim *claim)
 {
 	int hold;
 
@@ -470,7 +473,7 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 	if (is_prepared(state, table) ||
 		(relation_is_locked(table, RowExclusiveLock) &&
 		 prepare_state(state, table)))
-		fetch_and_add(state, tid);
+		fetch_and_add(state, tid, claim);
 	cache_release(hold);
 }
 
@@ -483,15 +486,15 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
  * not be fetched.
  */
 void
-add_row_from_slot(AddRowState *state, TupleTableSlot *slot)
+add_row_from_slot(AddRowState *state, TupleTableSlot *slot, Claim *claim)
 {
 	int hold = cache_hold();
 
 	if (!TTS_IS_BUFFERTUPLE(slot))
-		add_row_by_tid(state, slot->tts_tableOid, &slot->tts_tid);
+		add_row_by_tid(state, slot->tts_tableOid, &slot->tts_tid, claim);
 	else if (is_prepared(state, slot->tts_tableOid) ||
 			 prepare_state(state, slot->tts_tableOid))
 		add_to_filters(state, ExecFetchSlotHeapTuple(slot, false, NULL),
-					   slot->tts_tupleDescriptor);
+					   slot->tts_tupleDescriptor, claim);
 	cache_release(hold);
 }

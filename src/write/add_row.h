@@ -7,13 +7,17 @@
 
 #include "executor/tuptable.h"
 
+#include "shmem/filter_access.h"
+
 /* What one statement keeps from row to row, in the given context */
 typedef struct AddRowState AddRowState;
 
 extern AddRowState *add_row_create_state(MemoryContext context);
 
-extern void add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid);
+extern void add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid,
+						   Claim *claim);
 
-extern void add_row_from_slot(AddRowState *state, TupleTableSlot *slot);
+extern void add_row_from_slot(AddRowState *state, TupleTableSlot *slot,
+							  Claim *claim);
 
 #endif /* ADD_ROW_H */

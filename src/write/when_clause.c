@@ -1,6 +1,6 @@
 /*
  * when_clause.c
- *		A fast path for the WHEN clause of a filter's trigger.
+ *		A fast path for the WHEN clauses of our triggers.
  *
  * PostgreSQL parses, plans and compiles a WHEN clause anew for each statement,
  * which costs a single-row INSERT a tenth of its speed.  It keeps the result in
@@ -25,12 +25,22 @@
 #include "utils/rel.h"
 
 #include "base/backend_cache.h"
-#include "metadata/trigger_def.h"
+#include "metadata/unique_def.h"
 #include "write/add_row.h"
 #include "write/when_clause.h"
 
 /* A statement that opens more may write to few of them. */
 #define MAX_PARTITIONS_OPENED 8
+
+/* What a WHEN clause does */
+typedef struct KnownClause
+{
+	const char *text;
+	bool is_filters;
+	Oid unique_index; /* the one that it keeps unique, if any */
+} KnownClause;
+
+UniqueClauseCompiler when_clause_compile_unique;
 
 /* The INSERT that was last made to route its first row early */
 static struct
@@ -47,30 +57,34 @@ load_known_clauses(Oid unused1, Oid unused2, List **relations)
 }
 
 /*
- * Like trigger_def_is_intact(), without parsing the same text again.  All the
- * copies of a trigger have the same, so partitions need no cache entries.
+ * Tells whether a clause is one of ours, without parsing the same text again.
+ * All the copies of a trigger have the same, so partitions need no cache
+ * entries.
  */
-static bool
-has_intact_clause(const Trigger *trigger)
+static KnownClause
+identify_clause(const Trigger *trigger)
 {
 	List **known = cache_fetch(load_known_clauses, InvalidOid, InvalidOid);
+	KnownClause clause;
 	MemoryContext caller;
 	ListCell *cell;
 
 	foreach (cell, *known)
 	{
-		if (strcmp(lfirst(cell), trigger->tgqual) == 0)
-			return true;
+		if (strcmp(((KnownClause *) lfirst(cell))->text, trigger->tgqual) == 0)
+			return *(KnownClause *) lfirst(cell);
 	}
-	if (!trigger_def_is_intact(trigger))
-		return false;
+	clause.is_filters = trigger_def_is_intact(trigger);
+	clause.unique_index = unique_def_index(trigger);
 
 	/* Reading the catalog may have discarded the list. */
 	known = cache_fetch(load_known_clauses, InvalidOid, InvalidOid);
 	caller = MemoryContextSwitchTo(GetMemoryChunkContext(known));
-	*known = lappend(*known, pstrdup(trigger->tgqual));
+	clause.text = pstrdup(trigger->tgqual);
+	*known = lappend(*known,
+					 memcpy(palloc(sizeof(clause)), &clause, sizeof(clause)));
 	MemoryContextSwitchTo(caller);
-	return true;
+	return clause;
 }
 
 /* A cheap test, so that the clauses of unrelated triggers are not parsed */
@@ -79,7 +93,8 @@ looks_like_own(const Trigger *trigger)
 {
 	return trigger->tgqual != NULL &&
 		   trigger_def_fires_after_every_row(trigger) &&
-		   trigger_name_has_prefix(trigger->tgname);
+		   (trigger_name_has_prefix(trigger->tgname) ||
+			OidIsValid(trigger->tgconstraint));
 }
 
 /*
@@ -89,7 +104,7 @@ looks_like_own(const Trigger *trigger)
 static Datum
 run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
 {
-	add_row_from_slot(state->evalfunc_private, context->ecxt_outertuple);
+	add_row_from_slot(state->evalfunc_private, context->ecxt_outertuple, NULL);
 	*isnull = false;
 	return BoolGetDatum(false);
 }
@@ -119,10 +134,17 @@ install_on(ResultRelInfo *target, EState *executor)
 	for (int i = 0; i < triggers->numtriggers; i++)
 	{
 		const Trigger *trigger = &triggers->triggers[i];
+		KnownClause clause;
 
-		if (looks_like_own(trigger) && has_intact_clause(trigger))
+		if (!looks_like_own(trigger))
+			continue;
+		clause = identify_clause(trigger);
+		if (clause.is_filters)
 			target->ri_TrigWhenExprs[i] =
 				compile_own_clause(executor->es_query_cxt);
+		else if (OidIsValid(clause.unique_index))
+			target->ri_TrigWhenExprs[i] = when_clause_compile_unique(
+				clause.unique_index, executor->es_query_cxt);
 	}
 }
 

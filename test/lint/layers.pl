@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 my @FOLDERS =
-  qw(bloom base key shmem metadata write ddl replay filter build search lookup suggest scan planner functions);
+  qw(bloom base key shmem metadata write ddl replay filter build search lookup suggest unique scan planner functions);
 my %RANKS = map { $FOLDERS[$_] => $_ } 0 .. $#FOLDERS;
 
 my $PRIVATE_HEADER = qr{shmem/(?:journal|persist|pool|registry_\w+)\.h};

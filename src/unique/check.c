@@ -1,0 +1,266 @@
+/*
+ * check.c
+ *		The work of a unique key's trigger: checking each new row.
+ *
+ * We first add the row to the filter.  If that shows us to be the first ever to
+ * add its key, nothing is left to do.  Otherwise we search for other rows.
+ *
+ * Anyone can call the SQL function, with any arguments.  It acts only on a row
+ * that the caller's transaction has written, and for an index that is unique.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "storage/lmgr.h"
+#include "storage/predicate.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "base/backend_cache.h"
+#include "base/pause_point.h"
+#include "base/run_as_owner.h"
+#include "base/settings.h"
+#include "filter/partition_locate.h"
+#include "key/index_compile.h"
+#include "metadata/unique_def.h"
+#include "unique/check.h"
+#include "unique/conflict.h"
+#include "write/add_row.h"
+
+struct UniqueCheck
+{
+	AddRowState *add;
+
+	/* The rest is valid while these three are current. */
+	uint64 cache_counter;
+	Oid role;
+	Oid index;
+
+	const IndexDef *def;  /* compiled; NULL unless the index is unique */
+	CachedFilter *cached; /* NULL if it has no filter */
+
+	/* Set up for the first row that needs a search */
+	MemoryContext context;
+	KeyEvaluator *evaluator;
+};
+
+/* The CacheLoader for an index's compiled definition; NULL unless it is unique
+ */
+static void *
+load_unique_index(Oid index, Oid table, List **relations)
+{
+	const UniqueDef *unique = unique_def_find(table, index);
+	IndexDef *def = unique != NULL ? index_def_load(index) : NULL;
+	SavedUser saved;
+
+	*relations = list_make2_oid(table, index);
+	if (def == NULL)
+		return NULL;
+	if (def->unsupported != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot check unique constraint \"%s\": %s", def->name,
+					   def->unsupported));
+	saved = run_as_owner_begin(table);
+	index_def_compile(def);
+	run_as_owner_end(saved);
+	return def;
+}
+
+/* Locks the index and its table until the transaction ends, and reads both. */
+static void
+prepare(UniqueCheck *check, Oid index)
+{
+	Oid root = IndexGetRelation(index, true);
+
+	check->cache_counter = 0;
+	check->def = NULL;
+	if (!OidIsValid(root))
+		return;
+	LockRelationOid(root, AccessShareLock);
+	LockRelationOid(index, UNIQUE_WRITER_LOCK);
+
+	check->cache_counter = cache_invalidation_counter;
+	check->role = GetUserId();
+	check->index = index;
+	check->evaluator = NULL;
+	check->def = cache_fetch(load_unique_index, index, root);
+	check->cached = cached_filter_of_index(root, index);
+}
+
+/*
+ * Adds the row to the table's filters.  Returns true if no other row can have
+ * its key, unless that row's writer is going to find ours.
+ */
+static bool
+add_and_claim(UniqueCheck *check, Oid table, ItemPointer tid,
+			  TupleTableSlot *slot)
+{
+	/* The bits must hold every partition before we look at them. */
+	const PartitionMap *map = setting_enabled && check->cached != NULL
+								  ? partition_locate_summary(check->cached)
+								  : NULL;
+	Claim claim = {.bits = map != NULL ? map->summary.held_by : 0};
+	Claim *wanted = map != NULL && map->unheld_count == 0 ? &claim : NULL;
+
+	PAUSE_POINT("unique-sets-bits");
+	if (slot != NULL)
+		add_row_from_slot(check->add, slot, wanted);
+	else
+		add_row_by_tid(check->add, table, tid, wanted);
+	return claim.won;
+}
+
+/* Raises the error that a unique index would. */
+static void
+report_duplicate(const IndexDef *def, Relation table, Key *key)
+{
+	Relation root = relation_open(def->table, NoLock);
+	Relation index = index_open(def->index, NoLock);
+	const char *description =
+		BuildIndexValueDescription(index, key->values, key->isnull);
+
+	/* As in _bt_check_unique(), a serialization failure comes first. */
+	CheckForSerializableConflictIn(table, NULL, InvalidBlockNumber);
+	ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("duplicate key value violates unique constraint \"%s\"",
+				   def->name),
+			description != NULL
+				? errdetail("Key %s already exists.", description)
+				: 0,
+			errtableconstraint(root, def->name));
+}
+
+static void
+search_for_key(UniqueCheck *check, Relation table, HeapTuple row)
+{
+	Oid relid = RelationGetRelid(table);
+	Key key;
+
+	if (check->evaluator == NULL)
+	{
+		MemoryContext caller;
+
+		check->context =
+			cache_renew_context(check->context, GetMemoryChunkContext(check));
+		caller = MemoryContextSwitchTo(check->context);
+		check->evaluator = palloc(sizeof(KeyEvaluator));
+		key_init(check->evaluator, index_def_for_search_path(check->def),
+				 check->context);
+		MemoryContextSwitchTo(caller);
+	}
+	key_set_row(check->evaluator, key_number_columns(check->def, relid), row,
+				RelationGetDescr(table));
+
+	/* A key with a NULL in it equals no other. */
+	if (key_is_indexed(check->evaluator) &&
+		key_compute(check->evaluator, &key) &&
+		conflict_exists(check->evaluator, &key, relid, &row->t_self))
+		report_duplicate(check->def, table, &key);
+}
+
+/* Checks the row at "tid", if this transaction wrote it and made its entry. */
+static void
+fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
+{
+	Relation table = relation_open(relid, NoLock);
+	HeapTupleData row = {.t_self = *tid};
+	Buffer buffer;
+
+	if (partition_fetch(relid, check->index)->leaf == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot check unique constraint \"%s\"", check->def->name),
+			errdetail("The index does not cover partition \"%s\".",
+					  RelationGetRelationName(table)));
+	if (heap_fetch(table, SnapshotSelf, &row, &buffer, false))
+	{
+		HeapTuple copy = heap_copytuple(&row);
+
+		ReleaseBuffer(buffer);
+		if (TransactionIdIsCurrentTransactionId(
+				HeapTupleHeaderGetRawXmin(copy->t_data)) &&
+			!HeapTupleIsHeapOnly(copy))
+			search_for_key(check, table, copy);
+	}
+	relation_close(table, NoLock);
+}
+
+/* Creates the state of one call site, which keeps all its data in "context". */
+UniqueCheck *
+unique_check_create(MemoryContext context)
+{
+	UniqueCheck *check = MemoryContextAllocZero(context, sizeof(UniqueCheck));
+
+	check->add = add_row_create_state(context);
+	return check;
+}
+
+/*
+ * Raises an error if another row has the key of one that was just written and
+ * indexed.  "slot" has that row, or is NULL.  Allocates in the current memory
+ * context.
+ */
+void
+unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
+				 TupleTableSlot *slot)
+{
+	int hold;
+
+	/* When a row moves between partitions, we are also called with no table. */
+	if (!OidIsValid(table) || !ItemPointerIsValid(tid) ||
+		!BlockNumberIsValid(ItemPointerGetBlockNumber(tid)) ||
+		IsInParallelMode())
+		return;
+
+	hold = cache_hold();
+	if (unlikely(check->cache_counter != cache_invalidation_counter ||
+				 check->index != index || check->role != GetUserId()))
+	{
+		check->def = NULL;
+		check->cache_counter = 0;
+		if (slot != NULL || relation_is_locked(table, RowExclusiveLock))
+			prepare(check, index);
+	}
+	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
+		relation_is_locked(table, RowExclusiveLock))
+		fetch_and_search(check, table, tid);
+	cache_release(hold);
+}
+
+/* An ExprState that does what the WHEN clause does */
+typedef struct CompiledCheck
+{
+	ExprState expression;
+	Oid index;
+	UniqueCheck *check;
+} CompiledCheck;
+
+static Datum
+run_compiled(ExprState *state, ExprContext *context, bool *isnull)
+{
+	const CompiledCheck *compiled = (CompiledCheck *) state;
+	TupleTableSlot *row = context->ecxt_outertuple;
+
+	unique_check_row(compiled->check, compiled->index, row->tts_tableOid,
+					 &row->tts_tid, row);
+	*isnull = false;
+	return BoolGetDatum(false);
+}
+
+/* The UniqueClauseCompiler for write/when_clause.c */
+ExprState *
+unique_check_compile(Oid index, MemoryContext context)
+{
+	CompiledCheck *compiled =
+		MemoryContextAllocZero(context, sizeof(CompiledCheck));
+
+	NodeSetTag(compiled, T_ExprState);
+	compiled->expression.flags = EEO_FLAG_IS_QUAL;
+	compiled->expression.evalfunc = run_compiled;
+	compiled->index = index;
+	compiled->check = unique_check_create(context);
+	return &compiled->expression;
+}

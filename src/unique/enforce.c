@@ -1,0 +1,466 @@
+/*
+ * enforce.c
+ *		Putting a unique key in force, and keeping it so through DDL.
+ *
+ * Event triggers call us around each command that could get past the row
+ * trigger.  Unlike hooks, they work when the library is not preloaded.
+ *
+ * Before the command we keep the key's writers out.  After it we check the rows
+ * that it has brought in, or whose keys it has changed, or that were written
+ * while the trigger was off.  A command that would drop the trigger is refused.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
+#include "commands/trigger.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/catalog.h"
+#include "base/compat.h"
+#include "metadata/unique_def.h"
+#include "unique/check.h"
+#include "unique/enforce.h"
+#include "unique/validate.h"
+
+/* What a command may do to the unique keys of its table */
+typedef struct Effects
+{
+	RangeVar *table; /* NULL if nothing */
+	LOCKMODE lock;	 /* that the command takes on it */
+	RangeVar *added; /* the table that the new rows are in or below */
+	bool switches_triggers;
+	List *rewritten_columns; /* of String */
+	bool may_drop_trigger;
+} Effects;
+
+/* A unique key of the command's table, as it was before the command */
+typedef struct Before
+{
+	Oid index;
+	Oid root;
+	char *index_name;
+	List *unchecked;  /* the tables whose trigger was off */
+	bool was_dropped; /* by us, since the command makes the index anew */
+} Before;
+
+typedef struct Command
+{
+	Node *statement;
+	List *keys; /* of Before */
+} Command;
+
+/* Those that have started, the latest first; some may have failed since. */
+static List *commands;
+
+static void
+describe_subcommand(Effects *effects, const AlterTableCmd *command)
+{
+	switch (command->subtype)
+	{
+		case AT_EnableTrig:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableReplicaTrig:
+		case AT_EnableTrigAll:
+		case AT_EnableTrigUser:
+		case AT_DisableTrig:
+		case AT_DisableTrigAll:
+		case AT_DisableTrigUser:
+			effects->switches_triggers = true;
+			break;
+		case AT_DropColumn:
+			effects->may_drop_trigger = true;
+			break;
+		case AT_AttachPartition:
+			effects->added = castNode(PartitionCmd, command->def)->name;
+			break;
+		default:
+			if (command->subtype == AT_AlterColumnType ||
+				sets_expression(command))
+				effects->rewritten_columns = lappend(effects->rewritten_columns,
+													 makeString(command->name));
+
+			/* The rows that are moved get their generated columns anew. */
+			if (moves_rows_between_partitions(command))
+				effects->added = effects->table;
+			break;
+	}
+}
+
+static Effects
+effects_of(Node *statement)
+{
+	Effects effects = {0};
+	ListCell *cell;
+
+	if (IsA(statement, AlterTableStmt))
+	{
+		AlterTableStmt *alter = (AlterTableStmt *) statement;
+
+		effects.table = alter->relation;
+		effects.lock = AlterTableGetLockLevel(alter->cmds);
+		foreach (cell, alter->cmds)
+			describe_subcommand(&effects, lfirst(cell));
+		if (effects.added == NULL && !effects.switches_triggers &&
+			effects.rewritten_columns == NIL && !effects.may_drop_trigger)
+			effects.table = NULL;
+	}
+	else if ((IsA(statement, CreateStmt) ||
+			  IsA(statement, CreateForeignTableStmt)) &&
+			 ((CreateStmt *) statement)->partbound != NULL)
+	{
+		effects.table = linitial(((CreateStmt *) statement)->inhRelations);
+		effects.lock = AccessExclusiveLock;
+		effects.added = ((CreateStmt *) statement)->relation;
+	}
+	else if (IsA(statement, CreateTrigStmt) &&
+			 ((CreateTrigStmt *) statement)->isconstraint)
+	{
+		effects.table = ((CreateTrigStmt *) statement)->relation;
+		effects.lock = ShareRowExclusiveLock;
+		effects.switches_triggers = true;
+	}
+	return effects;
+}
+
+static void
+refuse_drop(Oid root, const char *index_name)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+		errmsg(
+			"this command would drop unique constraint \"%s\" of table \"%s\"",
+			index_name, get_rel_name(root)),
+		errhint(
+			"If that is intended, first run: SELECT username_bloom.drop_unique(%s);",
+			quote_literal_cstr(quote_qualified_identifier(
+				get_namespace_name(get_rel_namespace(root)), index_name))));
+}
+
+/*
+ * True for a script from pg_dump, by the settings that it makes.  With --clean
+ * it drops each trigger, and later makes it again.
+ */
+static bool
+is_restoring_dump(void)
+{
+	return !check_function_bodies && namespace_search_path[0] == '\0';
+}
+
+/* Raises an error if a DROP names a unique key's trigger or index. */
+static void
+check_drop(const DropStmt *drop)
+{
+	bool is_trigger = drop->removeType == OBJECT_TRIGGER;
+	ListCell *cell;
+
+	if ((!is_trigger && drop->removeType != OBJECT_INDEX) ||
+		is_restoring_dump())
+		return;
+	foreach (cell, drop->objects)
+	{
+		List *name = lfirst(cell);
+		List *relation_name =
+			list_truncate(list_copy(name), list_length(name) - is_trigger);
+		Oid relation = RangeVarGetRelid(makeRangeVarFromNameList(relation_name),
+										NoLock, true);
+		Oid table = is_trigger ? relation : IndexGetRelation(relation, true);
+		ListCell *unique_cell;
+
+		foreach (unique_cell, unique_def_list(table))
+		{
+			const UniqueDef *unique = lfirst(unique_cell);
+
+			if (!unique->is_copy &&
+				(is_trigger
+					 ? unique->trigger ==
+						   get_trigger_oid(table, strVal(llast(name)), true)
+					 : unique->index == relation))
+				refuse_drop(table, get_rel_name(unique->index));
+		}
+	}
+}
+
+/*
+ * Waits for the key's writers, and keeps them out.  Those that go through the
+ * root stop there, before they hold a partition that the command needs.
+ */
+static void
+lock_out_writers(Oid root, Oid index, LOCKMODE root_mode)
+{
+	LockRelationOid(root, Max(root_mode, ShareRowExclusiveLock));
+	LockRelationOid(index, UNIQUE_DDL_LOCK);
+}
+
+/* True if the index reads one of these columns, be it only for INCLUDE. */
+static bool
+reads_any(Oid index, List *column_names)
+{
+	Oid root = IndexGetRelation(index, true);
+	ListCell *cell;
+
+	foreach (cell, column_names != NIL
+					   ? catalog_dependencies(RelationRelationId, index)
+					   : NIL)
+	{
+		Form_pg_depend link = catalog_form(lfirst(cell));
+
+		if (link->refclassid == RelationRelationId && link->refobjid == root &&
+			link->refobjsubid > 0 &&
+			list_member(column_names,
+						makeString(get_attname(
+							root, (AttrNumber) link->refobjsubid, false))))
+			return true;
+	}
+	return false;
+}
+
+/* True if the command can leave rows that no trigger has checked. */
+static bool
+may_bypass_trigger(Oid index, const Effects *effects)
+{
+	return effects->added != NULL || effects->switches_triggers ||
+		   reads_any(index, effects->rewritten_columns);
+}
+
+/* Takes the locks for one key, and notes its state.  Returns NULL if it is
+ * gone. */
+static Before *
+prepare_key(Oid table, Oid index, const Effects *effects)
+{
+	Before *before = palloc0(sizeof(Before));
+	const UniqueDef *unique;
+
+	before->index = index;
+	before->root = IndexGetRelation(index, true);
+	if (!OidIsValid(before->root))
+		return NULL;
+
+	if (may_bypass_trigger(index, effects))
+		lock_out_writers(before->root, index,
+						 table == before->root ? effects->lock : NoLock);
+	if ((unique = unique_def_find(table, index)) == NULL ||
+		(before->index_name = get_rel_name(index)) == NULL)
+		return NULL;
+	if (effects->switches_triggers)
+		before->unchecked = unique_def_unchecked_tables(table, index);
+
+	/* The command is going to drop the index, which the trigger would prevent.
+	 */
+	before->was_dropped =
+		table == before->root && reads_any(index, effects->rewritten_columns);
+	if (before->was_dropped)
+		unique_def_drop(unique);
+	return before;
+}
+
+static Before *
+copy_before(const Before *before)
+{
+	Before *copy = palloc(sizeof(Before));
+
+	*copy = *before;
+	copy->index_name = pstrdup(before->index_name);
+	copy->unchecked = list_copy(before->unchecked);
+	return copy;
+}
+
+static const Before *
+find_before(List *keys, Oid index)
+{
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		if (((Before *) lfirst(cell))->index == index)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+forget_commands(void *unused)
+{
+	commands = NIL;
+}
+
+/* Call at ddl_command_start. */
+void
+enforce_command_start(Node *statement)
+{
+	Effects effects = effects_of(statement);
+	MemoryContext caller;
+	Command *command;
+	Oid table;
+	ListCell *cell;
+
+	if (IsA(statement, DropStmt))
+		check_drop((DropStmt *) statement);
+	if (effects.table == NULL)
+		return;
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (commands == NIL)
+	{
+		MemoryContextCallback *callback =
+			palloc0(sizeof(MemoryContextCallback));
+
+		callback->func = forget_commands;
+		MemoryContextRegisterResetCallback(TopTransactionContext, callback);
+	}
+	command = palloc0(sizeof(Command));
+	command->statement = statement;
+	commands = lcons(command, commands);
+	MemoryContextSwitchTo(caller);
+
+	/* The command has not checked privileges yet. */
+	table = RangeVarGetRelid(effects.table, NoLock, true);
+	if (!OidIsValid(table) || !role_owns(GetUserId(), table))
+		return;
+	foreach (cell, unique_def_list(table))
+	{
+		const Before *before =
+			prepare_key(table, ((UniqueDef *) lfirst(cell))->index, &effects);
+
+		if (before == NULL)
+			continue;
+		MemoryContextSwitchTo(TopTransactionContext);
+		command->keys = lappend(command->keys, copy_before(before));
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/*
+ * Makes the trigger ALWAYS wherever it is enabled, on a table and its
+ * partitions. Returns those of "unchecked" on which it is, since their rows
+ * must be checked.
+ */
+static List *
+switch_on(Oid table, Oid index, List *unchecked)
+{
+	List *still_off = NIL;
+	ListCell *cell;
+
+	foreach (cell, unique_def_unchecked_tables(table, index))
+	{
+		const UniqueDef *unique = unique_def_find(lfirst_oid(cell), index);
+
+		if (unique != NULL && !unique->is_disabled &&
+			relation_is_locked(unique->table, ShareRowExclusiveLock))
+			unique_def_enable(unique);
+		else
+			still_off = lappend_oid(still_off, lfirst_oid(cell));
+	}
+	return list_difference_oid(unchecked, still_off);
+}
+
+/* Checks the rows that a command on a locked table has left unchecked. */
+static void
+finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
+{
+	List *tables = NIL;
+
+	lock_out_writers(IndexGetRelation(index, false), index, NoLock);
+	if (effects->switches_triggers)
+		tables = switch_on(table, index,
+						   before != NULL
+							   ? before->unchecked
+							   : find_all_inheritors(table, NoLock, NULL));
+	if (reads_any(index, effects->rewritten_columns))
+		tables = find_all_inheritors(table, NoLock, NULL);
+	if (effects->added != NULL)
+		tables = find_all_inheritors(
+			RangeVarGetRelid(effects->added, AccessShareLock, false),
+			AccessShareLock, NULL);
+	if (tables != NIL)
+		validate_unique(index, tables);
+}
+
+/* Removes and returns what enforce_command_start() has noted. */
+static List *
+pop_keys(const Node *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, commands)
+	{
+		Command *command = lfirst(cell);
+
+		if (command->statement == statement)
+		{
+			command->statement = NULL;
+			return command->keys;
+		}
+	}
+	return NIL;
+}
+
+/* Call at ddl_command_end. */
+void
+enforce_command_end(Node *statement)
+{
+	Effects effects = effects_of(statement);
+	List *keys = pop_keys(statement);
+	Oid table = effects.table != NULL
+					? RangeVarGetRelid(effects.table, NoLock, true)
+					: InvalidOid;
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(table) ? unique_def_list(table) : NIL)
+	{
+		Oid index = ((UniqueDef *) lfirst(cell))->index;
+
+		if (may_bypass_trigger(index, &effects))
+			finish_key(table, index, &effects, find_before(keys, index));
+	}
+	foreach (cell, keys)
+	{
+		const Before *before = lfirst(cell);
+		Oid index = before->was_dropped
+						? get_relname_relid(before->index_name,
+											get_rel_namespace(before->root))
+						: before->index;
+
+		if (before->was_dropped && OidIsValid(index))
+			enforce_unique(index);
+		else if (unique_def_find(before->root, index) == NULL)
+			refuse_drop(before->root, before->index_name);
+	}
+}
+
+/*
+ * Makes a partitioned index's key unique, if it is not, and checks the rows
+ * that no trigger has.  The caller holds ShareRowExclusiveLock on the table.
+ */
+void
+enforce_unique(Oid index)
+{
+	Oid root = IndexGetRelation(index, false);
+	List *unchecked;
+	ListCell *cell;
+
+	lock_out_writers(root, index, NoLock);
+	if (unique_def_find(root, index) == NULL)
+	{
+		unique_def_create(root, index);
+		validate_unique(index, NIL);
+		return;
+	}
+
+	unchecked = unique_def_unchecked_tables(root, index);
+	foreach (cell, unchecked)
+	{
+		LockRelationOid(lfirst_oid(cell), ShareRowExclusiveLock);
+		unique_def_enable(unique_def_find(lfirst_oid(cell), index));
+	}
+	if (unchecked != NIL)
+		validate_unique(index, unchecked);
+}
