@@ -15,14 +15,20 @@
  * - Its writer has not finished inserting it, and may be waiting for us in
  *   another unique index.
  *
+ * A table's keys are checked one after another.  A writer that waits for one is
+ * still to search for that and the later ones, but it has won the earlier ones.
+ * So a row has a lock for each key.
+ *
  * These are heavyweight locks, so that all this works without shared memory of
  * our own.  test/model/unique.pml is a model of it.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_am_d.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
@@ -32,7 +38,9 @@
 #include "utils/wait_event.h"
 
 #include "base/pause_point.h"
+#include "filter/partition.h"
 #include "key/expr_calls.h"
+#include "metadata/unique_def.h"
 #include "search/index_probe.h"
 #include "unique/conflict.h"
 #include "unique/key_search.h"
@@ -46,6 +54,10 @@ typedef struct Contest
 	bool
 		is_decisive; /* we hold the constraint's lock, and may pass over rows */
 
+	/* The partition's indexes for this key and for those checked after it */
+	List *undecided;
+	bool has_earlier_key;
+
 	/* What the last search found */
 	bool has_own_row;
 	bool has_duplicate;
@@ -54,21 +66,20 @@ typedef struct Contest
 } Contest;
 
 /*
- * The lock that shows a row's writer to be waiting.  PostgreSQL locks a tuple
- * only to change it, which nobody else can do before the row is committed.
+ * The lock that shows a row's writer to be waiting, and still to search for the
+ * key of this index of its partition.  PostgreSQL locks no tuple of an index.
  */
 static LOCKTAG
-waiting_row_lock(Oid table, const ItemPointerData *row)
+waiting_row_lock(Oid index, const ItemPointerData *row)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, table,
+	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, index,
 					  ItemPointerGetBlockNumberNoCheck(row),
 					  ItemPointerGetOffsetNumberNoCheck(row));
 	return tag;
 }
 
-/* PostgreSQL locks no tuple of an index. */
 static LOCKTAG
 constraint_lock(const IndexDef *def)
 {
@@ -81,7 +92,7 @@ constraint_lock(const IndexDef *def)
 static bool
 writer_is_waiting(const FoundRow *row)
 {
-	LOCKTAG tag = waiting_row_lock(RelationGetRelid(row->table), &row->entry);
+	LOCKTAG tag = waiting_row_lock(row->index, &row->entry);
 
 	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
@@ -238,15 +249,59 @@ had_key_before(const Contest *contest)
 	return key_search(&search);
 }
 
+/* Finds out which keys our row has yet to win, by the order of the triggers. */
+static void
+list_undecided_keys(Contest *contest)
+{
+	Relation table = table_open(contest->table, NoLock);
+	const TriggerDesc *triggers = CopyTriggerDesc(table->trigdesc);
+	bool is_reached = false;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+		Oid index = unique_def_index(trigger);
+		bool is_this_key = index == contest->search.def->index;
+		const LeafIndex *leaf;
+
+		if (!is_this_key && (trigger->tgenabled != TRIGGER_FIRES_ALWAYS ||
+							 unique_def_find(contest->table, index) == NULL))
+			continue;
+		is_reached |= is_this_key;
+		if (!is_reached)
+			contest->has_earlier_key = true;
+		else if ((leaf = partition_fetch(contest->table, index)->leaf) != NULL)
+			contest->undecided = lappend_oid(contest->undecided, leaf->index);
+	}
+	table_close(table, NoLock);
+}
+
+static void
+show_waiting(const Contest *contest, bool is_waiting)
+{
+	ListCell *cell;
+
+	foreach (cell, contest->undecided)
+	{
+		LOCKTAG tag = waiting_row_lock(lfirst_oid(cell), &contest->own_row);
+
+		if (is_waiting)
+			LockAcquire(&tag, ExclusiveLock, false, false);
+		else
+			LockRelease(&tag, ExclusiveLock, false);
+	}
+}
+
 static void
 wait_for_rival(const Contest *contest, int *naps)
 {
 	/*
-	 * One that is about to wait for us needs only time to say so.  If it takes
-	 * too long, the deadlock detector must know that we wait.
+	 * One that is about to wait for us, for this key or an earlier one, needs
+	 * only time to say so.  If it takes too long, the deadlock detector must
+	 * know that we wait.
 	 */
 	if (contest->rival_inserts && ++*naps <= DeadlockTimeout &&
-		had_key_before(contest))
+		(contest->has_earlier_key || had_key_before(contest)))
 	{
 		(void) WaitLatch(MyLatch,
 						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1,
@@ -271,7 +326,6 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	LOCKTAG constraint = constraint_lock(evaluator->def);
 	MemoryContext scratch;
 	MemoryContext caller;
-	LOCKTAG waiting;
 	bool is_waiting = false;
 	int naps = 0;
 
@@ -282,11 +336,11 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	if (is_settled(&contest))
 		return contest.has_duplicate;
 
+	list_undecided_keys(&contest);
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "username_bloom conflict",
 							  ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
-	waiting = waiting_row_lock(table, own_row);
 	contest.is_decisive = true;
 	for (;;)
 	{
@@ -294,7 +348,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 		if (is_settled(&contest))
 			break;
 		if (!is_waiting)
-			LockAcquire(&waiting, ExclusiveLock, false, false);
+			show_waiting(&contest, true);
 		is_waiting = true;
 		LockRelease(&constraint, ExclusiveLock, false);
 		wait_for_rival(&contest, &naps);
@@ -304,7 +358,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	/* A loser's row stays marked, so that nobody waits for it to be rolled
 	 * back. */
 	if (is_waiting && !contest.has_duplicate)
-		LockRelease(&waiting, ExclusiveLock, false);
+		show_waiting(&contest, false);
 	LockRelease(&constraint, ExclusiveLock, false);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

@@ -25,7 +25,8 @@ static bool
 search_leaf(const KeySearch *search, const LeafIndex *leaf)
 {
 	int column_count = search->def->layout.column_count;
-	FoundRow row = {.table = table_open(leaf->table, NoLock)};
+	FoundRow row = {.table = table_open(leaf->table, NoLock),
+					.index = leaf->index};
 	Relation index = index_open(leaf->index, AccessShareLock);
 	IndexScanDesc scan = index_beginscan(row.table, index, search->snapshot,
 										 NULL, column_count, 0, SO_NONE);

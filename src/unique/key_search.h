@@ -14,6 +14,7 @@
 typedef struct FoundRow
 {
 	Relation table;
+	Oid index; /* the partition's own */
 	ItemPointerData
 		entry; /* where the index entry points: a HOT chain's root */
 	TupleTableSlot *slot;
