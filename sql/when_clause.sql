@@ -70,6 +70,19 @@ CALL write_and_check($$UPDATE users SET username = 'NEW1' WHERE username = 'new1
 CALL write_and_check($$INSERT INTO users VALUES ('new3') ON CONFLICT (username) DO UPDATE SET username = 'NEW2'$$);
 CALL write_and_check($$INSERT INTO users SELECT 'none' WHERE false$$);
 
+-- There too, two filters count a name once each, and an upsert that keeps it not at all.
+CREATE UNIQUE INDEX users_both ON users (username, lower(username));
+SELECT username_bloom.attach('users_both');
+CALL settle('users_both');
+CREATE TABLE before AS SELECT index_name, names FROM username_bloom.filters;
+INSERT INTO users VALUES ('new3');
+INSERT INTO users VALUES ('new3') ON CONFLICT (username) DO UPDATE SET username = 'new3';
+SELECT index_name, f.names - before.names AS added, username_bloom.verify(index_name)
+FROM username_bloom.filters f JOIN before USING (index_name) ORDER BY index_name::text;
+DROP TABLE before;
+SELECT username_bloom.detach('users_both');
+DROP INDEX users_both;
+
 -- An INSERT that starts before another's first row takes the fast path from it.
 CREATE FUNCTION write_first() RETURNS trigger LANGUAGE plpgsql AS
 $$BEGIN INSERT INTO users VALUES ('new5'); RETURN NULL; END$$;

@@ -474,6 +474,18 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 	cache_release(hold);
 }
 
+/* Adds a row that needs no fetching, as the executor has just written it. */
+static void
+add_written_row(AddRowState *state, HeapTuple row, const TupleTableSlot *slot)
+{
+	int hold = cache_hold();
+
+	if (is_prepared(state, slot->tts_tableOid) ||
+		prepare_state(state, slot->tts_tableOid))
+		add_to_filters(state, row, slot->tts_tupleDescriptor);
+	cache_release(hold);
+}
+
 /*
  * Adds the row that the executor has just written and indexed to its table's
  * filters.  Allocates in the current memory context.
@@ -485,13 +497,30 @@ add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid)
 void
 add_row_from_slot(AddRowState *state, TupleTableSlot *slot)
 {
-	int hold = cache_hold();
-
-	if (!TTS_IS_BUFFERTUPLE(slot))
+	if (TTS_IS_BUFFERTUPLE(slot))
+		add_written_row(state, ExecFetchSlotHeapTuple(slot, false, NULL), slot);
+	else
 		add_row_by_tid(state, slot->tts_tableOid, &slot->tts_tid);
-	else if (is_prepared(state, slot->tts_tableOid) ||
-			 prepare_state(state, slot->tts_tableOid))
-		add_to_filters(state, ExecFetchSlotHeapTuple(slot, false, NULL),
-					   slot->tts_tupleDescriptor);
-	cache_release(hold);
+}
+
+/*
+ * The same for a row that this command has inserted, and so not updated.  Its
+ * header is then known, even if the slot is a partitioned table's and has none.
+ */
+void
+add_row_inserted(AddRowState *state, TupleTableSlot *slot, CommandId command)
+{
+	HeapTuple row;
+
+	if (!TTS_IS_VIRTUAL(slot))
+	{
+		add_row_from_slot(state, slot);
+		return;
+	}
+	row = ExecCopySlotHeapTuple(slot);
+	row->t_self = slot->tts_tid;
+	row->t_tableOid = slot->tts_tableOid;
+	HeapTupleHeaderSetXmin(row->t_data, GetCurrentTransactionId());
+	HeapTupleHeaderSetCmin(row->t_data, command);
+	add_written_row(state, row, slot);
 }

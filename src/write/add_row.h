@@ -15,5 +15,7 @@ extern AddRowState *add_row_create_state(MemoryContext context);
 extern void add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid);
 
 extern void add_row_from_slot(AddRowState *state, TupleTableSlot *slot);
+extern void add_row_inserted(AddRowState *state, TupleTableSlot *slot,
+							 CommandId command);
 
 #endif /* ADD_ROW_H */

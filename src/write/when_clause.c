@@ -94,22 +94,32 @@ run_own_clause(ExprState *state, ExprContext *context, bool *isnull)
 	return BoolGetDatum(false);
 }
 
-/* Makes an ExprState, in "context", that calls run_own_clause(). */
+/* The same for a statement that can only insert */
+static Datum
+run_own_clause_on_insert(ExprState *state, ExprContext *context, bool *isnull)
+{
+	add_row_inserted(state->evalfunc_private, context->ecxt_outertuple,
+					 context->ecxt_estate->es_output_cid);
+	*isnull = false;
+	return BoolGetDatum(false);
+}
+
+/* Makes an ExprState, in "context", that calls one of those two. */
 static ExprState *
-compile_own_clause(MemoryContext context)
+compile_own_clause(MemoryContext context, bool only_inserts)
 {
 	ExprState *state = MemoryContextAllocZero(context, sizeof(ExprState));
 
 	NodeSetTag(state, T_ExprState);
 	state->flags = EEO_FLAG_IS_QUAL;
-	state->evalfunc = run_own_clause;
+	state->evalfunc = only_inserts ? run_own_clause_on_insert : run_own_clause;
 	state->evalfunc_private = add_row_create_state(context);
 	return state;
 }
 
 /* Puts the fast path in the place of each filter's clause on one table. */
 static void
-install_on(ResultRelInfo *target, EState *executor)
+install_on(ResultRelInfo *target, EState *executor, bool only_inserts)
 {
 	const TriggerDesc *triggers = target->ri_TrigDesc;
 
@@ -122,7 +132,7 @@ install_on(ResultRelInfo *target, EState *executor)
 
 		if (looks_like_own(trigger) && has_intact_clause(trigger))
 			target->ri_TrigWhenExprs[i] =
-				compile_own_clause(executor->es_query_cxt);
+				compile_own_clause(executor->es_query_cxt, only_inserts);
 	}
 }
 
@@ -138,14 +148,18 @@ fetch_and_route_first_row(PlanState *source)
 	ModifyTableState *insert =
 		early_routing.source == source ? early_routing.insert : NULL;
 	TupleTableSlot *row;
+	ResultRelInfo *partition;
 
 	ExecSetExecProcNode(source, source->ExecProcNodeReal);
 	row = source->ExecProcNode(source);
-	if (insert != NULL && !TupIsNull(row))
-		install_on(ExecFindPartition(insert, insert->rootResultRelInfo,
-									 insert->mt_partition_tuple_routing, row,
-									 source->state),
-				   source->state);
+	if (insert == NULL || TupIsNull(row))
+		return row;
+	partition = ExecFindPartition(insert, insert->rootResultRelInfo,
+								  insert->mt_partition_tuple_routing, row,
+								  source->state);
+	install_on(partition, source->state,
+			   ((ModifyTable *) insert->ps.plan)->onConflictAction !=
+				   ONCONFLICT_UPDATE);
 	return row;
 }
 
@@ -181,7 +195,7 @@ when_clause_install(EState *executor)
 
 		if (!target->ri_RelationDesc->rd_rel->relispartition ||
 			list_length(targets) <= MAX_PARTITIONS_OPENED)
-			install_on(target, executor);
+			install_on(target, executor, false);
 	}
 }
 

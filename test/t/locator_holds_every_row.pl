@@ -110,12 +110,14 @@ create_by_id($node, 'teams', 2);
 my $KEY = 'CREATE OR REPLACE FUNCTION key_of(int) RETURNS int IMMUTABLE RETURN';
 $node->sql("$KEY \$1; CREATE INDEX teams_key ON teams (key_of(id))");
 $node->attach('teams_key');
-locates($node, 'teams', 2, 'an index on a function');
+$node->sql(join ';', map { "INSERT INTO teams VALUES ($_)" } 1, 2, 1001, 1002);
+locates($node, 'teams', 2, 'INSERTs into an index on a function');
+is($node->status('teams', 'builds'), 1, 'which leave the filter in use');
 is( $node->sql(
 		"$KEY (\$1 + 1000) % 2000;
 		 SELECT bool_and(username_bloom.might_contain('teams_key', id)),
 			username_bloom.verify('teams_key') FROM teams"),
-	't|200',
+	't|204',
 	'verify counts the rows that the locator alone misses');
 
 done_testing();
