@@ -22,6 +22,7 @@ typedef struct UniqueCheck UniqueCheck;
 extern UniqueCheck *unique_check_create(MemoryContext context);
 extern void unique_check_row(UniqueCheck *check, Oid index, Oid table,
 							 ItemPointer tid, TupleTableSlot *slot);
-extern ExprState *unique_check_compile(Oid index, MemoryContext context);
+extern ExprState *unique_check_compile(Oid index, MemoryContext context,
+									   bool only_inserts);
 
 #endif /* UNIQUE_CHECK_H */

@@ -19,5 +19,7 @@ extern void add_row_by_tid(AddRowState *state, Oid table, ItemPointer tid,
 
 extern void add_row_from_slot(AddRowState *state, TupleTableSlot *slot,
 							  Claim *claim);
+extern void add_row_inserted(AddRowState *state, TupleTableSlot *slot,
+							 CommandId command, Claim *claim);
 
 #endif /* ADD_ROW_H */
