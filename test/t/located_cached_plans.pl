@@ -8,6 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UsernameBloom::Locator qw(create_by_id searches);
 use UsernameBloom::Node;
+use UsernameBloom::PausePoint;
 
 my $node = UsernameBloom::Node->launch(
 	'main', conf => 'autovacuum = off
@@ -162,6 +163,29 @@ for my $level (pairs users => 15_000, middle => 25_000)
 	$migrator->query_safe('DROP FOREIGN TABLE extra');
 	finds_and_skips('', "without the foreign partition of $parent");
 }
+
+# A new partition moves its siblings along, after the query has chosen one.
+$migrator->query_safe(
+	q{CREATE TABLE last PARTITION OF middle FOR VALUES FROM (29000) TO (30000);
+	  INSERT INTO users VALUES (29000, 'ada');
+	  CREATE TABLE extra (LIKE users)});
+for my $query (
+	"SELECT count(*) = 1 FROM users WHERE username = 'ada'",
+	"SELECT username_maybe_taken('users', 'ada')")
+{
+	finds_and_skips(29_000, 'in the last partition');
+
+	my $pause = UsernameBloom::PausePoint->arm($node, 'partitions-located');
+	$gated->query_until(qr/started\n/, "\\echo started\n$query;\n");
+	$pause->wait_for_arrival;
+	$migrator->query_safe(
+		'ALTER TABLE middle ATTACH PARTITION extra FOR VALUES FROM (25000) TO (26000)'
+	);
+	$pause->release;
+	is($gated->query_safe(''), 't', "beside a new sibling: $query");
+	$migrator->query_safe('ALTER TABLE middle DETACH PARTITION extra');
+}
+$migrator->query_safe('DROP TABLE extra, last');
 
 # An UPDATE that has waited for a row checks it again, with a new scan.
 $migrator->query_safe(
