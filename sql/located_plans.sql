@@ -41,11 +41,13 @@ CALL check_located('SELECT * FROM users WHERE realm = 7 ORDER BY id LIMIT 1');
 
 -- A portal has its own locks, and does not count on those of a savepoint.
 SET username_bloom.gate_queries = on;
-CREATE FUNCTION three_users() RETURNS SETOF int LANGUAGE sql STABLE
-AS $$ SELECT id FROM users WHERE username IN ('user1', 'user101', 'user201') $$;
-SELECT count(*) FROM (SELECT three_users()) q;
+CREATE FUNCTION ids_of(text[]) RETURNS SETOF int LANGUAGE sql STABLE
+AS $$ SELECT id FROM users WHERE username = ANY ($1) $$;
 BEGIN;
-DECLARE found CURSOR FOR SELECT three_users();
+DECLARE found CURSOR FOR
+SELECT ids_of(names) FROM (VALUES ('{user2}'::text[]), ('{user1,user101,user201}')) v (names);
+-- PostgreSQL 15 would restart a function that was first called after the savepoint.
+FETCH 1 found;
 SAVEPOINT before;
 SELECT count(*) FROM users WHERE username IN ('user1', 'user101', 'user201');
 FETCH 1 found;
