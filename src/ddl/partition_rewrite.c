@@ -26,7 +26,8 @@
 #include "ddl/partition_rewrite.h"
 #include "metadata/trigger_def.h"
 
-/* Invalidates the filters of the tables above this one, if it is a partition.
+/*
+ * Invalidates the filters of the tables above this one, if it is a partition.
  */
 static void
 invalidate_filters_above(Oid table)

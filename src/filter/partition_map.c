@@ -4,7 +4,7 @@
  *
  * The map leads from the locator's slots to partitions, and knows which
  * partitions the bits do not hold.  A table is locked only while it is read
- *into the map.  Any invalidation of one discards the map, which is then put
+ * into the map.  Any invalidation of one discards the map, which is then put
  * together again from the Partitions that are still cached.
  */
 #include "postgres.h"

@@ -16,6 +16,7 @@
 #include "utils/partcache.h"
 
 #include "filter/partition_prune.h"
+#include "key/expr_calls.h"
 
 #define NO_COLUMN (-1)
 
@@ -26,14 +27,6 @@ struct Pruner
 	int matched; /* the leading partition key columns that the index has */
 	int key_columns[PARTITION_MAX_KEYS]; /* where the index has each */
 };
-
-static Node *
-without_relabeling(Node *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = (Node *) ((RelabelType *) expression)->arg;
-	return expression;
-}
 
 /* True if values that the index calls equal go to the same partition. */
 static bool

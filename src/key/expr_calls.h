@@ -5,7 +5,16 @@
 #ifndef EXPR_CALLS_H
 #define EXPR_CALLS_H
 
-#include "nodes/nodes.h"
+#include "nodes/primnodes.h"
+
+/* The expression below any binary-compatible casts.  It may be NULL. */
+static inline Node *
+without_relabeling(Node *expression)
+{
+	while (expression != NULL && IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	return expression;
+}
 
 extern bool expr_is_built_in(Node *expression);
 extern bool expr_may_run_query(Node *expression);

@@ -9,15 +9,16 @@
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
 
+#include "key/expr_calls.h"
 #include "key/index_compile.h"
 
 /* The position in IndexDef.columns if the expression is a bare column, or -1 */
 int
 index_def_column_of(Expr *expression)
 {
-	while (IsA(expression, RelabelType))
-		expression = ((RelabelType *) expression)->arg;
-	return IsA(expression, Param) ? ((Param *) expression)->paramid - 1 : -1;
+	const Node *bare = without_relabeling((Node *) expression);
+
+	return IsA(bare, Param) ? ((Param *) bare)->paramid - 1 : -1;
 }
 
 /*

@@ -16,6 +16,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "key/expr_calls.h"
 #include "planner/key_conditions.h"
 #include "scan/gate_match.h"
 
@@ -57,14 +58,6 @@ collect_clauses(Node *tree, Index varno, List **clauses)
 	if (join->jointype != JOIN_FULL)
 		*clauses = list_concat(*clauses, (List *) join->quals);
 	return join->jointype == JOIN_INNER;
-}
-
-static Node *
-without_relabeling(Node *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = (Node *) ((RelabelType *) expression)->arg;
-	return expression;
 }
 
 /*

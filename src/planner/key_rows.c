@@ -3,7 +3,7 @@
  *		Estimating the rows that key conditions find in a partitioned table.
  *
  * Autovacuum does not analyze a partitioned table, so we go by the statistics
- *of one partition.
+ * of one partition.
  */
 #include "postgres.h"
 

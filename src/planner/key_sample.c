@@ -203,7 +203,8 @@ key_sample_passing_share(PlannerInfo *root, const VerdictScope *scope,
 	return share;
 }
 
-/* True if key_sample_passing_share() could be below 1 for these outer tables.
+/*
+ * True if key_sample_passing_share() could be below 1 for these outer tables.
  */
 bool
 key_sample_is_worthwhile(PlannerInfo *root, Relids outer)

@@ -8,8 +8,8 @@
  *
  * A key that comes from other rows is known only after the statement has begun
  * to read, and by then it is too late to wait for a partition's lock.  The
- *table is then expanded, for the sake of those locks, and our path takes the
- *place of the Append.
+ * table is then expanded, for the sake of those locks, and our path takes the
+ * place of the Append.
  */
 #include "postgres.h"
 
@@ -76,7 +76,8 @@ may_prune(const PartitionMap *map, const Bitmapset *restricted)
 	return false;
 }
 
-/* The columns that the table's own clauses read, as pull_varattnos() has them
+/*
+ * The columns that the table's own clauses read, as pull_varattnos() has them
  */
 static Bitmapset *
 restricted_columns(const RelOptInfo *rel)
@@ -234,7 +235,8 @@ create_path(const Located *way, RelOptInfo *rel, ParamPathInfo *parameters,
 	return &path->path;
 }
 
-/* Makes ours the table's only path, and the table no longer a partitioned one.
+/*
+ * Makes ours the table's only path, and the table no longer a partitioned one.
  */
 static void
 replace_paths(const Located *way, RelOptInfo *rel)

@@ -4,7 +4,7 @@
  *
  * A gate works without any of this.  Here a scan gets its report for EXPLAIN
  * ANALYZE, and a shortcut for a key that the gate has ruled out.  A join above
- *it is made to read ahead.
+ * it is made to read ahead.
  */
 #include "postgres.h"
 

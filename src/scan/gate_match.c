@@ -18,6 +18,7 @@
 
 #include "base/backend_cache.h"
 
+#include "key/expr_calls.h"
 #include "scan/gate_match.h"
 
 /*
@@ -38,9 +39,7 @@ in_terms_of(Oid table, const IndexDef *def, Expr *expression)
 		table_close(root, NoLock);
 		table_close(partition, NoLock);
 	}
-	while (expression != NULL && IsA(expression, RelabelType))
-		expression = ((RelabelType *) expression)->arg;
-	return expression;
+	return (Expr *) without_relabeling((Node *) expression);
 }
 
 /*

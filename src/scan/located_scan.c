@@ -308,7 +308,8 @@ end_visit(LocatedScan *scan)
 	scan->reader = NULL;
 }
 
-/* Stores the reader's row in the scan's slot, and returns true if it matches.
+/*
+ * Stores the reader's row in the scan's slot, and returns true if it matches.
  */
 static bool
 store_row(LocatedScan *scan)

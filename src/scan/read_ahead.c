@@ -164,11 +164,10 @@ may_be_read_early(const Plan *plan)
 static AttrNumber
 find_key_column(const NestLoop *join, const FuncExpr *gate)
 {
-	const Node *value = list_nth(gate->args, GATE_ARG_VALUE);
+	const Node *value =
+		without_relabeling(list_nth(gate->args, GATE_ARG_VALUE));
 	ListCell *cell;
 
-	if (IsA(value, RelabelType))
-		value = (Node *) ((RelabelType *) value)->arg;
 	if (!IsA(value, Param) || ((Param *) value)->paramkind != PARAM_EXEC)
 		return InvalidAttrNumber;
 	foreach (cell, join->nestParams)

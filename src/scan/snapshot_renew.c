@@ -1,11 +1,10 @@
 /*
  * snapshot_renew.c
- *		Giving a statement the snapshot that it would have taken after its
- *locks.
+ *		Renewing a snapshot that is older than a statement's locks.
  *
  * PostgreSQL locks a statement's tables and then takes its snapshot, because an
  * older one sees no rows in a table that was truncated and loaded again.  A
- *scan that locks partitions only when it knows its key must make up for that.
+ * scan that locks partitions only when it knows its key must make up for that.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * snapshot_renew.h
- *		Giving a statement the snapshot that it would have taken after its
- *locks.
+ *		Renewing a snapshot that is older than a statement's locks.
  */
 #ifndef SNAPSHOT_RENEW_H
 #define SNAPSHOT_RENEW_H

@@ -54,7 +54,8 @@ visits_prepare(VisitChooser *chooser, Oid index, MemoryContext parent)
 				  chooser->context);
 }
 
-/* Does the work of VISITS_CHECK_SNAPSHOT, for the list as it was just filled.
+/*
+ * Does the work of VISITS_CHECK_SNAPSHOT, for the list as it was just filled.
  */
 static void
 check_snapshot(const VisitChooser *chooser, Visits *result)
@@ -170,7 +171,8 @@ visit_pairs(Visits *result, Pair *pairs, int count)
 	qsort(result->visits, result->count, sizeof(Visit), compare_ranks);
 }
 
-/* Appends a pair for each leaf in the list.  Returns false if there is no room.
+/*
+ * Appends a pair for each leaf in the list.  Returns false if there is no room.
  */
 static bool
 add_pairs(StringInfo pairs, const PartitionList *list, Datum element,

@@ -51,7 +51,8 @@ is_visible(IndexProbe *probe, ItemPointer row)
 										 NULL);
 }
 
-/* Fills in a scan key for each column, to search one of def's physical indexes.
+/*
+ * Fills in a scan key for each column, to search one of def's physical indexes.
  */
 void
 index_probe_conditions(const IndexDef *def, Relation index, const Key *key,

@@ -3,7 +3,7 @@
  *		Finding each build a place in the pool.
  *
  * registry_share.c says how much a build may have.  That is one extent, with
- *the Bloom filter first, so that a locator can be given up on its own.
+ * the Bloom filter first, so that a locator can be given up on its own.
  */
 #include "postgres.h"
 

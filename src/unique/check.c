@@ -48,7 +48,8 @@ struct UniqueCheck
 	KeyEvaluator *evaluator;
 };
 
-/* The CacheLoader for an index's compiled definition; NULL unless it is unique
+/*
+ * The CacheLoader for an index's compiled definition; NULL unless it is unique
  */
 static void *
 load_unique_index(Oid index, Oid table, List **relations)

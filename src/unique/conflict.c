@@ -3,8 +3,8 @@
  *		Deciding which of the writers of one key may keep its row.
  *
  * Each writer has made its index entry, and set its bits, before it searches
- *for others' rows with a dirty snapshot.  So of any two, at least one finds the
- * other, and waits for that transaction.
+ * for others' rows with a dirty snapshot.  So of any two, at least one finds
+ * the other, and waits for that transaction.
  *
  * If both did, they would deadlock, as with an exclusion constraint.  So a
  * writer passes over a row whose own search is certain to come later:

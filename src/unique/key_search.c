@@ -3,8 +3,8 @@
  *		Finding the rows that have a key, in all of a table's partitions.
  *
  * The filter only shortens the search.  In any doubt every partition is
- *searched, and one that cannot be is an error.  Each is locked only while it is
- *searched, so that writers cannot fill the lock table.
+ * searched, and one that cannot be is an error.  Each is locked only while it
+ * is searched, so that writers cannot fill the lock table.
  */
 #include "postgres.h"
 

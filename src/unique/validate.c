@@ -30,7 +30,8 @@
 #include "unique/key_search.h"
 #include "unique/validate.h"
 
-/* Searching one partition for a key takes about as long as sorting this many.
+/*
+ * Searching one partition for a key takes about as long as sorting this many.
  */
 #define SEARCH_COST 3
 

@@ -8,8 +8,8 @@
  * when the executor starts, we put an equivalent ExprState in that place.
  *
  * An INSERT into a partitioned table makes a partition's ResultRelInfo only
- *when it routes a row there, and no hook runs between that and the clause.  So
- *we route the first row just before the executor does, which then finds the
+ * when it routes a row there, and no hook runs between that and the clause.  So
+ * we route the first row just before the executor does, which then finds the
  * partition ready.  That serves the usual INSERT, of one row.
  *
  * This is only an optimization.  PostgreSQL still decides whether and when the
