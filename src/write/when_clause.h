@@ -8,7 +8,8 @@
 #include "nodes/execnodes.h"
 
 /* Makes an ExprState that does the work of a unique key's clause. */
-typedef ExprState *(*UniqueClauseCompiler)(Oid index, MemoryContext context);
+typedef ExprState *(*UniqueClauseCompiler)(Oid index, MemoryContext context,
+										   bool only_inserts);
 
 /* Set when the library is preloaded */
 extern UniqueClauseCompiler when_clause_compile_unique;
