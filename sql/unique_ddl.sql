@@ -137,12 +137,51 @@ SELECT * FROM enforcement();
 ALTER TABLE users RENAME username TO login;
 INSERT INTO users VALUES (399, 'user1');
 
+-- So does a new name for the extension's schema.
+BEGIN;
+ALTER SCHEMA username_bloom RENAME TO regress_renamed;
+INSERT INTO users VALUES (399, 'user1');
+ROLLBACK;
+
+-- A copy by LIKE has the key too, as it would have a unique index.
+CREATE TABLE users_new (LIKE users INCLUDING ALL) PARTITION BY HASH (id);
+CREATE TABLE users_new_0 PARTITION OF users_new FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+INSERT INTO users_new VALUES (1, 'twice'), (2, 'twice');
+DROP TABLE users_new;
+
 -- Two keys on one table
 CREATE INDEX users_halved ON users ((id / 2));
 SELECT username_bloom.add_unique('users_halved');
 INSERT INTO users VALUES (11, 'halved');
 INSERT INTO users VALUES (13, 'user1');
 SELECT username_bloom.drop_unique('users');
+
+-- A function in the key is not replaced by one that would give a duplicate.
+CREATE FUNCTION folded(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CALL unique_twins('(folded(username))');
+INSERT INTO users VALUES (399, 'USER1');
+CREATE OR REPLACE FUNCTION folded(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN lower($1); END';
+CREATE OR REPLACE FUNCTION folded(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1';
+
+-- A statement that is under way would go on without the trigger.
+CALL unique_twins();
+SELECT username_bloom.drop_unique('users_key');
+WITH late AS (INSERT INTO users_1 VALUES (150, 'user1')) SELECT username_bloom.add_unique('users_key');
+SELECT username_bloom.add_unique('users_key');
+
+-- A row is checked even if an earlier trigger has updated it already.
+CREATE FUNCTION touch(new_id int) RETURNS boolean LANGUAGE sql
+AS 'UPDATE users SET realm = 2 WHERE id = new_id RETURNING false';
+CREATE TRIGGER a_touch AFTER INSERT ON users FOR EACH ROW WHEN (touch(NEW.id))
+EXECUTE FUNCTION suppress_redundant_updates_trigger();
+INSERT INTO users VALUES (151, 'user1');
+INSERT INTO users VALUES (151, 'touched');
+DROP TRIGGER a_touch ON users;
+
+-- A partition whose index takes no entries cannot be searched.
+UPDATE pg_index SET indisready = false WHERE indrelid = 'users_1'::regclass;
+INSERT INTO users VALUES (152, 'unindexed');
+INSERT INTO users VALUES (1, 'unindexed');
 
 DROP SCHEMA plain CASCADE;
 \i sql/support/end.sql

@@ -83,12 +83,13 @@ COMMENT ON FUNCTION username_bloom.guard_unique IS
 
 CREATE EVENT TRIGGER username_bloom_before_ddl ON ddl_command_start
 WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER',
-             'DROP INDEX', 'DROP TRIGGER')
+             'CREATE SCHEMA', 'DROP INDEX', 'DROP TRIGGER')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_before_ddl ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER username_bloom_after_ddl ON ddl_command_end
-WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER')
+WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER',
+             'CREATE FUNCTION')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_after_ddl ENABLE ALWAYS;
 

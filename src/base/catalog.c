@@ -61,17 +61,33 @@ catalog_children(Oid table, Snapshot snapshot)
 						Anum_pg_inherits_inhparent, table, snapshot);
 }
 
+static List *
+scan_pg_depend(Oid index, AttrNumber class_column, Oid class,
+			   AttrNumber object_column, Oid object)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], class_column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(class));
+	ScanKeyInit(&keys[1], object_column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	return scan_catalog(DependRelationId, index, keys, 2, NULL);
+}
+
 /* The rows of pg_depend that say what an object depends on */
 List *
 catalog_dependencies(Oid class, Oid object)
 {
-	ScanKeyData keys[2];
+	return scan_pg_depend(DependDependerIndexId, Anum_pg_depend_classid, class,
+						  Anum_pg_depend_objid, object);
+}
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(class));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object));
-	return scan_catalog(DependRelationId, DependDependerIndexId, keys, 2, NULL);
+/* The rows of pg_depend that say what depends on an object */
+List *
+catalog_dependents(Oid class, Oid object)
+{
+	return scan_pg_depend(DependReferenceIndexId, Anum_pg_depend_refclassid,
+						  class, Anum_pg_depend_refobjid, object);
 }
 
 /* The fixed part of a relation's row in pg_class; all zeroes if it is gone */

@@ -21,6 +21,7 @@ extern List *catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value,
 						  Snapshot snapshot);
 extern List *catalog_children(Oid table, Snapshot snapshot);
 extern List *catalog_dependencies(Oid class, Oid object);
+extern List *catalog_dependents(Oid class, Oid object);
 
 extern FormData_pg_class relation_row(Oid relid);
 extern bool role_owns(Oid role, Oid relid);

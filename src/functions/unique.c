@@ -14,6 +14,7 @@
 #include "metadata/unique_def.h"
 #include "unique/check.h"
 #include "unique/enforce.h"
+#include "unique/follow.h"
 
 SQL_FUNCTION(username_bloom_add_unique);
 SQL_FUNCTION(username_bloom_drop_unique);
@@ -150,6 +151,7 @@ Datum
 username_bloom_guard_unique(PG_FUNCTION_ARGS)
 {
 	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
+	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(
@@ -157,8 +159,15 @@ username_bloom_guard_unique(PG_FUNCTION_ARGS)
 			errmsg(
 				"username_bloom.guard_unique() must be called as an event trigger"));
 	if (strcmp(event->event, "ddl_command_start") == 0)
+	{
 		enforce_command_start(event->parsetree);
-	else
-		enforce_command_end(event->parsetree);
+		follow_note_like(event->parsetree);
+		PG_RETURN_VOID();
+	}
+	enforce_command_end(event->parsetree);
+	follow_replaced_function(event->parsetree);
+	foreach (cell, follow_copied_indexes(event->parsetree))
+		DirectFunctionCall1(username_bloom_add_unique,
+							ObjectIdGetDatum(lfirst_oid(cell)));
 	PG_RETURN_VOID();
 }

@@ -16,7 +16,7 @@
 #include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
+#include "catalog/pg_proc.h"
 #include "commands/trigger.h"
 #include "parser/parser.h"
 #include "utils/lsyscache.h"
@@ -32,6 +32,18 @@
 	"'%u'::pg_catalog.regclass, NEW.tableoid, NEW.ctid)) " \
 	"EXECUTE FUNCTION username_bloom.unique_key()"
 
+/* This holds even while the extension's schema has another name. */
+static bool
+is_check_function(Oid function)
+{
+	const char *name = get_func_name(function);
+	Oid extension;
+
+	return name != NULL && strcmp(name, "check_unique") == 0 &&
+		   OidIsValid(extension = extension_oid()) &&
+		   getExtensionOfObject(ProcedureRelationId, function) == extension;
+}
+
 /* The index that a trigger keeps unique, or InvalidOid for any other trigger */
 Oid
 unique_def_index(const Trigger *trigger)
@@ -43,9 +55,7 @@ unique_def_index(const Trigger *trigger)
 		return InvalidOid;
 	call = stringToNode(trigger->tgqual);
 	if (!IsA(call, FuncExpr) || list_length(call->args) != 3 ||
-		call->funcid != extension_function("check_unique",
-										   (Oid[]){REGCLASSOID, OIDOID, TIDOID},
-										   3))
+		!is_check_function(call->funcid))
 		return InvalidOid;
 	index = linitial(call->args);
 	return IsA(index, Const) && !index->constisnull &&
@@ -118,8 +128,10 @@ List *
 unique_def_unchecked_tables(Oid table, Oid index)
 {
 	const UniqueDef *unique = unique_def_find(table, index);
-	List *tables =
-		unique != NULL && unique->fires_always ? NIL : list_make1_oid(table);
+	List *tables = unique != NULL && unique->fires_always &&
+						   relation_row(table).relhastriggers
+					   ? NIL
+					   : list_make1_oid(table);
 	ListCell *cell;
 
 	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)

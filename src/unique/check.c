@@ -28,6 +28,7 @@
 #include "metadata/unique_def.h"
 #include "unique/check.h"
 #include "unique/conflict.h"
+#include "unique/key_search.h"
 #include "write/add_row.h"
 
 struct UniqueCheck
@@ -165,7 +166,27 @@ search_for_key(UniqueCheck *check, Relation table, HeapTuple row)
 		report_duplicate(check->def, table, &key);
 }
 
-/* Checks the row at "tid", if this transaction wrote it and made its entry. */
+/*
+ * True for a row that has index entries of its own, and lives on at least in
+ * its HOT chain: an earlier WHEN clause may have updated it.  It must be of the
+ * present subtransaction, so that it does not outlive an error in its check.
+ */
+static bool
+needs_check(HeapTuple row, Buffer buffer)
+{
+	bool result;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	result = HeapTupleHeaderGetRawXmin(row->t_data) ==
+				 GetCurrentTransactionIdIfAny() &&
+			 !HeapTupleIsHeapOnly(row) &&
+			 (HeapTupleIsHotUpdated(row) ||
+			  HeapTupleSatisfiesVisibility(row, SnapshotSelf, buffer));
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return result;
+}
+
+/* Checks the row at "tid", if it needs that. */
 static void
 fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
 {
@@ -174,19 +195,14 @@ fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
 	Buffer buffer;
 
 	if (partition_fetch(relid, check->index)->leaf == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot check unique constraint \"%s\"", check->def->name),
-			errdetail("The index does not cover partition \"%s\".",
-					  RelationGetRelationName(table)));
-	if (heap_fetch(table, SnapshotSelf, &row, &buffer, false))
+		key_search_report_uncovered(check->def, relid);
+	if (heap_fetch(table, SnapshotAny, &row, &buffer, false))
 	{
-		HeapTuple copy = heap_copytuple(&row);
+		HeapTuple copy =
+			needs_check(&row, buffer) ? heap_copytuple(&row) : NULL;
 
 		ReleaseBuffer(buffer);
-		if (TransactionIdIsCurrentTransactionId(
-				HeapTupleHeaderGetRawXmin(copy->t_data)) &&
-			!HeapTupleIsHeapOnly(copy))
+		if (copy != NULL)
 			search_for_key(check, table, copy);
 	}
 	relation_close(table, NoLock);

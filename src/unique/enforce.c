@@ -17,10 +17,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
-#include "commands/trigger.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -28,6 +25,7 @@
 #include "base/compat.h"
 #include "metadata/unique_def.h"
 #include "unique/check.h"
+#include "unique/drop_guard.h"
 #include "unique/enforce.h"
 #include "unique/validate.h"
 
@@ -129,64 +127,6 @@ effects_of(Node *statement)
 		effects.switches_triggers = true;
 	}
 	return effects;
-}
-
-static void
-refuse_drop(Oid root, const char *index_name)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-		errmsg(
-			"this command would drop unique constraint \"%s\" of table \"%s\"",
-			index_name, get_rel_name(root)),
-		errhint(
-			"If that is intended, first run: SELECT username_bloom.drop_unique(%s);",
-			quote_literal_cstr(quote_qualified_identifier(
-				get_namespace_name(get_rel_namespace(root)), index_name))));
-}
-
-/*
- * True for a script from pg_dump, by the settings that it makes.  With --clean
- * it drops each trigger, and later makes it again.
- */
-static bool
-is_restoring_dump(void)
-{
-	return !check_function_bodies && namespace_search_path[0] == '\0';
-}
-
-/* Raises an error if a DROP names a unique key's trigger or index. */
-static void
-check_drop(const DropStmt *drop)
-{
-	bool is_trigger = drop->removeType == OBJECT_TRIGGER;
-	ListCell *cell;
-
-	if ((!is_trigger && drop->removeType != OBJECT_INDEX) ||
-		is_restoring_dump())
-		return;
-	foreach (cell, drop->objects)
-	{
-		List *name = lfirst(cell);
-		List *relation_name =
-			list_truncate(list_copy(name), list_length(name) - is_trigger);
-		Oid relation = RangeVarGetRelid(makeRangeVarFromNameList(relation_name),
-										NoLock, true);
-		Oid table = is_trigger ? relation : IndexGetRelation(relation, true);
-		ListCell *unique_cell;
-
-		foreach (unique_cell, unique_def_list(table))
-		{
-			const UniqueDef *unique = lfirst(unique_cell);
-
-			if (!unique->is_copy &&
-				(is_trigger
-					 ? unique->trigger ==
-						   get_trigger_oid(table, strVal(llast(name)), true)
-					 : unique->index == relation))
-				refuse_drop(table, get_rel_name(unique->index));
-		}
-	}
 }
 
 /*
@@ -302,8 +242,13 @@ enforce_command_start(Node *statement)
 	Oid table;
 	ListCell *cell;
 
+	/* Its elements fire no event trigger.  They make only empty partitions. */
+	foreach (cell, IsA(statement, CreateSchemaStmt)
+					   ? ((CreateSchemaStmt *) statement)->schemaElts
+					   : NIL)
+		enforce_command_start(lfirst(cell));
 	if (IsA(statement, DropStmt))
-		check_drop((DropStmt *) statement);
+		drop_guard_check((DropStmt *) statement);
 	if (effects.table == NULL)
 		return;
 
@@ -432,8 +377,16 @@ enforce_command_end(Node *statement)
 		if (before->was_dropped && OidIsValid(index))
 			enforce_unique(index);
 		else if (unique_def_find(before->root, index) == NULL)
-			refuse_drop(before->root, before->index_name);
+			drop_guard_refuse(before->root, before->index_name);
 	}
+}
+
+/* Checks all rows of a unique key again. */
+void
+enforce_recheck(Oid index)
+{
+	lock_out_writers(IndexGetRelation(index, false), index, NoLock);
+	validate_unique(index, NIL);
 }
 
 /*

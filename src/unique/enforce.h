@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 extern void enforce_unique(Oid index);
+extern void enforce_recheck(Oid index);
 extern void enforce_command_start(Node *statement);
 extern void enforce_command_end(Node *statement);
 

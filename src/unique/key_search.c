@@ -21,6 +21,16 @@
 #include "search/index_probe.h"
 #include "unique/key_search.h"
 
+/* Raises the error for a partition that cannot be searched. */
+void
+key_search_report_uncovered(const IndexDef *def, Oid table)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot check unique constraint \"%s\"", def->name),
+			errdetail("The index does not cover partition \"%s\".",
+					  get_rel_name(table)));
+}
+
 static bool
 search_leaf(const KeySearch *search, const LeafIndex *leaf)
 {
@@ -32,6 +42,8 @@ search_leaf(const KeySearch *search, const LeafIndex *leaf)
 	ScanKeyData conditions[INDEX_MAX_KEYS];
 	bool ended = false;
 
+	if (!index->rd_index->indisready)
+		key_search_report_uncovered(search->def, leaf->table);
 	row.slot = table_slot_create(row.table, NULL);
 	index_probe_conditions(search->def, index, search->key, conditions);
 	index_rescan(scan, conditions, column_count, NULL, 0);
@@ -93,11 +105,7 @@ search_table(const KeySearch *search, Oid table)
 	else if (partition != NULL &&
 			 list_member_oid(get_partition_ancestors(table),
 							 search->def->table))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot check unique constraint \"%s\"", search->def->name),
-			errdetail("The index does not cover partition \"%s\".",
-					  get_rel_name(table)));
+		key_search_report_uncovered(search->def, table);
 	UnlockRelationOid(table, AccessShareLock);
 	return ended;
 }

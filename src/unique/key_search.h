@@ -32,6 +32,7 @@ typedef struct KeySearch
 	void *arg;
 } KeySearch;
 
+extern void key_search_report_uncovered(const IndexDef *def, Oid table);
 extern bool key_search(const KeySearch *search);
 
 #endif /* KEY_SEARCH_H */

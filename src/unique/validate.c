@@ -14,6 +14,7 @@
 #include "catalog/index.h"
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -61,7 +62,7 @@ search_for_duplicate(Validation *validation, HeapTuple row, Key *key)
 	const char *description;
 
 	if (!key_search(&(KeySearch){def, &validation->evaluator.encoder, key,
-								 GetActiveSnapshot(), is_other_row, row}))
+								 SnapshotSelf, is_other_row, row}))
 		return;
 	description =
 		BuildIndexValueDescription(validation->index, key->values, key->isnull);
@@ -131,9 +132,32 @@ read_table(Validation *validation, Oid relid)
 					   RelationGetRelationName(table)),
 				errdetail(
 					"Every partition must be a local table that uses the heap access method."));
+		/* An older snapshot could miss the rows of a rewrite that we waited
+		 * for. */
+		PushActiveSnapshot(GetLatestSnapshot());
 		read_rows(validation, table);
+		PopActiveSnapshot();
 	}
 	table_close(table, AccessShareLock);
+}
+
+/*
+ * A statement that is writing to a table goes on with the triggers that it has.
+ */
+static void
+check_not_in_use(List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Relation table = try_table_open(lfirst_oid(cell), AccessShareLock);
+
+		if (table == NULL)
+			continue;
+		CheckTableNotInUse(table, "check a unique key of");
+		table_close(table, AccessShareLock);
+	}
 }
 
 /* The present size of some tables, which the caller has locked */
@@ -191,8 +215,7 @@ void
 validate_unique(Oid index, List *tables)
 {
 	Oid root = IndexGetRelation(index, false);
-	Validation validation = {.root = table_open(root, AccessShareLock),
-							 .index = index_open(index, NoLock)};
+	Validation validation = {.index = index_open(index, NoLock)};
 	List *all = find_all_inheritors(root, NoLock, NULL);
 	IndexDef *def = index_def_load(index);
 	SavedUser saved = run_as_owner_begin(root);
@@ -201,8 +224,8 @@ validate_unique(Oid index, List *tables)
 
 	Assert(relation_is_locked(index, UNIQUE_DDL_LOCK));
 
-	/* Those writers have committed, though perhaps after our snapshot. */
-	PushActiveSnapshot(GetLatestSnapshot());
+	check_not_in_use(tables != NIL ? tables : all);
+	validation.root = table_open(root, AccessShareLock);
 	index_def_compile(def);
 	key_init(&validation.evaluator, def, CurrentMemoryContext);
 	if (tables == NIL || !should_search(def, tables, all))
@@ -224,7 +247,6 @@ validate_unique(Oid index, List *tables)
 		tuplesort_end(validation.sort);
 	}
 
-	PopActiveSnapshot();
 	cache_release(hold);
 	run_as_owner_end(saved);
 	index_close(validation.index, NoLock);
