@@ -129,8 +129,9 @@ my @open_races = (
 	"a $SEARCH " . begin(1), 'b: ' . begin(1), 'a goes on' ],
   [ 'the same row twice, with ON CONFLICT', '', 'ada',
 	"a $BITS " . begin(1) . $UNLESS_THERE, 'b: ' . begin(1) . $UNLESS_THERE, 'a goes on' ],
-  [ 'the same name and email twice', '23505', 'ada',
-	"a $BITS " . begin(1, 'ada', 'ada@'), "b $BITS " . begin(101, 'ada', 'ada@'),
+  [ 'one has won the name, and the other has the same email too', '23505', 'ada',
+	"a $BITS " . begin(1, 'ada', 'ada@'), 'a goes on to unique-sets-bits',
+	"b $SEARCH " . begin(101, 'ada', 'ada@'),
 	'a goes on', 'b goes on' ]);
 #>>>
 
