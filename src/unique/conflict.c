@@ -58,7 +58,10 @@ typedef struct Contest
 	List *undecided;
 	bool has_earlier_key;
 
+	List *awaited_tables; /* which we keep locked for the next search */
+
 	/* What the last search found */
+	Oid locked_table; /* at which it had to stop */
 	bool has_own_row;
 	bool has_duplicate;
 	TransactionId rival; /* whose outcome decides, if there is no duplicate */
@@ -204,7 +207,10 @@ static bool
 is_settled(Contest *contest)
 {
 	contest->rival = InvalidTransactionId;
+	contest->locked_table = InvalidOid;
 	key_search(&contest->search);
+	if (OidIsValid(contest->locked_table))
+		return false;
 	if (!contest->has_duplicate && !contest->has_own_row)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -246,6 +252,7 @@ had_key_before(const Contest *contest)
 
 	search.snapshot = SnapshotAny;
 	search.visit = was_deleted_by_us;
+	search.locked_table = NULL;
 	return key_search(&search);
 }
 
@@ -292,9 +299,37 @@ show_waiting(const Contest *contest, bool is_waiting)
 	}
 }
 
+/*
+ * Whoever has locked a partition may go on to write our key, as in a reload
+ * after TRUNCATE.  So we wait for that lock as for a rival, with our row
+ * marked.
+ */
 static void
-wait_for_rival(const Contest *contest, int *naps)
+wait_for_table(Contest *contest, MemoryContext context)
 {
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	LockRelationOid(contest->locked_table, AccessShareLock);
+	contest->awaited_tables =
+		lappend_oid(contest->awaited_tables, contest->locked_table);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+unlock_awaited_tables(Contest *contest)
+{
+	ListCell *cell;
+
+	foreach (cell, contest->awaited_tables)
+		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
+	contest->awaited_tables = NIL;
+}
+
+static void
+wait_for_rival(Contest *contest, int *naps)
+{
+	unlock_awaited_tables(contest);
+
 	/*
 	 * One that is about to wait for us, for this key or an earlier one, needs
 	 * only time to say so.  If it takes too long, the deadlock detector must
@@ -330,8 +365,9 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	int naps = 0;
 
 	InitDirtySnapshot(contest.dirty);
-	contest.search = (KeySearch){evaluator->def, &evaluator->encoder, key,
-								 &contest.dirty, judge_row,			  &contest};
+	contest.search = (KeySearch){
+		evaluator->def, &evaluator->encoder,  key, &contest.dirty, judge_row,
+		&contest,		&contest.locked_table};
 	PAUSE_POINT("unique-searches");
 	if (is_settled(&contest))
 		return contest.has_duplicate;
@@ -351,7 +387,10 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 			show_waiting(&contest, true);
 		is_waiting = true;
 		LockRelease(&constraint, ExclusiveLock, false);
-		wait_for_rival(&contest, &naps);
+		if (OidIsValid(contest.locked_table))
+			wait_for_table(&contest, caller);
+		else
+			wait_for_rival(&contest, &naps);
 		MemoryContextReset(scratch);
 	}
 
@@ -360,6 +399,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	if (is_waiting && !contest.has_duplicate)
 		show_waiting(&contest, false);
 	LockRelease(&constraint, ExclusiveLock, false);
+	unlock_awaited_tables(&contest);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return contest.has_duplicate;

@@ -93,7 +93,13 @@ search_table(const KeySearch *search, Oid table)
 	bool ended = false;
 
 	CHECK_FOR_INTERRUPTS();
-	LockRelationOid(table, AccessShareLock);
+	if (search->locked_table == NULL)
+		LockRelationOid(table, AccessShareLock);
+	else if (!ConditionalLockRelationOid(table, AccessShareLock))
+	{
+		*search->locked_table = table;
+		return true;
+	}
 	partition = partition_peek(table, search->def->index);
 	if (partition == NULL &&
 		SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
@@ -142,8 +148,8 @@ locate(const KeySearch *search, List **leaves)
 
 /*
  * Calls the visitor for each row that has the key, and that the snapshot sees.
- * Returns true if that ended the search.  The caller has locked the root table,
- * and holds the cache.  Allocates in the current memory context.
+ * Returns true if the search ended early.  The caller has locked the root
+ * table, and holds the cache.  Allocates in the current memory context.
  */
 bool
 key_search(const KeySearch *search)

@@ -31,6 +31,9 @@ typedef struct KeySearch
 	Snapshot snapshot;
 	RowVisitor visit;
 	void *arg;
+
+	/* Unless NULL, the search ends at a locked table, and stores that here. */
+	Oid *locked_table;
 } KeySearch;
 
 extern void key_search_report_uncovered(const IndexDef *def, Oid table);

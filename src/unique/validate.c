@@ -62,7 +62,7 @@ search_for_duplicate(Validation *validation, HeapTuple row, Key *key)
 	const char *description;
 
 	if (!key_search(&(KeySearch){def, &validation->evaluator.encoder, key,
-								 SnapshotSelf, is_other_row, row}))
+								 SnapshotSelf, is_other_row, row, NULL}))
 		return;
 	description =
 		BuildIndexValueDescription(validation->index, key->values, key->isnull);

@@ -81,6 +81,11 @@ sub ddl_races
 		'c: ' . ada('users', 101), 'a: BEGIN; DROP TABLE users_1', 'b: ' . ada('users_0', 1), 'a: ROLLBACK');
 	ends_as('a writer waits for a partition that is emptied and loaded', 'b waits 23505; 102',
 		'c: ' . ada('users', 101), 'a: BEGIN; TRUNCATE users_1;' . ada('users_1', 102), 'b: ' . ada('users_0', 1));
+	ends_as('that load does not wait for the writer', 'b waits 23505; 102',
+		'c: ' . ada('users', 101), 'a: BEGIN; TRUNCATE users_1', 'b: ' . ada('users_0', 1), 'a: ' . ada('users_1', 102));
+	ends_as('a writer is not held up by DDL that waits for it', 'a waits, b 23505; 101',
+		'c: ' . ada('users', 101), "b: BEGIN; INSERT INTO users_1 VALUES (102, 'bob'); SAVEPOINT s",
+		'a: BEGIN; LOCK users_1', 'b: ' . ada('users_0', 1)) ;
 	ends_as('a writer waits for a load without triggers', 'b waits 23505; 101',
 		'a: BEGIN; ALTER TABLE users_1 DISABLE TRIGGER USER;' . ada('users_1', 101),
 		'b: ' . ada('users_0', 1), 'a: ALTER TABLE users_1 ENABLE TRIGGER USER');
