@@ -240,7 +240,7 @@ ALTER EVENT TRIGGER username_bloom_before_ddl ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER username_bloom_after_ddl ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE TRIGGER',
-             'CREATE FUNCTION')
+             'CREATE FUNCTION', 'ALTER INDEX')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_after_ddl ENABLE ALWAYS;
 

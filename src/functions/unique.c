@@ -126,7 +126,8 @@ username_bloom_is_unique(PG_FUNCTION_ARGS)
 	if (!HeapTupleIsValid(row))
 		PG_RETURN_NULL();
 	PG_RETURN_BOOL(((Form_pg_index) GETSTRUCT(row))->indisunique ||
-				   (unique_def_find(table, index) != NULL &&
+				   (((Form_pg_index) GETSTRUCT(row))->indisvalid &&
+					unique_def_find(table, index) != NULL &&
 					unique_def_unchecked_tables(table, index) == NIL));
 }
 

@@ -28,6 +28,7 @@
 #include "metadata/unique_def.h"
 #include "unique/check.h"
 #include "unique/conflict.h"
+#include "unique/drop_guard.h"
 #include "unique/key_search.h"
 #include "write/add_row.h"
 
@@ -208,6 +209,16 @@ fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
 	relation_close(table, NoLock);
 }
 
+/*
+ * A parallel restore may make the trigger before it has loaded and indexed the
+ * partitions.  enforce.c checks all rows when the index becomes valid.
+ */
+static bool
+is_checked_later(const IndexDef *def)
+{
+	return !def->valid && is_restoring_dump();
+}
+
 /* Creates the state of one call site, which keeps all its data in "context". */
 UniqueCheck *
 unique_check_create(MemoryContext context)
@@ -246,6 +257,7 @@ unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 			prepare(check, index);
 	}
 	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
+		!is_checked_later(check->def) &&
 		relation_is_locked(table, RowExclusiveLock))
 		fetch_and_search(check, table, tid);
 	cache_release(hold);

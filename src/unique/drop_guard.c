@@ -35,7 +35,7 @@ drop_guard_refuse(Oid root, const char *index_name)
  * True for a script from pg_dump, by the settings that it makes.  With --clean
  * it drops each trigger, and later makes it again.
  */
-static bool
+bool
 is_restoring_dump(void)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0';

@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
@@ -329,6 +330,28 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 		validate_unique(index, tables);
 }
 
+/*
+ * Checks all rows if ALTER INDEX ... ATTACH PARTITION has made a unique key's
+ * index valid.  Until then a restore's rows go unchecked.  We do not lock the
+ * table against writers, which could deadlock with the restore's other jobs.
+ */
+static void
+finish_index(Oid parent)
+{
+	ListCell *cell;
+
+	foreach (cell, lcons_oid(parent, get_partition_ancestors(parent)))
+	{
+		Oid index = lfirst_oid(cell);
+
+		if (!get_index_isvalid(index) ||
+			unique_def_find(IndexGetRelation(index, false), index) == NULL)
+			continue;
+		LockRelationOid(index, UNIQUE_DDL_LOCK);
+		validate_unique(index, NIL);
+	}
+}
+
 /* Removes and returns what enforce_command_start() has noted. */
 static List *
 pop_keys(const Node *statement)
@@ -359,6 +382,9 @@ enforce_command_end(Node *statement)
 					: InvalidOid;
 	ListCell *cell;
 
+	if (effects.added != NULL &&
+		get_rel_relkind(table) == RELKIND_PARTITIONED_INDEX)
+		finish_index(table);
 	foreach (cell, OidIsValid(table) ? unique_def_list(table) : NIL)
 	{
 		Oid index = ((UniqueDef *) lfirst(cell))->index;

@@ -5,11 +5,12 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use UsernameBloom::Node;
-use UsernameBloom::Unique qw(unique_users is_enforced);
+use UsernameBloom::Unique qw(unique_users error_of is_enforced);
 
 my $node = UsernameBloom::Node->launch('main');
 my $dumps = PostgreSQL::Test::Utils::tempdir;
 my $ROWS = 'SELECT count(*), count(DISTINCT username) FROM users';
+my $DUPLICATED = qr/Key \(username\)=\(user49\) is duplicated/;
 my @in = (dbname => 'copy');
 
 $node->sql(unique_users());
@@ -44,6 +45,42 @@ restores('plain', qw(psql -X --set=ON_ERROR_STOP=1), "--file=$dumps/plain");
 empty_copy();
 restores('parallel', qw(pg_restore --jobs=4), "$dumps/custom");
 
+# A parallel restore is free to make the triggers before it loads any row.
+my @entries = split /^/m,
+  (run_command([ qw(pg_restore --list), "$dumps/custom" ]))[0];
+my $EARLY = qr/ INDEX public users_key | TRIGGER public users /;
+append_to_file("$dumps/early", join '', grep { /$EARLY/ } @entries);
+append_to_file("$dumps/late", join '', grep { !/$EARLY/ } @entries);
+my @LATE = (
+	qw(pg_restore --section=data --section=post-data),
+	"--use-list=$dumps/late",
+	"$dumps/custom");
+
+sub restore_triggers_early
+{
+	my ($sql) = @_;
+
+	empty_copy();
+	system_or_bail(qw(pg_restore --dbname=copy --section=pre-data),
+		"$dumps/custom");
+	$node->sql($sql, @in) if $sql;
+	system_or_bail(qw(pg_restore --dbname=copy),
+		"--use-list=$dumps/early", "$dumps/custom");
+	return;
+}
+
+restore_triggers_early("INSERT INTO users VALUES (1, 'user49')");
+like(
+	error_of($node, "INSERT INTO users VALUES (2, 'ada')", @in),
+	qr/cannot check unique constraint/,
+	'triggers first: only the restore may write meanwhile');
+command_fails_like([ @LATE, '--dbname=copy' ],
+	$DUPLICATED, 'triggers first: a duplicate is found in the end');
+is($node->sql("SELECT username_bloom.is_unique('users_key')", @in),
+	'f', 'and the key is not shown as unique');
+restore_triggers_early();
+restores('triggers first', @LATE);
+
 # PostgreSQL's --clean fails on a partition's share of a primary key.
 $node->sql('ALTER TABLE users DROP CONSTRAINT users_pkey', dbname => $_)
   for qw(postgres copy);
@@ -60,7 +97,6 @@ $node->sql('TRUNCATE users', @in);
 restores('data without triggers', @DATA);
 
 $node->sql("TRUNCATE users; INSERT INTO users VALUES (1, 'user49')", @in);
-my $DUPLICATED = qr/Key \(username\)=\(user49\) is duplicated/;
 command_fails_like([ @DATA, '-1', '--dbname=copy' ],
 	$DUPLICATED, 'data with a duplicate, in one transaction: refused');
 is($node->sql($ROWS, @in), '1|1', 'and nothing is loaded');
