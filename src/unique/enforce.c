@@ -37,6 +37,7 @@ typedef struct Effects
 	LOCKMODE lock;	 /* that the command takes on it */
 	RangeVar *added; /* the table that the new rows are in or below */
 	bool switches_triggers;
+	bool only_adds_key;		 /* if anything: it leaves those that exist alone */
 	List *rewritten_columns; /* of String */
 	bool may_drop_trigger;
 } Effects;
@@ -125,6 +126,7 @@ effects_of(Node *statement)
 	{
 		effects.table = ((CreateTrigStmt *) statement)->relation;
 		effects.lock = ShareRowExclusiveLock;
+		effects.only_adds_key = true;
 		effects.switches_triggers = true;
 	}
 	return effects;
@@ -185,7 +187,7 @@ prepare_key(Oid table, Oid index, const Effects *effects)
 	if (!OidIsValid(before->root))
 		return NULL;
 
-	if (may_bypass_trigger(index, effects))
+	if (may_bypass_trigger(index, effects) && !effects->only_adds_key)
 		lock_out_writers(before->root, index,
 						 table == before->root ? effects->lock : NoLock);
 	if ((unique = unique_def_find(table, index)) == NULL ||
@@ -388,9 +390,11 @@ enforce_command_end(Node *statement)
 	foreach (cell, OidIsValid(table) ? unique_def_list(table) : NIL)
 	{
 		Oid index = ((UniqueDef *) lfirst(cell))->index;
+		const Before *before = find_before(keys, index);
 
-		if (may_bypass_trigger(index, &effects))
-			finish_key(table, index, &effects, find_before(keys, index));
+		if (may_bypass_trigger(index, &effects) &&
+			!(effects.only_adds_key && before != NULL))
+			finish_key(table, index, &effects, before);
 	}
 	foreach (cell, keys)
 	{

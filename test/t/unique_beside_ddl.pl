@@ -85,7 +85,11 @@ sub ddl_races
 		'c: ' . ada('users', 101), 'a: BEGIN; TRUNCATE users_1', 'b: ' . ada('users_0', 1), 'a: ' . ada('users_1', 102));
 	ends_as('a writer is not held up by DDL that waits for it', 'a waits, b 23505; 101',
 		'c: ' . ada('users', 101), "b: BEGIN; INSERT INTO users_1 VALUES (102, 'bob'); SAVEPOINT s",
-		'a: BEGIN; LOCK users_1', 'b: ' . ada('users_0', 1)) ;
+		'a: BEGIN; LOCK users_1', 'b: ' . ada('users_0', 1));
+	ends_as('a new constraint trigger waits for a load, as in a parallel restore', 'a waits; 1',
+		'b: BEGIN; TRUNCATE users_0',
+		'a: CREATE CONSTRAINT TRIGGER other AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION username_bloom.unique_key()',
+		'b: ' . ada('users_0', 1));
 	ends_as('a writer waits for a load without triggers', 'b waits 23505; 101',
 		'a: BEGIN; ALTER TABLE users_1 DISABLE TRIGGER USER;' . ada('users_1', 101),
 		'b: ' . ada('users_0', 1), 'a: ALTER TABLE users_1 ENABLE TRIGGER USER');
