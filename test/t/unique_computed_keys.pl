@@ -29,7 +29,11 @@ sub create_users
 	return;
 }
 
-sub state_of { return substr error_of($node, @_), 0, 5 }
+sub state_of
+{
+	my ($sql) = @_;
+	return substr error_of($node, $sql), 0, 5;
+}
 
 $node->sql(
 	"CREATE EXTENSION citext;
@@ -52,10 +56,10 @@ for my $type ('citext', 'text COLLATE any_case')
 }
 
 my $GENERATED = 'username text GENERATED ALWAYS AS (id::text) STORED';
-my $KEEPS_ONE = "INSERT INTO users VALUES (2001)";
 
 create_users($GENERATED, '(1), (1001), (2001)');
-is(state_of($KEEPS_ONE), '23505', 'a generated name is unique');
+is(state_of('INSERT INTO users VALUES (2001)'),
+	'23505', 'a generated name is unique');
 
 if ($ENV{TEST_MAJOR} >= 17)
 {

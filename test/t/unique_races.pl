@@ -16,7 +16,11 @@ sub insert
 	  $name // 'ada', $email ? "'$email'" : 'NULL';
 }
 
-sub begin { return 'BEGIN;' . insert(@_) }
+sub begin
+{
+	my @row = @_;
+	return 'BEGIN;' . insert(@row);
+}
 
 my $HAS_ADA = 'a: ' . insert(1);
 my %CHANGES = (
