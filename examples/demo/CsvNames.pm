@@ -177,6 +177,9 @@ sub column_by_content
 	my @text = grep { $has_text[$_] } @used;
 	my @columns = @text ? @text : @used;
 
+	die 'it has only one row, with ', scalar @columns,
+	  " names in it; give each name a line of its own\n"
+	  if @columns > 1 && !@body;
 	die 'the names could be in any of columns ', describe($rows, @columns),
 	  qq{; give theirs the heading "username"\n}
 	  if @columns > 1;

@@ -29,6 +29,10 @@ sub refuse
 	exit 1;
 }
 
+refuse(
+	"\U$1\E is not read; use a text file with one name a line, or a .csv or .tsv file"
+) if $path =~ /\.(json|jsonl|ndjson|ya?ml|toml|xml|xlsx?|ods)\z/i;
+
 open my $file, '<:raw', $path or refuse($!);
 my $bytes = do { local $/ = undef; <$file> }
   // refuse($!);

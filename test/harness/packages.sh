@@ -1,5 +1,13 @@
 # shellcheck shell=bash
-# Installing what a Debian or Ubuntu machine lacks.
+# Installing what a Debian or Ubuntu machine lacks.  An installed server is never
+# upgraded, since that restarts it, unless MAY_UPGRADE_POSTGRESQL is set.
+
+# Root's home is closed to the user that runs the server.
+if ((EUID == 0)); then
+	: "${PG_CACHE:=/var/cache/username_bloom}"
+else
+	: "${PG_CACHE:=${XDG_CACHE_HOME:-$HOME/.cache}/username_bloom}"
+fi
 
 OLDEST_MAJOR=15
 BUILD_PACKAGES=(gcc libc6-dev make libxxhash-dev)
@@ -9,7 +17,7 @@ as_root() {
 }
 
 apt_get() {
-	quietly as_root env DEBIAN_FRONTEND=noninteractive \
+	quietly as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
 		apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null
 }
 
@@ -20,6 +28,22 @@ apt_update_once() {
 
 is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# True if installing these packages would upgrade or remove an installed server.
+# In apt's plan, the old version follows the name in square brackets.
+would_touch_server() {
+	local package plan
+
+	[[ ! ${MAY_UPGRADE_POSTGRESQL-} ]] && command -v dpkg-query >/dev/null || return 1
+	for package; do
+		is_installed "$package" && continue
+		apt_update_once
+		plan=$(LC_ALL=C apt-get --simulate install --no-upgrade --no-install-recommends "$@" 2>&1) || true
+		grep -qE '^(Inst|Remv) postgresql-([0-9]+|common) \[' <<<"$plan"
+		return
+	done
+	return 1
 }
 
 # require_packages PACKAGE...: on other systems, they are the user's to provide.
@@ -35,6 +59,9 @@ require_packages() {
 
 	say "Missing packages: ${missing[*]}"
 	as_root true || die "install them as root: apt-get install ${missing[*]}"
+	if would_touch_server "${missing[@]}"; then
+		die "that would upgrade and restart the installed PostgreSQL; if you want that, run: apt-get install ${missing[*]}"
+	fi
 	say "Installing them with apt-get; this may take a few minutes"
 	# One script at a time: apt waits for only one of its several locks.
 	exec {lock}</etc/apt
@@ -64,6 +91,23 @@ require_supported() {
 		die "PostgreSQL $1 is too old; install $OLDEST_MAJOR or later and set PG_CONFIG to its pg_config"
 }
 
+# Unpacks a major version's newest packages into PG_CACHE, and prints its bindir.
+unpacked_bindir() {
+	local packages=(postgresql-{,client-,server-dev-}"$1" libpq-dev) prefix=$PG_CACHE/unpacked$1 file
+
+	if [[ ! -d $prefix ]]; then
+		say "The headers would come with an upgrade of the installed server; unpacking a copy in $prefix instead"
+		mkdir -p "$WORK/packages" "$PG_CACHE"
+		(cd "$WORK/packages" && quietly apt-get -qq download "${packages[@]}") ||
+			die "could not download ${packages[*]}"
+		for file in "$WORK"/packages/*.deb; do
+			dpkg-deb --extract "$file" "$WORK/unpacked"
+		done
+		mv -T "$WORK/unpacked" "$prefix"
+	fi
+	echo "$prefix/usr/lib/postgresql/$1/bin"
+}
+
 # Sets PG_CONFIG to a complete installation: the one that it names, else the
 # one on the PATH, else the distribution's.
 require_postgres() {
@@ -85,7 +129,11 @@ require_postgres() {
 	fi
 	if [[ $major ]]; then
 		require_supported "$major"
-		packages+=("postgresql-$major" "postgresql-server-dev-$major")
+		if would_touch_server "postgresql-$major" "postgresql-server-dev-$major"; then
+			bindir=$(unpacked_bindir "$major")
+		else
+			packages+=("postgresql-$major" "postgresql-server-dev-$major")
+		fi
 	fi
 	require_packages "${packages[@]}"
 	export PG_CONFIG=$bindir/pg_config

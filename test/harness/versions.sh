@@ -1,13 +1,6 @@
 # shellcheck shell=bash
 # PostgreSQL installations other than the machine's own, kept in PG_CACHE.
 
-# Root's home is closed to the user that runs the server.
-if ((EUID == 0)); then
-	: "${PG_CACHE:=/var/cache/username_bloom}"
-else
-	: "${PG_CACHE:=${XDG_CACHE_HOME:-$HOME/.cache}/username_bloom}"
-fi
-
 # Prints the pg_config of a major version: an installed package's, or else that
 # of conda-forge's build.
 pg_config_of() {
