@@ -33,6 +33,7 @@
 struct UniqueCheck
 {
 	AddRowState *add;
+	CommandId inserted_by; /* InvalidCommandId if rows may have been updated */
 
 	/* The rest is valid while these three are current. */
 	uint64 cache_counter;
@@ -106,7 +107,9 @@ add_and_claim(UniqueCheck *check, Oid table, ItemPointer tid,
 	Claim *wanted = map != NULL && map->unheld_count == 0 ? &claim : NULL;
 
 	PAUSE_POINT("unique-sets-bits");
-	if (slot != NULL)
+	if (slot != NULL && check->inserted_by != InvalidCommandId)
+		add_row_inserted(check->add, slot, check->inserted_by, wanted);
+	else if (slot != NULL)
 		add_row_from_slot(check->add, slot, wanted);
 	else
 		add_row_by_tid(check->add, table, tid, wanted);
@@ -195,6 +198,7 @@ unique_check_create(MemoryContext context)
 	UniqueCheck *check = MemoryContextAllocZero(context, sizeof(UniqueCheck));
 
 	check->add = add_row_create_state(context);
+	check->inserted_by = InvalidCommandId;
 	return check;
 }
 
@@ -235,6 +239,7 @@ typedef struct CompiledCheck
 {
 	ExprState expression;
 	Oid index;
+	bool only_inserts;
 	UniqueCheck *check;
 } CompiledCheck;
 
@@ -244,6 +249,9 @@ run_compiled(ExprState *state, ExprContext *context, bool *isnull)
 	const CompiledCheck *compiled = (CompiledCheck *) state;
 	TupleTableSlot *row = context->ecxt_outertuple;
 
+	if (compiled->only_inserts)
+		compiled->check->inserted_by = context->ecxt_estate->es_output_cid;
+
 	unique_check_row(compiled->check, compiled->index, row->tts_tableOid,
 					 &row->tts_tid, row);
 	*isnull = false;
@@ -252,7 +260,7 @@ run_compiled(ExprState *state, ExprContext *context, bool *isnull)
 
 /* The UniqueClauseCompiler for write/when_clause.c */
 ExprState *
-unique_check_compile(Oid index, MemoryContext context)
+unique_check_compile(Oid index, MemoryContext context, bool only_inserts)
 {
 	CompiledCheck *compiled =
 		MemoryContextAllocZero(context, sizeof(CompiledCheck));
@@ -262,5 +270,6 @@ unique_check_compile(Oid index, MemoryContext context)
 	compiled->expression.evalfunc = run_compiled;
 	compiled->index = index;
 	compiled->check = unique_check_create(context);
+	compiled->only_inserts = only_inserts;
 	return &compiled->expression;
 }
