@@ -1,0 +1,4 @@
+<% 20.times do |n| %>
+member<%= n %>:
+  username: member<%= n %>
+<% end %>
