@@ -33,6 +33,7 @@
 struct UniqueCheck
 {
 	AddRowState *add;
+	bool is_waiting;	   /* the current row has been shown as waiting */
 	CommandId inserted_by; /* InvalidCommandId if rows may have been updated */
 
 	/* The rest is valid while these three are current. */
@@ -71,9 +72,12 @@ load_unique_index(Oid index, Oid table, List **relations)
 	return def;
 }
 
-/* Locks the index and its table until the transaction ends, and reads both. */
+/*
+ * Locks the index and its table until the transaction ends, and reads both.
+ * "row" is the one to check, or NULL if the caller has only named it.
+ */
 static void
-prepare(UniqueCheck *check, Oid index)
+prepare(UniqueCheck *check, Oid index, TupleTableSlot *row)
 {
 	Oid root = IndexGetRelation(index, true);
 
@@ -81,8 +85,15 @@ prepare(UniqueCheck *check, Oid index)
 	check->def = NULL;
 	if (!OidIsValid(root))
 		return;
-	LockRelationOid(root, AccessShareLock);
-	LockRelationOid(index, UNIQUE_WRITER_LOCK);
+	if (!ConditionalLockRelationOid(root, AccessShareLock) ||
+		!ConditionalLockRelationOid(index, UNIQUE_WRITER_LOCK))
+	{
+		check->is_waiting = row != NULL;
+		if (check->is_waiting)
+			conflict_show_waiting(index, row->tts_tableOid, &row->tts_tid);
+		LockRelationOid(root, AccessShareLock);
+		LockRelationOid(index, UNIQUE_WRITER_LOCK);
+	}
 
 	check->cache_counter = cache_invalidation_counter;
 	check->role = GetUserId();
@@ -161,7 +172,8 @@ search_for_key(UniqueCheck *check, Relation table, HeapTuple row)
 	/* A key with a NULL in it equals no other. */
 	if (key_is_indexed(check->evaluator) &&
 		key_compute(check->evaluator, &key) &&
-		conflict_exists(check->evaluator, &key, relid, &row->t_self))
+		conflict_exists(check->evaluator, &key, relid, &row->t_self,
+						check->is_waiting))
 		report_duplicate(check->def, table, &key);
 }
 
@@ -221,15 +233,17 @@ unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 		return;
 
 	hold = cache_hold();
+	check->is_waiting = false;
 	if (unlikely(check->cache_counter != cache_invalidation_counter ||
 				 check->index != index || check->role != GetUserId()))
 	{
 		check->def = NULL;
 		check->cache_counter = 0;
 		if (slot != NULL || relation_is_locked(table, RowExclusiveLock))
-			prepare(check, index);
+			prepare(check, index, slot);
 	}
-	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
+	if (check->def != NULL &&
+		(!add_and_claim(check, table, tid, slot) || check->is_waiting) &&
 		relation_is_locked(table, RowExclusiveLock))
 		fetch_and_search(check, table, tid);
 	cache_release(hold);

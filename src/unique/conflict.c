@@ -43,6 +43,7 @@ typedef struct Contest
 	SnapshotData dirty;
 	Oid table; /* of our own row */
 	ItemPointerData own_row;
+	bool is_waiting; /* as our row shows, so others may have passed over it */
 	bool
 		is_decisive; /* we hold the constraint's lock, and may pass over rows */
 
@@ -259,27 +260,51 @@ wait_for_rival(const Contest *contest, int *naps)
 }
 
 /*
+ * Call before waiting for DDL, which may itself wait for a rival.  Others then
+ * pass over the row, so conflict_exists() must follow, with "is_waiting".
+ */
+void
+conflict_show_waiting(Oid index, Oid table, ItemPointer own_row)
+{
+	LOCKTAG tag = waiting_row_lock(table, own_row);
+
+	LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+static void
+begin_waiting(void *arg)
+{
+	Contest *contest = arg;
+
+	if (!contest->is_waiting)
+		conflict_show_waiting(contest->search.def->index, contest->table,
+							  &contest->own_row);
+	contest->is_waiting = true;
+}
+
+/*
  * True if another row has the key of one that this transaction has just written
  * and indexed, and added to the filter.  Waits for transactions whose outcome
  * decides that.  The caller has locked the root table, and holds the cache.
  */
 bool
 conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
-				ItemPointer own_row)
+				ItemPointer own_row, bool is_waiting)
 {
-	Contest contest = {.table = table, .own_row = *own_row};
+	Contest contest = {
+		.table = table, .own_row = *own_row, .is_waiting = is_waiting};
 	LOCKTAG constraint = constraint_lock(evaluator->def);
 	MemoryContext scratch;
 	MemoryContext caller;
 	LOCKTAG waiting;
-	bool is_waiting = false;
 	int naps = 0;
 
 	InitDirtySnapshot(contest.dirty);
 	contest.search = (KeySearch){evaluator->def, &evaluator->encoder, key,
-								 &contest.dirty, judge_row,			  &contest};
+								 &contest.dirty, judge_row,			  &contest,
+								 begin_waiting};
 	PAUSE_POINT("unique-searches");
-	if (is_settled(&contest))
+	if (is_settled(&contest) && (contest.has_duplicate || !contest.is_waiting))
 		return contest.has_duplicate;
 
 	scratch =
@@ -293,9 +318,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 		LockAcquire(&constraint, ExclusiveLock, false, false);
 		if (is_settled(&contest))
 			break;
-		if (!is_waiting)
-			LockAcquire(&waiting, ExclusiveLock, false, false);
-		is_waiting = true;
+		begin_waiting(&contest);
 		LockRelease(&constraint, ExclusiveLock, false);
 		wait_for_rival(&contest, &naps);
 		MemoryContextReset(scratch);
@@ -303,7 +326,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 
 	/* A loser's row stays marked, so that nobody waits for it to be rolled
 	 * back. */
-	if (is_waiting && !contest.has_duplicate)
+	if (contest.is_waiting && !contest.has_duplicate)
 		LockRelease(&waiting, ExclusiveLock, false);
 	LockRelease(&constraint, ExclusiveLock, false);
 	MemoryContextSwitchTo(caller);

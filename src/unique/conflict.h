@@ -9,7 +9,8 @@
 
 #include "key/key_eval.h"
 
+extern void conflict_show_waiting(Oid index, Oid table, ItemPointer own_row);
 extern bool conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
-							ItemPointer own_row);
+							ItemPointer own_row, bool is_waiting);
 
 #endif /* CONFLICT_H */

@@ -21,12 +21,22 @@
 #include "search/index_probe.h"
 #include "unique/key_search.h"
 
+static void
+lock_relation(const KeySearch *search, Oid relation)
+{
+	if (ConditionalLockRelationOid(relation, AccessShareLock))
+		return;
+	if (search->before_wait != NULL)
+		search->before_wait(search->arg);
+	LockRelationOid(relation, AccessShareLock);
+}
+
 static bool
 search_leaf(const KeySearch *search, const LeafIndex *leaf)
 {
 	int column_count = search->def->layout.column_count;
 	FoundRow row = {.table = table_open(leaf->table, NoLock)};
-	Relation index = index_open(leaf->index, AccessShareLock);
+	Relation index = index_open(leaf->index, NoLock);
 	IndexScanDesc scan = index_beginscan(row.table, index, search->snapshot,
 										 NULL, column_count, 0, SO_NONE);
 	ScanKeyData conditions[INDEX_MAX_KEYS];
@@ -50,7 +60,7 @@ search_leaf(const KeySearch *search, const LeafIndex *leaf)
 	}
 	ExecDropSingleTupleTableSlot(row.slot);
 	index_endscan(scan);
-	index_close(index, AccessShareLock);
+	index_close(index, NoLock);
 	table_close(row.table, NoLock);
 	return ended;
 }
@@ -80,7 +90,7 @@ search_table(const KeySearch *search, Oid table)
 	bool ended = false;
 
 	CHECK_FOR_INTERRUPTS();
-	LockRelationOid(table, AccessShareLock);
+	lock_relation(search, table);
 	partition = partition_peek(table, search->def->index);
 	if (partition == NULL &&
 		SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
@@ -89,7 +99,11 @@ search_table(const KeySearch *search, Oid table)
 	if (partition != NULL && partition->partitioned)
 		ended = search_children(search, partition);
 	else if (partition != NULL && partition->leaf != NULL)
+	{
+		lock_relation(search, partition->leaf->index);
 		ended = search_leaf(search, partition->leaf);
+		UnlockRelationOid(partition->leaf->index, AccessShareLock);
+	}
 	else if (partition != NULL &&
 			 list_member_oid(get_partition_ancestors(table),
 							 search->def->table))

@@ -30,6 +30,7 @@ typedef struct KeySearch
 	Snapshot snapshot;
 	RowVisitor visit;
 	void *arg;
+	void (*before_wait)(void *arg); /* for a partition's lock; optional */
 } KeySearch;
 
 extern bool key_search(const KeySearch *search);

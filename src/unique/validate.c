@@ -61,7 +61,7 @@ search_for_duplicate(Validation *validation, HeapTuple row, Key *key)
 	const char *description;
 
 	if (!key_search(&(KeySearch){def, &validation->evaluator.encoder, key,
-								 GetActiveSnapshot(), is_other_row, row}))
+								 GetActiveSnapshot(), is_other_row, row, NULL}))
 		return;
 	description =
 		BuildIndexValueDescription(validation->index, key->values, key->isnull);

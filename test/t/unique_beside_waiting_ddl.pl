@@ -1,0 +1,61 @@
+# A row's holder moves it while a rival for its name is held up behind a command,
+# which in turn waits for the holder.  The move goes through without a deadlock.
+use strict;
+use warnings;
+
+use Test::More;
+use UsernameBloom::Node;
+
+my $node = UsernameBloom::Node->launch('main');
+
+$node->sql(
+	q{CREATE TABLE users (id int, username text) PARTITION BY LIST (id);
+	CREATE TABLE users_1 PARTITION OF users FOR VALUES IN (1);
+	CREATE TABLE users_2 PARTITION OF users FOR VALUES IN (2);
+	CREATE TABLE users_3 PARTITION OF users FOR VALUES IN (3);
+	CREATE TABLE guests (LIKE users);
+	CREATE INDEX users_name ON users (username);
+	SELECT username_bloom.add_unique('users_name')});
+
+# A new session, once its statement waits for a lock
+sub blocked
+{
+	my ($statement) = @_;
+	my $session = $node->session;
+	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+
+	$session->query_until(qr/sent/, "\\echo sent\n$statement;\n");
+	$node->wait_until("SELECT cardinality(pg_blocking_pids($pid)) > 0");
+	return $session;
+}
+
+sub sqlstate
+{
+	my ($session) = @_;
+	my ($output) = $session->query('\echo :SQLSTATE');
+
+	$session->quit;
+	return $output;
+}
+
+for my $command (
+	'VACUUM FULL users_1',
+	'REINDEX INDEX users_1_username_idx',
+	'ALTER TABLE users ATTACH PARTITION guests FOR VALUES IN (4)')
+{
+	my $holder = $node->session;
+
+	$node->sql(q{TRUNCATE users; INSERT INTO users VALUES (1, 'ada')});
+	$node->wait_ready('users');
+	$holder->query_safe(q{BEGIN; UPDATE users SET username = 'ada'});
+
+	my $migrator = blocked($command);
+	my $rival = blocked(q{INSERT INTO users_3 VALUES (3, 'ada')});
+
+	$holder->query('UPDATE users SET id = 2; COMMIT');
+	is(sqlstate($holder), '00000', "beside $command, the holder moves its row");
+	is(sqlstate($migrator), '00000', 'the command succeeds');
+	is(sqlstate($rival), '23505', 'and the rival is refused');
+}
+
+done_testing();
