@@ -1,12 +1,14 @@
-# A row's holder moves it while a rival for its name is held up behind a command,
-# which in turn waits for the holder.  The move goes through without a deadlock.
+# A name's holder replaces its row while a rival is held up behind a command,
+# which in turn waits for the holder.  There is no deadlock.
 use strict;
 use warnings;
 
 use Test::More;
 use UsernameBloom::Node;
 
-my $node = UsernameBloom::Node->launch('main');
+# Without the filter, the rival searches every partition.
+my $node =
+  UsernameBloom::Node->launch('main', conf => 'username_bloom.enabled = off');
 
 $node->sql(
 	q{CREATE TABLE users (id int, username text) PARTITION BY LIST (id);
@@ -45,15 +47,17 @@ for my $command (
 {
 	my $holder = $node->session;
 
-	$node->sql(q{TRUNCATE users; INSERT INTO users VALUES (1, 'ada')});
-	$node->wait_ready('users');
-	$holder->query_safe(q{BEGIN; UPDATE users SET username = 'ada'});
+	$node->sql(q{TRUNCATE users; INSERT INTO users VALUES (2, 'ada')});
+	$holder->query_safe(
+		q{BEGIN; SELECT count(*) FROM users WHERE username = 'ada';
+		UPDATE users_2 SET username = 'ada'});
 
 	my $migrator = blocked($command);
 	my $rival = blocked(q{INSERT INTO users_3 VALUES (3, 'ada')});
 
-	$holder->query('UPDATE users SET id = 2; COMMIT');
-	is(sqlstate($holder), '00000', "beside $command, the holder moves its row");
+	$holder->query(
+		q{DELETE FROM users_2; INSERT INTO users_2 VALUES (2, 'ada'); COMMIT});
+	is(sqlstate($holder), '00000', "beside $command, the holder commits");
 	is(sqlstate($migrator), '00000', 'the command succeeds');
 	is(sqlstate($rival), '23505', 'and the rival is refused');
 }
