@@ -33,6 +33,7 @@ typedef struct KeySearch
 	void (*before_wait)(void *arg); /* for a partition's lock; optional */
 } KeySearch;
 
+extern void key_search_report_uncovered(const IndexDef *def, Oid table);
 extern bool key_search(const KeySearch *search);
 
 #endif /* KEY_SEARCH_H */
