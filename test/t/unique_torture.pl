@@ -48,7 +48,7 @@ for my $server (qw(primary standby))
 		'', "on the $server, each name that is held has exactly one row");
 	is($node->sql(q{SELECT username_bloom.is_unique('users_name')}),
 		't', "the key is still unique on the $server");
-	ok( !$node->log_contains(qr/PANIC|TRAP|terminated by signal (?!9\b)/),
+	ok(!$node->log_contains(qr/PANIC|TRAP|terminated by signal (?!9\b)/),
 		"the $server crashed only when told to");
 }
 

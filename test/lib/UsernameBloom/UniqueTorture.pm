@@ -107,7 +107,8 @@ sub _migration
 	my ($name, $script) = @{ $MIGRATIONS[ $self->{migrated} % @MIGRATIONS ] };
 	my $leaf = 'users_' . int rand 6;
 
-	return "SET deadlock_timeout = '20ms';\n"
+	return
+		"SET deadlock_timeout = '20ms';\n"
 	  . ($script =~ s/LEAF/$leaf/gr)
 	  . ";\n\\echo finished|$name\n";
 }
@@ -199,7 +200,8 @@ sub summary
 	  $self->attempts / (time - $self->{started}),
 	  join(', ', map { "$outcomes->{$_} $_" } sort keys %$outcomes),
 	  100 * ($states->{ready} // 0) / (sum0(values %$states) || 1),
-	  $self->{migrated}, $self->{outages}, $self->{promotions} // 0, scalar @{ $self->{errors} };
+	  $self->{migrated}, $self->{outages}, $self->{promotions} // 0,
+	  scalar @{ $self->{errors} };
 }
 
 1;
