@@ -15,4 +15,5 @@ CREATE SCHEMA bench;
 \ir writes.sql
 \ir partitions.sql
 \ir logins.sql
+\ir unique.sql
 \ir tokens.sql
