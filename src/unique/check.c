@@ -89,7 +89,11 @@ prepare(UniqueCheck *check, Oid index, TupleTableSlot *row)
 	if (!ConditionalLockRelationOid(root, AccessShareLock) ||
 		!ConditionalLockRelationOid(index, UNIQUE_WRITER_LOCK))
 	{
-		check->is_waiting = row != NULL;
+		/* A heap-only row needs no search, and its place is soon used again. */
+		check->is_waiting =
+			row != NULL &&
+			!(TTS_IS_BUFFERTUPLE(row) &&
+			  HeapTupleIsHeapOnly(ExecFetchSlotHeapTuple(row, false, NULL)));
 		if (check->is_waiting)
 			conflict_show_waiting(index, row->tts_tableOid, &row->tts_tid);
 		LockRelationOid(root, AccessShareLock);
