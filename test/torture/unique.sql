@@ -44,6 +44,18 @@ BEGIN
     RETURN CASE WHEN pg_visible_in_snapshot(taker, began) THEN 'refused' ELSE 'outrun' END;
 END $$;
 
+CREATE PROCEDURE report_duplicate(wanted bigint, how text, place int, began pg_snapshot)
+LANGUAGE plpgsql AS $$
+DECLARE
+    culprit text := format('transaction %s, for id %s, at %s', pg_current_xact_id(), place, clock_timestamp());
+BEGIN
+    ROLLBACK; -- for a new snapshot
+    RAISE 'duplicate: "%" got %, which was held', how, wanted
+    USING DETAIL = format('%s, began at %s; rows: %s; tenures: %s', culprit, began,
+        ARRAY(SELECT (tableoid::regclass, ctid, xmin, xmax, posts, logins) FROM users WHERE username = wanted::text),
+        ARRAY(SELECT (xmin, begun_by, ended_by) FROM tenures WHERE name = wanted));
+END $$;
+
 -- One transaction on one name, per attempt.  Returns how they ended.
 CREATE PROCEDURE contend(attempts int, OUT outcomes text[]) LANGUAGE plpgsql AS $$
 DECLARE
@@ -114,7 +126,7 @@ BEGIN
         WHEN unique_violation THEN
             GET STACKED DIAGNOSTICS violated = CONSTRAINT_NAME;
             IF violated = 'no_duplicate_name' THEN
-                RAISE 'duplicate: "%" got %, which was held', how, wanted;
+                CALL report_duplicate(wanted, how, place, began);
             ELSIF how IN ('move', 'update', 'replace') THEN
                 RAISE 'wrongful refusal: the holder of % could not % it', wanted, how;
             END IF;
