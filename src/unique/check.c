@@ -16,6 +16,7 @@
 #include "catalog/index.h"
 #include "storage/lmgr.h"
 #include "storage/predicate.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -37,10 +38,11 @@ struct UniqueCheck
 	AddRowState *add;
 	CommandId inserted_by; /* InvalidCommandId if rows may have been updated */
 
-	/* The rest is valid while these three are current. */
+	/* The rest is valid while these four are current. */
 	uint64 cache_counter;
 	Oid role;
 	Oid index;
+	Oid table;
 
 	const IndexDef *def;  /* compiled; NULL unless the index is unique */
 	CachedFilter *cached; /* NULL if it has no filter */
@@ -73,22 +75,47 @@ load_unique_index(Oid index, Oid table, List **relations)
 	return def;
 }
 
-/* Locks the index and its table until the transaction ends, and reads both. */
+/*
+ * Other writers cannot search a partition that this transaction has created, so
+ * one who writes to it keeps them out.
+ */
+static LOCKMODE
+index_lock_for(Oid relid)
+{
+	Relation table = relation_open(relid, NoLock);
+	bool is_new = table->rd_createSubid != InvalidSubTransactionId;
+
+	relation_close(table, NoLock);
+	return is_new ? UNIQUE_DDL_LOCK : UNIQUE_WRITER_LOCK;
+}
+
+/*
+ * Locks the index and its table until the transaction ends, and reads both.
+ * "new_row" is given only if it is certain to be unchecked.
+ */
 static void
-prepare(UniqueCheck *check, Oid index)
+prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer new_row)
 {
 	Oid root = IndexGetRelation(index, true);
+	LOCKMODE mode = index_lock_for(table);
 
 	check->cache_counter = 0;
 	check->def = NULL;
 	if (!OidIsValid(root))
 		return;
-	LockRelationOid(root, AccessShareLock);
-	LockRelationOid(index, UNIQUE_WRITER_LOCK);
+	if (new_row == NULL)
+	{
+		LockRelationOid(root, AccessShareLock);
+		LockRelationOid(index, mode);
+	}
+	else if (!ConditionalLockRelationOid(root, AccessShareLock) ||
+			 !ConditionalLockRelationOid(index, mode))
+		conflict_wait_for_locks(root, index, mode, table, new_row);
 
 	check->cache_counter = cache_invalidation_counter;
 	check->role = GetUserId();
 	check->index = index;
+	check->table = table;
 	check->evaluator = NULL;
 	check->def = cache_fetch(load_unique_index, index, root);
 	check->cached = cached_filter_of_index(root, index);
@@ -107,7 +134,14 @@ add_and_claim(UniqueCheck *check, Oid table, ItemPointer tid,
 								  ? partition_locate_summary(check->cached)
 								  : NULL;
 	Claim claim = {.bits = map != NULL ? map->summary.held_by : 0};
-	Claim *wanted = map != NULL && map->unheld_count == 0 ? &claim : NULL;
+	Claim *wanted = NULL;
+
+	/* The map must know of every partition that was there when they were built.
+	 */
+	AcceptInvalidationMessages();
+	if (map != NULL && map->unheld_count == 0 &&
+		check->cache_counter == cache_invalidation_counter)
+		wanted = &claim;
 
 	PAUSE_POINT("unique-sets-bits");
 	if (slot != NULL && check->inserted_by != InvalidCommandId)
@@ -249,12 +283,13 @@ unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 
 	hold = cache_hold();
 	if (unlikely(check->cache_counter != cache_invalidation_counter ||
-				 check->index != index || check->role != GetUserId()))
+				 check->index != index || check->table != table ||
+				 check->role != GetUserId()))
 	{
 		check->def = NULL;
 		check->cache_counter = 0;
 		if (slot != NULL || relation_is_locked(table, RowExclusiveLock))
-			prepare(check, index);
+			prepare(check, index, table, slot != NULL ? tid : NULL);
 	}
 	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
 		!is_checked_later(check->def) &&

@@ -51,8 +51,8 @@ typedef struct Contest
 	SnapshotData dirty;
 	Oid table; /* of our own row */
 	ItemPointerData own_row;
-	bool
-		is_decisive; /* we hold the constraint's lock, and may pass over rows */
+	/* We hold the constraint's lock, and may pass over rows. */
+	bool is_decisive;
 
 	/* The partition's indexes for this key and for those checked after it */
 	List *undecided;
@@ -258,7 +258,7 @@ had_key_before(const Contest *contest)
 
 /* Finds out which keys our row has yet to win, by the order of the triggers. */
 static void
-list_undecided_keys(Contest *contest)
+list_undecided_keys(Contest *contest, Oid this_index)
 {
 	Relation table = table_open(contest->table, NoLock);
 	const TriggerDesc *triggers = CopyTriggerDesc(table->trigdesc);
@@ -268,7 +268,7 @@ list_undecided_keys(Contest *contest)
 	{
 		const Trigger *trigger = &triggers->triggers[i];
 		Oid index = unique_def_index(trigger);
-		bool is_this_key = index == contest->search.def->index;
+		bool is_this_key = index == this_index;
 		const LeafIndex *leaf;
 
 		if (!is_this_key && (trigger->tgenabled != TRIGGER_FIRES_ALWAYS ||
@@ -297,6 +297,24 @@ show_waiting(const Contest *contest, bool is_waiting)
 		else
 			LockRelease(&tag, ExclusiveLock, false);
 	}
+}
+
+/*
+ * Takes the locks that a row's check needs.  DDL that holds them may itself be
+ * waiting for a rival, so the row is marked meanwhile.  Whoever passes over it
+ * is found by the check that must follow.
+ */
+void
+conflict_wait_for_locks(Oid root, Oid index, LOCKMODE index_mode, Oid table,
+						ItemPointer own_row)
+{
+	Contest contest = {.table = table, .own_row = *own_row};
+
+	list_undecided_keys(&contest, index);
+	show_waiting(&contest, true);
+	LockRelationOid(root, AccessShareLock);
+	LockRelationOid(index, index_mode);
+	show_waiting(&contest, false);
 }
 
 /*
@@ -372,7 +390,7 @@ conflict_exists(KeyEvaluator *evaluator, const Key *key, Oid table,
 	if (is_settled(&contest))
 		return contest.has_duplicate;
 
-	list_undecided_keys(&contest);
+	list_undecided_keys(&contest, evaluator->def->index);
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "username_bloom conflict",
 							  ALLOCSET_DEFAULT_SIZES);

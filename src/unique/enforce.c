@@ -33,10 +33,12 @@
 /* What a command may do to the unique keys of its table */
 typedef struct Effects
 {
-	RangeVar *table; /* NULL if nothing */
-	LOCKMODE lock;	 /* that the command takes on it */
-	RangeVar *added; /* the table that the new rows are in or below */
-	bool switches_triggers;
+	RangeVar *table;	   /* NULL if nothing */
+	LOCKMODE lock;		   /* that the command takes on it */
+	RangeVar *added;	   /* the table that the new rows are in or below */
+	bool is_new_partition; /* the table is, and so is empty */
+	bool enables_triggers;
+	bool disables_triggers;
 	bool only_adds_key;		 /* if anything: it leaves those that exist alone */
 	List *rewritten_columns; /* of String */
 	bool may_drop_trigger;
@@ -71,10 +73,12 @@ describe_subcommand(Effects *effects, const AlterTableCmd *command)
 		case AT_EnableReplicaTrig:
 		case AT_EnableTrigAll:
 		case AT_EnableTrigUser:
+			effects->enables_triggers = true;
+			break;
 		case AT_DisableTrig:
 		case AT_DisableTrigAll:
 		case AT_DisableTrigUser:
-			effects->switches_triggers = true;
+			effects->disables_triggers = true;
 			break;
 		case AT_DropColumn:
 			effects->may_drop_trigger = true;
@@ -109,17 +113,16 @@ effects_of(Node *statement)
 		effects.lock = AlterTableGetLockLevel(alter->cmds);
 		foreach (cell, alter->cmds)
 			describe_subcommand(&effects, lfirst(cell));
-		if (effects.added == NULL && !effects.switches_triggers &&
-			effects.rewritten_columns == NIL && !effects.may_drop_trigger)
+		if (effects.added == NULL && !effects.enables_triggers &&
+			!effects.disables_triggers && effects.rewritten_columns == NIL &&
+			!effects.may_drop_trigger)
 			effects.table = NULL;
 	}
-	else if ((IsA(statement, CreateStmt) ||
-			  IsA(statement, CreateForeignTableStmt)) &&
+	else if (IsA(statement, CreateStmt) &&
 			 ((CreateStmt *) statement)->partbound != NULL)
 	{
-		effects.table = linitial(((CreateStmt *) statement)->inhRelations);
-		effects.lock = AccessExclusiveLock;
-		effects.added = ((CreateStmt *) statement)->relation;
+		effects.table = ((CreateStmt *) statement)->relation;
+		effects.is_new_partition = true;
 	}
 	else if (IsA(statement, CreateTrigStmt) &&
 			 ((CreateTrigStmt *) statement)->isconstraint)
@@ -127,7 +130,7 @@ effects_of(Node *statement)
 		effects.table = ((CreateTrigStmt *) statement)->relation;
 		effects.lock = ShareRowExclusiveLock;
 		effects.only_adds_key = true;
-		effects.switches_triggers = true;
+		effects.enables_triggers = true;
 	}
 	return effects;
 }
@@ -166,12 +169,24 @@ reads_any(Oid index, List *column_names)
 	return false;
 }
 
-/* True if the command can leave rows that no trigger has checked. */
+/*
+ * True if rows will have to be checked, after this command or after the ENABLE
+ * TRIGGER that is to follow it.  To lock only then could deadlock with a writer
+ * who has met one of those rows.
+ */
 static bool
-may_bypass_trigger(Oid index, const Effects *effects)
+needs_writers_out(Oid table, Oid root, Oid index, const Effects *effects)
 {
-	return effects->added != NULL || effects->switches_triggers ||
-		   reads_any(index, effects->rewritten_columns);
+	if (effects->added != NULL || reads_any(index, effects->rewritten_columns))
+		return true;
+
+	/* To switch the root's triggers, the command locks every partition itself.
+	 */
+	if (table == root || effects->only_adds_key)
+		return false;
+	return effects->disables_triggers ||
+		   (effects->enables_triggers &&
+			unique_def_unchecked_tables(table, index) != NIL);
 }
 
 /* Takes the locks for one key, and notes its state.  Returns NULL if it is
@@ -187,13 +202,21 @@ prepare_key(Oid table, Oid index, const Effects *effects)
 	if (!OidIsValid(before->root))
 		return NULL;
 
-	if (may_bypass_trigger(index, effects) && !effects->only_adds_key)
+	if (needs_writers_out(table, before->root, index, effects))
 		lock_out_writers(before->root, index,
 						 table == before->root ? effects->lock : NoLock);
+
+	/* These are the command's own locks, which wait for any DISABLE TRIGGER. */
+	if (effects->enables_triggers && !effects->only_adds_key)
+	{
+		LockRelationOid(table, effects->lock);
+		if (effects->table->inh)
+			find_all_inheritors(table, ShareRowExclusiveLock, NULL);
+	}
 	if ((unique = unique_def_find(table, index)) == NULL ||
 		(before->index_name = get_rel_name(index)) == NULL)
 		return NULL;
-	if (effects->switches_triggers)
+	if (effects->enables_triggers)
 		before->unchecked = unique_def_unchecked_tables(table, index);
 
 	/* The command is going to drop the index, which the trigger would prevent.
@@ -245,14 +268,9 @@ enforce_command_start(Node *statement)
 	Oid table;
 	ListCell *cell;
 
-	/* Its elements fire no event trigger.  They make only empty partitions. */
-	foreach (cell, IsA(statement, CreateSchemaStmt)
-					   ? ((CreateSchemaStmt *) statement)->schemaElts
-					   : NIL)
-		enforce_command_start(lfirst(cell));
 	if (IsA(statement, DropStmt))
 		drop_guard_check((DropStmt *) statement);
-	if (effects.table == NULL)
+	if (effects.table == NULL || effects.is_new_partition)
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -316,8 +334,7 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 {
 	List *tables = NIL;
 
-	lock_out_writers(IndexGetRelation(index, false), index, NoLock);
-	if (effects->switches_triggers)
+	if (effects->enables_triggers)
 		tables = switch_on(table, index,
 						   before != NULL
 							   ? before->unchecked
@@ -328,8 +345,10 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 		tables = find_all_inheritors(
 			RangeVarGetRelid(effects->added, AccessShareLock, false),
 			AccessShareLock, NULL);
-	if (tables != NIL)
-		validate_unique(index, tables);
+	if (tables == NIL)
+		return;
+	lock_out_writers(IndexGetRelation(index, false), index, NoLock);
+	validate_unique(index, tables);
 }
 
 /*
@@ -392,8 +411,9 @@ enforce_command_end(Node *statement)
 		Oid index = ((UniqueDef *) lfirst(cell))->index;
 		const Before *before = find_before(keys, index);
 
-		if (may_bypass_trigger(index, &effects) &&
-			!(effects.only_adds_key && before != NULL))
+		if (effects.is_new_partition)
+			validate_access_method(index, table);
+		else if (!(effects.only_adds_key && before != NULL))
 			finish_key(table, index, &effects, before);
 	}
 	foreach (cell, keys)

@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -31,13 +32,28 @@ key_search_report_uncovered(const IndexDef *def, Oid table)
 					  get_rel_name(table)));
 }
 
+/* Returns false if the search must end, to let its caller wait for the lock. */
+static bool
+lock_relation(const KeySearch *search, Oid relation)
+{
+	if (search->locked_table == NULL)
+		LockRelationOid(relation, AccessShareLock);
+	else if (!ConditionalLockRelationOid(relation, AccessShareLock))
+	{
+		*search->locked_table = relation;
+		return false;
+	}
+	return true;
+}
+
+/* Searches a locked table and index, and unlocks the index. */
 static bool
 search_leaf(const KeySearch *search, const LeafIndex *leaf)
 {
 	int column_count = search->def->layout.column_count;
 	FoundRow row = {.table = table_open(leaf->table, NoLock),
 					.index = leaf->index};
-	Relation index = index_open(leaf->index, AccessShareLock);
+	Relation index = index_open(leaf->index, NoLock);
 	IndexScanDesc scan = index_beginscan(row.table, index, search->snapshot,
 										 NULL, column_count, 0, SO_NONE);
 	ScanKeyData conditions[INDEX_MAX_KEYS];
@@ -93,13 +109,8 @@ search_table(const KeySearch *search, Oid table)
 	bool ended = false;
 
 	CHECK_FOR_INTERRUPTS();
-	if (search->locked_table == NULL)
-		LockRelationOid(table, AccessShareLock);
-	else if (!ConditionalLockRelationOid(table, AccessShareLock))
-	{
-		*search->locked_table = table;
+	if (!lock_relation(search, table))
 		return true;
-	}
 	partition = partition_peek(table, search->def->index);
 	if (partition == NULL &&
 		SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
@@ -108,7 +119,8 @@ search_table(const KeySearch *search, Oid table)
 	if (partition != NULL && partition->partitioned)
 		ended = search_children(search, partition);
 	else if (partition != NULL && partition->leaf != NULL)
-		ended = search_leaf(search, partition->leaf);
+		ended = !lock_relation(search, partition->leaf->index) ||
+				search_leaf(search, partition->leaf);
 	else if (partition != NULL &&
 			 list_member_oid(get_partition_ancestors(table),
 							 search->def->table))
@@ -159,6 +171,9 @@ key_search(const KeySearch *search)
 	const PartitionMap *map = locate(search, &leaves);
 	ListCell *cell;
 
+	/* A partition may have been created, and written to, since we took our
+	 * locks. */
+	AcceptInvalidationMessages();
 	foreach (cell, leaves)
 	{
 		if (search_table(search, map->tables[lfirst_int(cell)].leaf.table))

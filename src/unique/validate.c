@@ -114,6 +114,22 @@ read_rows(Validation *validation, Relation table)
 	MemoryContextDelete(scratch);
 }
 
+/* Raises an error if a unique key could not cover the rows of a partition. */
+void
+validate_access_method(Oid index, Oid table)
+{
+	FormData_pg_class class = relation_row(table);
+
+	if (class.relkind != RELKIND_PARTITIONED_TABLE &&
+		class.relam != HEAP_TABLE_AM_OID)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("unique constraint \"%s\" cannot cover table \"%s\"",
+				   get_rel_name(index), NameStr(class.relname)),
+			errdetail(
+				"Every partition must be a local table that uses the heap access method."));
+}
+
 /* Reads one table's own rows, under a lock that is then released. */
 static void
 read_table(Validation *validation, Oid relid)
@@ -124,14 +140,8 @@ read_table(Validation *validation, Oid relid)
 		return;
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 	{
-		if (table->rd_rel->relam != HEAP_TABLE_AM_OID)
-			ereport(
-				ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("unique constraint \"%s\" cannot cover table \"%s\"",
-					   validation->evaluator.def->name,
-					   RelationGetRelationName(table)),
-				errdetail(
-					"Every partition must be a local table that uses the heap access method."));
+		validate_access_method(validation->evaluator.def->index, relid);
+
 		/* An older snapshot could miss the rows of a rewrite that we waited
 		 * for. */
 		PushActiveSnapshot(GetLatestSnapshot());

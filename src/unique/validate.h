@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+extern void validate_access_method(Oid index, Oid table);
 extern void validate_unique(Oid index, List *tables);
 
 #endif /* VALIDATE_H */

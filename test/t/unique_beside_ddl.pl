@@ -90,6 +90,15 @@ sub ddl_races
 		'b: BEGIN; TRUNCATE users_0',
 		'a: CREATE CONSTRAINT TRIGGER other AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION username_bloom.unique_key()',
 		'b: ' . ada('users_0', 1));
+	ends_as('a new partition that waits for a reader does not hold up its write', 'a waits; 1',
+		'b: BEGIN; SELECT count(*) FROM users', "a: CREATE TABLE users_3 PARTITION OF users_mid $BOUND",
+		'b: ' . ada('users', 1), 'b: COMMIT');
+	ends_as('a writer with a warm cache finds a row in a new partition', 'b 23505; 300',
+		"b: BEGIN; INSERT INTO users_0 VALUES (2, 'bob'); SAVEPOINT s",
+		"a: CREATE TABLE users_3 PARTITION OF users_mid $BOUND", 'a: ' . ada('users', 300), 'b: ' . ada('users_0', 1));
+	ends_as('DISABLE TRIGGER waits for a writer that has only deleted so far', 'a waits; 1',
+		'b: BEGIN; DELETE FROM users_0', 'a: ALTER TABLE users DISABLE TRIGGER ALL',
+		'b: ' . ada('users_0', 1), 'b: COMMIT');
 	ends_as('a writer waits for a load without triggers', 'b waits 23505; 101',
 		'a: BEGIN; ALTER TABLE users_1 DISABLE TRIGGER USER;' . ada('users_1', 101),
 		'b: ' . ada('users_0', 1), 'a: ALTER TABLE users_1 ENABLE TRIGGER USER');
