@@ -4,32 +4,32 @@ import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import pg from "pg";
 import { LocalFilter } from "../src/index.js";
+import { startPgBouncer } from "../test/support/pgbouncer.js";
 
 const NAMES = setting("NAMES", 1_000_000);
 const ROUNDS = setting("ROUNDS", 9);
 const TURN_MILLISECONDS = 500;
 const BATCH = 500;
+const PAIRS_PER_ROUND = 50;
+const NAMES_IN_A_SHORT_TURN = 100;
 const NAMES_IN_ONE_CALL = 10_000;
 
 interface Scenario {
   title: string;
   key: (column: string) => string;
   capacity: number | null;
-  taken: boolean;
 }
 
 const plain = (column: string) => column;
 const lower = (column: string) => `lower(${column})`;
 const SCENARIOS: Scenario[] = [
-  { title: "Free names", key: plain, capacity: null, taken: false },
-  { title: "Free names, lower()", key: lower, capacity: null, taken: false },
+  { title: "Free names", key: plain, capacity: null },
+  { title: "Free names, lower()", key: lower, capacity: null },
   {
     title: "Free names, filter at capacity",
     key: plain,
     capacity: NAMES,
-    taken: false,
   },
-  { title: "Taken names", key: plain, capacity: null, taken: true },
 ];
 
 const pool = new pg.Pool();
@@ -41,8 +41,8 @@ function setting(name: string, fallback: number): number {
   process.exit(1);
 }
 
-function takenNames(): string[] {
-  return Array.from({ length: BATCH }, () => {
+function takenNames(length = BATCH): string[] {
+  return Array.from({ length }, () => {
     const number = String(Math.floor(Math.random() * NAMES));
     return `User${createHash("md5").update(number).digest("hex").slice(0, 16)}`;
   });
@@ -59,14 +59,13 @@ function freeNames(): string[] {
 
 async function takeTurn(
   lookUp: (name: string) => Promise<boolean>,
-  taken: boolean,
 ): Promise<{ lookups: number; microseconds: number }> {
   let lookups = 0;
   let elapsed = 0;
   for (; elapsed < TURN_MILLISECONDS; lookups += BATCH) {
-    const names = taken ? takenNames() : freeNames();
+    const names = freeNames();
     const started = performance.now();
-    for (const name of names) assert.equal(await lookUp(name), taken);
+    for (const name of names) assert.equal(await lookUp(name), false);
     elapsed += performance.now() - started;
   }
   return { lookups, microseconds: (elapsed * 1000) / lookups };
@@ -110,12 +109,7 @@ function formatRatios(ratios: number[]): string {
   return `${middle} (${least} to ${most})`;
 }
 
-async function measure({
-  title,
-  key,
-  capacity,
-  taken,
-}: Scenario): Promise<string[]> {
+async function measure({ title, key, capacity }: Scenario): Promise<string[]> {
   const filter = await attach(key, capacity);
 
   // The SELECT has a connection to itself, so it does not pay for the pool.
@@ -127,9 +121,9 @@ async function measure({
 
   const rounds = [];
   for (let round = 0; round <= ROUNDS; round++) {
-    const sql = await takeTurn(select, taken);
+    const sql = await takeTurn(select);
     const before = filter.status;
-    const client = await takeTurn((name) => filter.maybeTaken(name), taken);
+    const client = await takeTurn((name) => filter.maybeTaken(name));
     const after = filter.status;
     const queries =
       after.databaseAnswers +
@@ -155,6 +149,83 @@ async function measure({
       rounds.map(({ client, queries }) => (100 * queries) / client.lookups),
     ).toFixed(2),
   ];
+}
+
+/** Microseconds for each of a few taken names */
+async function takeShortTurn(
+  lookUp: (name: string) => Promise<boolean>,
+): Promise<number> {
+  const names = takenNames(NAMES_IN_A_SHORT_TURN);
+  const started = performance.now();
+  for (const name of names) assert.equal(await lookUp(name), true);
+  return ((performance.now() - started) * 1000) / names.length;
+}
+
+/** Both sides wait for the server, so short turns give them the same share of a busy machine. */
+async function measureTaken(
+  title: string,
+  filter: LocalFilter,
+  via: pg.Pool | pg.PoolClient,
+  statement?: string,
+): Promise<string[]> {
+  const text = "SELECT EXISTS (SELECT FROM users WHERE username = $1)";
+  const select = async (name: string) =>
+    (await via.query(statement ? { name: statement, text } : text, [name]))
+      .rows[0].exists;
+
+  const rounds = [];
+  for (let round = 0; round <= ROUNDS; round++) {
+    const pairs = [];
+    while (pairs.length < PAIRS_PER_ROUND) {
+      pairs.push({
+        sql: await takeShortTurn(select),
+        client: await takeShortTurn((name) => filter.maybeTaken(name)),
+      });
+    }
+    const isWarmUp = round === 0;
+    if (!isWarmUp) rounds.push(pairs);
+  }
+  return [
+    title,
+    median(rounds.flat().map(({ sql }) => sql)).toFixed(1),
+    median(rounds.flat().map(({ client }) => client)).toFixed(1),
+    formatRatios(
+      rounds.map((pairs) => median(pairs.map((p) => p.client / p.sql))),
+    ),
+  ];
+}
+
+async function printTaken(): Promise<void> {
+  const filter = await attach(plain, null);
+  printRow(await measureTaken("`pool.query`", filter, pool));
+  printRow(await measureTaken("`pool.query`, prepared", filter, pool, "taken"));
+  const own = await pool.connect();
+  printRow(
+    await measureTaken("Prepared, on its own connection", filter, own, "taken"),
+  );
+  own.release();
+
+  const pooler = await startPgBouncer();
+  const pooled = new pg.Pool(pooler.via);
+  const behind = new LocalFilter(pooled, { target: "users_key" });
+  try {
+    assert.ok(await behind.waitReady());
+    // Alone, the client would always meet the backend that has its statement.
+    await takeShortTurn((name) => behind.maybeTaken(name));
+    await pooled.query("DEALLOCATE ALL");
+    printRow(
+      await measureTaken(
+        "`pool.query`, both through PgBouncer",
+        behind,
+        pooled,
+      ),
+    );
+  } finally {
+    await behind.close();
+    await pooled.end();
+    await pooler.stop();
+  }
+  await detach(filter);
 }
 
 const BATCH_BASELINES = {
@@ -246,6 +317,15 @@ printHead([
   "Queries per 100 names",
 ]);
 for (const scenario of SCENARIOS) printRow(await measure(scenario));
+
+console.log("\nTaken names\n");
+printHead([
+  "The application's SELECT",
+  "SELECT, µs",
+  "Client, µs",
+  "Times as long (range)",
+]);
+await printTaken();
 
 console.log(`\n${NAMES_IN_ONE_CALL} names in one call, half of them taken\n`);
 printHead(["SQL", "SQL, ms", "maybeTakenEach, ms", "Times faster (range)"]);

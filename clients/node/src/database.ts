@@ -1,7 +1,15 @@
-// Borrowing the application's connections: only a few, and only for a time.
+// Running statements on the application's pool: only a few at once, and only for a time.
 
-import type { Pool, PoolClient, PoolConfig, QueryResultRow } from "pg";
-import { Deadline, TimeoutError } from "./deadline.js";
+import { createHash } from "node:crypto";
+import type { Pool, QueryConfig, QueryResultRow } from "pg";
+import {
+  Connection,
+  codeOf,
+  LOCK_NOT_AVAILABLE,
+  STATEMENT_MIX_UPS,
+} from "./connection.js";
+import { Deadline, GRACE, TimeoutError, withGrace } from "./deadline.js";
+import { Lender } from "./lender.js";
 import { Semaphore } from "./semaphore.js";
 
 /**
@@ -9,52 +17,51 @@ import { Semaphore } from "./semaphore.js";
  *
  * A backend that waits for a lock does not notice that its client has gone, so
  * the server must have the deadline too. Setting it here, before the table is
- * locked, takes no round trip and ends with the transaction. That leaves
- * nothing in the session, and works through PgBouncer.
+ * locked, takes no round trip, ends with the transaction, and works through
+ * PgBouncer. But the lock then comes after the statement's snapshot: see `ask`.
  */
 export const TARGET =
   "CASE WHEN set_config('lock_timeout', $1, true) IS NOT NULL THEN $2::regclass END";
 
-/** How long after a deadline the server has to report it, or lose the connection */
-const GRACE = 1000;
-
-const LOCK_NOT_AVAILABLE = "55P03";
-export const NOT_READY = "55000";
+/** The least lock_timeout there is */
+const NO_WAIT = "1";
 
 /** Runs a statement and gives its first row. Pass values if it has TARGET. */
 export type Query = <Row extends QueryResultRow>(
   text: string,
-  values?: unknown[],
+  values?: readonly unknown[],
 ) => Promise<Row | undefined>;
 
-interface Request {
-  isBackground: boolean;
-  /** Called for each step: waiting for a turn, connecting, and each statement */
-  deadline: () => Deadline;
-  signal: AbortSignal | undefined;
+/** What all the filters on one pool have in common */
+interface Shared {
+  lender: Lender;
+  /** However many they are, they leave about half of the pool alone. */
+  limit: Semaphore;
+  /** False once a prepared statement has gone astray, as behind an older PgBouncer */
+  keepsStatements: boolean;
 }
 
-const sharedLimits = new WeakMap<Pool, Semaphore>();
-
-/** However many filters use a pool, they leave about half of it alone. */
-function sharedLimit(pool: Pool): Semaphore {
-  const limit =
-    sharedLimits.get(pool) ?? new Semaphore(Math.ceil(pool.options.max / 2));
-  sharedLimits.set(pool, limit);
-  return limit;
-}
+const sharedByPool = new WeakMap<Pool, Shared>();
+const preparedByText = new Map<string, QueryConfig>();
 
 export class Database {
+  private readonly shared: Shared;
   private readonly limit: Semaphore;
 
   constructor(
     readonly pool: Pool,
-    readonly target: string,
+    private readonly target: string,
     maxConnections: number | undefined,
   ) {
+    this.shared = sharedByPool.get(pool) ?? {
+      lender: new Lender(pool),
+      limit: new Semaphore(Math.ceil(pool.options.max / 2)),
+      keepsStatements: true,
+    };
+    sharedByPool.set(pool, this.shared);
     this.limit = maxConnections
       ? new Semaphore(maxConnections)
-      : sharedLimit(pool);
+      : this.shared.limit;
   }
 
   /**
@@ -63,147 +70,163 @@ export class Database {
    */
   lookUp<Row extends QueryResultRow>(
     text: string,
-    values: unknown[],
+    values: readonly unknown[],
     timeout: number,
     signal: AbortSignal | undefined,
   ): Promise<Row | undefined> {
     const deadline = new Deadline(timeout);
-    const request = { isBackground: false, deadline: () => deadline, signal };
-    return deadline.wait(
-      this.borrow(request, (query) => query<Row>(text, values)),
-      signal,
-    );
-  }
+    const permit = this.limit.acquire(false);
+    const connection = new Connection(this.shared.lender, permit, false);
 
-  /** Goes ahead of waiting lookups. The timeout applies to each statement. */
-  inBackground<T>(
-    timeout: number,
-    signal: AbortSignal,
-    work: (query: Query) => Promise<T>,
-  ): Promise<T> {
-    const deadline = () => new Deadline(timeout);
-    return this.borrow({ isBackground: true, deadline, signal }, work);
-  }
+    return new Promise((resolve, reject) => {
+      let { turn } = permit;
+      let isWanted = true;
+      const giveUp = (reason: unknown) => {
+        isWanted = false;
+        reject(reason);
+        if (turn) connection.drop(reason);
+      };
+      const abort = () => giveUp(signal?.reason);
+      // One timer serves all the steps: one for each would slow every lookup.
+      let timer = setTimeout(() => {
+        const error = new TimeoutError(timeout);
+        giveUp(error);
+        timer = setTimeout(() => connection.drop(error), GRACE);
+      }, timeout);
+      signal?.addEventListener("abort", abort);
 
-  private async borrow<T>(
-    request: Request,
-    work: (query: Query) => Promise<T>,
-  ): Promise<T> {
-    const permit = this.limit.acquire(request.isBackground);
-    try {
-      if (permit.turn)
-        await request.deadline().wait(permit.turn, request.signal);
-      const connection = new Connection(this, request);
-      try {
-        await connection.open();
-        return await work((text, values) => connection.query(text, values));
-      } finally {
+      const run = async () => {
+        try {
+          if (turn) await connection.queue(turn);
+          turn = undefined;
+          await connection.open();
+          if (isWanted)
+            resolve(await this.ask<Row>(connection, deadline, text, values));
+        } catch (error) {
+          reject(error);
+        }
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", abort);
         connection.release();
-      }
-    } finally {
-      permit.release();
-    }
-  }
-}
-
-/** One of the pool's connections, from asking for it to giving it back */
-class Connection {
-  private readonly connecting: Promise<PoolClient>;
-  private client: PoolClient | undefined;
-  /** Why the connection must not be used again */
-  private failure: unknown;
-
-  constructor(
-    private readonly database: Database,
-    private readonly request: Request,
-  ) {
-    // Only the pool can end an attempt to connect to a server that is silent.
-    const { pool } = database;
-    const connectionTimeoutMillis =
-      pool.options.connectionTimeoutMillis || request.deadline().delay(GRACE);
-
-    // An error event with no listener ends the process, and the pool does not
-    // listen to a client that it has lent. One can come before an await returns.
-    this.connecting = new Promise((resolve, reject) =>
-      withOptions(pool, { connectionTimeoutMillis }, () =>
-        pool.connect((error, client) =>
-          client ? resolve(client.on("error", this.fail)) : reject(error),
-        ),
-      ),
-    );
+      };
+      run();
+    });
   }
 
-  async open(): Promise<void> {
-    this.client = await this.wait(this.connecting, this.request.deadline());
-  }
+  /** Goes ahead of waiting lookups. The timeout applies to each step. */
+  async inBackground<T>(
+    timeout: number,
+    closed: AbortSignal,
+    work: (query: Query) => Promise<T>,
+  ): Promise<T> {
+    closed.throwIfAborted();
+    const permit = this.limit.acquire(true);
+    const connection = new Connection(this.shared.lender, permit, true);
+    const abort = () => connection.drop(closed.reason);
+    const expire = () => connection.drop(new TimeoutError(timeout));
+    const within = <V>(delay: number, step: Promise<V>): Promise<V> => {
+      const timer = setTimeout(expire, delay);
+      return step.finally(() => clearTimeout(timer));
+    };
 
-  async query<Row>(text: string, values?: unknown[]): Promise<Row | undefined> {
-    if (this.failure || !this.client) throw this.failure;
-    const deadline = this.request.deadline();
-    const { left, timeout } = deadline;
-    if (left <= 0) throw new TimeoutError(timeout);
-    if (!this.request.isBackground) this.request.signal?.throwIfAborted();
-
-    const { pool, target } = this.database;
-    const lockTimeout = Math.min(
-      left,
-      pool.options.lock_timeout || left,
-      pool.options.query_timeout || left,
-    );
+    closed.addEventListener("abort", abort);
     try {
-      // No statement has a name: PgBouncer may run each on another backend.
-      const reply = this.client.query(
-        text,
-        values && [Math.ceil(lockTimeout), target, ...values],
+      if (permit.turn) await within(timeout, connection.queue(permit.turn));
+      await within(withGrace(timeout), connection.open());
+      return await work((text, values) =>
+        within(
+          withGrace(timeout),
+          this.query(connection, new Deadline(timeout), text, values),
+        ),
       );
-      return (await this.wait(reply, deadline)).rows?.[0];
-    } catch (error) {
-      const { code } = error as { code?: unknown };
-      if (code === LOCK_NOT_AVAILABLE) {
-        throw new TimeoutError(lockTimeout < left ? lockTimeout : timeout, {
-          cause: error,
-        });
-      }
-      if (code !== NOT_READY) this.fail(error);
-      throw error;
+    } finally {
+      closed.removeEventListener("abort", abort);
+      connection.release();
     }
   }
 
-  /** A connection that the pool has yet to hand over is given back when it comes. */
-  release(): void {
-    if (this.client) this.giveBack(this.client);
-    else this.connecting.then((late) => this.giveBack(late), this.fail);
+  /**
+   * A statement that waits for a lock does not see what the lock's holder
+   * commits. So a lookup first runs without waiting. If it meets a lock, on the
+   * table or on a partition, it runs twice in one transaction: once to get the
+   * locks, and once for the answer.
+   */
+  private async ask<Row extends QueryResultRow>(
+    connection: Connection,
+    deadline: Deadline,
+    text: string,
+    values: readonly unknown[],
+  ): Promise<Row | undefined> {
+    const { keepsStatements } = this.shared;
+    try {
+      return await connection.send<Row>(
+        keepsStatements ? prepared(text) : text,
+        [NO_WAIT, this.target, ...values],
+      );
+    } catch (error) {
+      if (keepsStatements && STATEMENT_MIX_UPS.includes(codeOf(error))) {
+        this.shared.keepsStatements = false;
+        return this.ask(connection, deadline, text, values);
+      }
+      if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
+    }
+
+    const query: Query = (text, values) =>
+      this.query(connection, deadline, text, values);
+    return inTransaction(query, withGrace(deadline.timeout), async () => {
+      await query(text, values);
+      return query<Row>(text, values);
+    });
   }
 
-  private giveBack(client: PoolClient): void {
-    // Polls renew the pool's idle timer for ever. So that the process can still
-    // exit, their connection goes back as if the pool had allowExitOnIdle.
-    const { pool } = this.database;
-    const options = this.request.isBackground ? { allowExitOnIdle: true } : {};
-    client.off("error", this.fail);
-    withOptions(pool, options, () =>
-      client.release(this.failure !== undefined),
-    );
-  }
+  /** A statement with values waits for its locks until the deadline. */
+  private async query<Row>(
+    connection: Connection,
+    { left, timeout }: Deadline,
+    text: string,
+    values: readonly unknown[] | undefined,
+  ): Promise<Row | undefined> {
+    if (!values) return connection.send(text);
+    if (left <= 0) throw new TimeoutError(timeout);
 
-  /** Closing the filter drops a connection; aborting a lookup does not. */
-  private wait<T>(step: Promise<T>, deadline: Deadline): Promise<T> {
-    const { isBackground, signal } = this.request;
-    return deadline.wait(step, isBackground ? signal : undefined, GRACE);
+    const { lock_timeout, query_timeout } = this.pool.options;
+    const limit = Math.min(left, lock_timeout || left, query_timeout || left);
+    try {
+      return await connection.send<Row>(text, [
+        Math.ceil(limit),
+        this.target,
+        ...values,
+      ]);
+    } catch (cause) {
+      if (codeOf(cause) !== LOCK_NOT_AVAILABLE) throw cause;
+      throw new TimeoutError(limit < left ? limit : timeout, { cause });
+    }
   }
-
-  private readonly fail = (error: unknown): void => {
-    this.failure ??= error;
-  };
 }
 
-/** pg has these options only for a whole pool, so they are set for one synchronous call. */
-function withOptions(pool: Pool, changes: PoolConfig, call: () => void): void {
-  const { connectionTimeoutMillis, allowExitOnIdle } = pool.options;
-  Object.assign(pool.options, changes);
-  try {
-    call();
-  } finally {
-    Object.assign(pool.options, { connectionTimeoutMillis, allowExitOnIdle });
+/**
+ * A transaction keeps its locks, and keeps PgBouncer on one backend. The server
+ * ends it if this process stalls, so that it cannot hold up a migration.
+ */
+export async function inTransaction<T>(
+  query: Query,
+  timeout: number,
+  work: () => Promise<T>,
+): Promise<T> {
+  await query(`BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY;
+    SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(timeout)}`);
+  // A connection on which ROLLBACK fails is destroyed.
+  return work().finally(() => query("ROLLBACK").catch(() => {}));
+}
+
+/** The name is made from the text: behind a pooler, another process may have prepared it. */
+function prepared(text: string): QueryConfig {
+  let statement = preparedByText.get(text);
+  if (!statement) {
+    const digest = createHash("sha256").update(text).digest("hex");
+    statement = { name: `username_bloom_${digest.slice(0, 16)}`, text };
+    preparedByText.set(text, statement);
   }
+  // Older versions of pg write the values into the object that they are given.
+  return { ...statement };
 }

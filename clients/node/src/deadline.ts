@@ -1,7 +1,10 @@
-// Waiting for a promise, but not for ever.
+// A time limit, and the error for passing it.
 
 /** Node's timers, like PostgreSQL's timeouts, hold a signed 32-bit number. */
 export const LONGEST_DURATION = 2 ** 31 - 1;
+
+/** How long after a deadline the server has to report it, or lose the connection */
+export const GRACE = 1000;
 
 export class TimeoutError extends Error {
   override name = "TimeoutError";
@@ -22,29 +25,8 @@ export class Deadline {
   get left(): number {
     return Math.ceil(this.at - performance.now());
   }
+}
 
-  /** A timer's delay until `grace` milliseconds after it */
-  delay(grace: number): number {
-    return Math.min(Math.max(this.left + grace, 1), LONGEST_DURATION);
-  }
-
-  /** Rejects if the signal aborts, or `grace` milliseconds after the deadline. */
-  wait<T>(step: Promise<T>, signal?: AbortSignal, grace = 0): Promise<T> {
-    return new Promise<T>((resolve, reject) => {
-      const settle =
-        <V>(how: (value: V) => void) =>
-        (value: V) => {
-          clearTimeout(timer);
-          signal?.removeEventListener("abort", abort);
-          how(value);
-        };
-      const fail = settle(reject);
-      const abort = () => fail(signal?.reason);
-      const expire = () => fail(new TimeoutError(this.timeout));
-      const timer = setTimeout(expire, this.delay(grace));
-      step.then(settle(resolve), fail);
-      signal?.addEventListener("abort", abort);
-      if (signal?.aborted) abort();
-    });
-  }
+export function withGrace(timeout: number): number {
+  return Math.min(timeout + GRACE, LONGEST_DURATION);
 }

@@ -1,7 +1,8 @@
 // The two requests that keep a copy: the export, and the changes since a cursor.
 
 import type { Bloom } from "./bloom.js";
-import { NOT_READY, type Query, TARGET } from "./database.js";
+import { NOT_READY } from "./connection.js";
+import { inTransaction, type Query, TARGET } from "./database.js";
 import { readBits, readHeader } from "./export.js";
 import { type KeyEncoder, keyEncoder } from "./key-form.js";
 
@@ -22,15 +23,8 @@ export async function download(
   timeout: number,
   onBits: () => void,
 ): Promise<Copy> {
-  // One transaction keeps PgBouncer on one backend. The server ends it if
-  // this process stalls, so that its lock cannot hold up a migration.
-  await query(`BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY;
-    SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(timeout)}`);
   try {
-    // A connection on which ROLLBACK fails is destroyed.
-    return await readExport(query, onBits).finally(() =>
-      query("ROLLBACK").catch(() => {}),
-    );
+    return await inTransaction(query, timeout, () => readExport(query, onBits));
   } catch (error) {
     throw await withReason(query, error as Error);
   }

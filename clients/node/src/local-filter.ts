@@ -156,12 +156,12 @@ export class LocalFilter {
     checkType("otherKeys", "array", otherKeys);
     checkType("separators", "string", separators);
     checkKey([name, separators, ...otherKeys]);
-    const names = await this.select<string[]>(
-      `ARRAY(SELECT username_suggest($3, $4, ${TARGET}, $5, $6))`,
+    const row = await this.lookUp<string[]>(
+      `SELECT ARRAY(SELECT username_suggest($3, $4, ${TARGET}, $5, $6)) AS result`,
       [name, count, otherKeys.length > 0 ? otherKeys : null, separators],
       options,
     );
-    return names ?? [];
+    return row?.result ?? [];
   }
 
   /** Stops this process calling a key free, without waiting for the next poll. */
@@ -206,15 +206,9 @@ export class LocalFilter {
   }
 
   private async askAbout(key: Key, options: LookupOptions): Promise<boolean> {
-    // The server reads text as a value of the column's type, whatever that is.
-    const values = key.map((_, n) => `$${n + 3}::text`);
-    const taken = await this.select<boolean>(
-      `username_maybe_taken(${TARGET}, ${values})`,
-      [...key],
-      options,
-    );
+    const row = await this.lookUp<boolean>(statementFor(key), key, options);
     this.databaseAnswers++;
-    return taken !== false;
+    return row?.result !== false;
   }
 
   private async askAboutEach(
@@ -226,31 +220,35 @@ export class LocalFilter {
     const arrays = columns.map((_, n) => `$${n + 3}::text[]`);
     const values = columns.map((_, n) => `value${n}`);
     // username_maybe_taken_each is faster, but takes only one array.
-    const answers = await this.select<boolean[]>(
+    const row = await this.lookUp<boolean[]>(
       columns.length === 1
-        ? `username_maybe_taken_each(${TARGET}, ${arrays})`
-        : `ARRAY(SELECT username_maybe_taken(${TARGET}, ${values})
-                 FROM unnest(${arrays}) WITH ORDINALITY AS keys (${values}, n) ORDER BY n)`,
+        ? `SELECT username_maybe_taken_each(${TARGET}, ${arrays}) AS result`
+        : `SELECT ARRAY(SELECT username_maybe_taken(${TARGET}, ${values})
+                 FROM unnest(${arrays}) WITH ORDINALITY AS keys (${values}, n) ORDER BY n) AS result`,
       columns,
       options,
     );
     this.databaseAnswers += keys.length;
-    return answers ?? [];
+    return row?.result ?? [];
   }
 
-  private async select<T>(
-    expression: string,
-    values: unknown[],
+  private lookUp<T>(
+    statement: string,
+    values: readonly unknown[],
     { timeout = this.lookupTimeout, signal }: LookupOptions,
-  ): Promise<T | undefined> {
-    const row = await this.database.lookUp<{ result: T }>(
-      `SELECT ${expression} AS result`,
-      values,
-      timeout,
-      signal,
-    );
-    return row?.result;
+  ): Promise<{ result: T } | undefined> {
+    return this.database.lookUp(statement, values, timeout, signal);
   }
+}
+
+/** By the number of values in the key. Finding a new string's statement costs microseconds. */
+const statements: string[] = [];
+
+function statementFor(key: Key): string {
+  // The server reads text as a value of the column's type, whatever that is.
+  statements[key.length] ??=
+    `SELECT username_maybe_taken(${TARGET}, ${key.map((_, n) => `$${n + 3}::text`)}) AS result`;
+  return statements[key.length] as string;
 }
 
 function hashIn(copy: Copy, key: Key): bigint | undefined {

@@ -1,12 +1,13 @@
 // Behind a migration's lock, the client gives up in time, and piles nothing up.
 
 import assert from "node:assert/strict";
-import { beforeEach, test } from "node:test";
-import type pg from "pg";
+import { after, beforeEach, test } from "node:test";
+import pg from "pg";
 import { LocalFilter, TimeoutError } from "../src/index.js";
 import { startPgBouncer } from "./support/pgbouncer.js";
 import { Relay } from "./support/relay.js";
 import {
+  backendsWait,
   createUsers,
   eventually,
   lockUsers,
@@ -20,22 +21,11 @@ import {
 /** Longer than any test */
 const FOR_EVER = 600_000;
 
-const ROUTES = { directly: {}, "through PgBouncer": await startPgBouncer() };
+const pooler = await startPgBouncer();
+after(pooler.stop);
+const ROUTES = { directly: {}, "through PgBouncer": pooler.via };
 
 beforeEach(() => createUsers(numbered("user", 100)));
-
-async function waitingBackends(): Promise<number> {
-  const [count] = await sql<number>(
-    "SELECT count(*)::int FROM pg_locks WHERE relation = 'users'::regclass AND NOT granted",
-  );
-  return count as number;
-}
-
-const backendsWait = (count: number) =>
-  eventually(
-    `${count} backends wait for the lock`,
-    async () => (await waitingBackends()) === count,
-  );
 
 /** A client that will not poll again during the test */
 async function quietFilter(
@@ -83,6 +73,52 @@ for (const [route, via] of Object.entries(ROUTES)) {
     await unlock();
   });
 
+  for (const locked of ["users", "users_rest"]) {
+    test(`${route}: every call sees what the holder of a lock on "${locked}" commits`, async (t) => {
+      await sql(`DROP TABLE users; CREATE TABLE users (realm int, username text) PARTITION BY LIST (username);
+                 CREATE TABLE users_rest PARTITION OF users DEFAULT;
+                 CREATE UNIQUE INDEX users_key ON users (username);
+                 CREATE UNIQUE INDEX users_pair ON users (realm, username)`);
+      const options = { via, lookupTimeout: FOR_EVER };
+      const [names, pairs] = [
+        openFilter(t, options),
+        openFilter(t, { ...options, target: "users_pair" }),
+      ];
+      // Closed, they leave every name to the database, and no poll waits beside them.
+      await Promise.all([names.close(), pairs.close()]);
+
+      const holder = new pg.Client();
+      await holder.connect();
+      t.after(() => holder.end());
+      await holder.query(
+        `BEGIN; LOCK ${locked}; INSERT INTO users VALUES (7, 'wren'), (7, 'wren1')`,
+      );
+      const answers = Promise.all([
+        names.maybeTaken("wren"),
+        names.check("wren"),
+        names.maybeTakenEach(["wren", "lark"]),
+        names
+          .suggest("wren", { count: 100 })
+          .then((free) => free.includes("wren1")),
+        pairs.maybeTaken(7, "wren"),
+        pairs.maybeTakenEach([
+          [7, "wren"],
+          [8, "wren"],
+        ]),
+      ]);
+      await backendsWait(6);
+      await holder.query("COMMIT");
+      assert.deepEqual(await answers, [
+        true,
+        { taken: true, source: "database" },
+        [true, false],
+        false,
+        true,
+        [true, false],
+      ]);
+    });
+  }
+
   test(`${route}: no setting or transaction is left on a connection`, async (t) => {
     const { filter, pool } = await quietFilter(t, { via: { ...via, max: 1 } });
     const state = `SELECT current_setting('lock_timeout') AS lock, now() = statement_timestamp() AS outside,
@@ -116,7 +152,7 @@ test("lookups of all a pool's filters leave half of it to the application", asyn
   );
   await backendsWait(5);
   assert.deepEqual((await pool.query("SELECT 1 AS one")).rows, [{ one: 1 }]);
-  assert.equal(await waitingBackends(), 5);
+  assert.equal(pool.totalCount - pool.idleCount, 5);
 
   await unlock();
   assert.deepEqual(await Promise.all(answers), Array(40).fill(true));

@@ -1,7 +1,7 @@
 // The export and the feed need no session, so transaction pooling serves them.
 
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { startPgBouncer } from "./support/pgbouncer.js";
 import {
   createUsers,
@@ -13,7 +13,8 @@ import {
 } from "./support/server.js";
 
 // Whatever a client leaves in a session is gone at its next transaction.
-const via = await startPgBouncer("server_reset_query_always = 1");
+const { via, stop } = await startPgBouncer("server_reset_query_always = 1");
+after(stop);
 
 test("a copy of several chunks loads, follows and reloads through PgBouncer", async (t) => {
   await createUsers(numbered("user", 1000), { capacity: 3_000_000 });
@@ -30,4 +31,12 @@ test("a copy of several chunks loads, follows and reloads through PgBouncer", as
   await learns(filter, "grace");
   assert.ok(filter.status.loads > 1);
   assert.deepEqual(errors, []);
+});
+
+test("lookups go on when PgBouncer loses their prepared statement", async (t) => {
+  await createUsers(numbered("user", 20));
+  const filter = await readyFilter(t, { via });
+  for (const name of numbered("user", 20)) {
+    assert.equal(await filter.maybeTaken(name), true);
+  }
 });

@@ -1,14 +1,21 @@
-// PgBouncer in transaction mode, in front of the test server.
+// PgBouncer in transaction mode, in front of the throwaway server.
 
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
-import { after } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import type { PoolConfig } from "pg";
-import { eventually, inCheckout } from "./server.js";
 
-/** Runs until the file's tests have ended. */
-export async function startPgBouncer(settings = ""): Promise<PoolConfig> {
+const AS_SERVER = new URL(
+  "../../../../../test/harness/as-server",
+  import.meta.url,
+);
+
+export async function startPgBouncer(
+  settings = "",
+): Promise<{ via: PoolConfig; stop: () => Promise<unknown> }> {
   const folder = process.env.PGHOST;
   const port = 6432;
   writeFileSync(
@@ -24,14 +31,20 @@ ${settings}
 `,
   );
   const pooler = spawn(
-    inCheckout("test/harness/as-server"),
+    fileURLToPath(AS_SERVER),
     ["pgbouncer", `${folder}/pgbouncer.ini`],
     { stdio: "ignore" },
   );
   const exited = once(pooler, "exit");
-  after(() => pooler.kill() && exited);
-  await eventually("PgBouncer listens", () =>
-    existsSync(`${folder}/.s.PGSQL.${port}`),
-  );
-  return { port };
+  while (!existsSync(`${folder}/.s.PGSQL.${port}`)) {
+    assert.equal(pooler.exitCode, null, "PgBouncer did not start");
+    await sleep(10);
+  }
+  return {
+    via: { port },
+    stop: () => {
+      pooler.kill();
+      return exited;
+    },
+  };
 }

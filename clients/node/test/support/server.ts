@@ -119,6 +119,17 @@ export async function lockUsers(t: TestContext): Promise<() => Promise<void>> {
   return () => migration.end();
 }
 
+/** A lookup's first attempt gives up after a millisecond, and is not counted. */
+export function backendsWait(count: number): Promise<void> {
+  return eventually(`${count} backends wait for a lock`, async () => {
+    const waiting = await sql(
+      `SELECT FROM pg_locks WHERE locktype = 'relation' AND NOT granted
+       AND waitstart < now() - interval '20 ms'`,
+    );
+    return waiting.length === count;
+  });
+}
+
 export function exportedChunks(): Promise<Buffer[]> {
   return sql("SELECT username_bloom.export('users_key')");
 }
