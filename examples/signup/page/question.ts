@@ -10,29 +10,53 @@ export type State<T> =
   | { is: "failed"; reason: string };
 
 /** In milliseconds. The server writes it into the page. */
-const DEADLINE = Number(document.body.dataset.deadline);
+export const DEADLINE = Number(document.body.dataset.deadline);
 
 /** Every change aborts the request under way, so a late reply never replaces a newer state. */
 export class Question<T> {
   state: State<T> = { is: "idle" };
+  isAsking = false;
   private request = new AbortController();
+  private lapse: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(private readonly show: (state: State<T>) => void) {}
+  /** An answer that is not renewed within `lifetime` milliseconds goes back to "waiting". */
+  constructor(
+    private readonly show: (state: State<T>) => void,
+    private readonly lifetime?: number,
+  ) {}
 
   set(state: State<T>): void {
     this.request.abort();
-    this.state = state;
-    this.show(state);
+    this.isAsking = false;
+    this.change(state);
   }
 
-  /** Keeps the present state until the reply or the deadline. */
-  async ask(path: string, options?: RequestInit): Promise<void> {
+  /** Posts the body, if there is one. Keeps the present state until the reply or the deadline. */
+  async ask(path: string, body?: object): Promise<void> {
     this.request.abort();
     this.request = new AbortController();
+    this.isAsking = true;
     const superseded = this.request.signal;
     const signal = AbortSignal.any([superseded, AbortSignal.timeout(DEADLINE)]);
-    const state = await fetchState<T>(path, { ...options, signal });
+    const post = body && {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(body),
+    };
+    const state = await fetchState<T>(path, { ...post, signal });
     if (!superseded.aborted) this.set(state);
+  }
+
+  private change(state: State<T>): void {
+    clearTimeout(this.lapse);
+    if (state.is === "answered" && this.lifetime) {
+      this.lapse = setTimeout(
+        () => this.change({ is: "waiting" }),
+        this.lifetime,
+      );
+    }
+    this.state = state;
+    this.show(state);
   }
 }
 
@@ -43,7 +67,7 @@ async function fetchState<T>(
   try {
     const response = await fetch(path, options);
     const body = await response.json();
-    if (!body.error) return { is: "answered", value: body };
+    if (!body?.error) return { is: "answered", value: body };
     const is = response.status < 500 ? "refused" : "failed";
     return { is, reason: body.error };
   } catch {

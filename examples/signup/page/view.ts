@@ -9,17 +9,34 @@ type Message = [text: string, tone?: "good" | "bad" | "pending"];
 
 export const form = byId("form");
 export const input = byId("name") as HTMLInputElement;
-const offer = byId("offer") as HTMLFieldSetElement;
+const offer = byId("offer");
+
+/** The newest row of the table, which asking again does not repeat */
+let listed = "";
 
 export function showVerdict(state: State<Verdict>): void {
   const verdict = state.is === "answered" ? state.value : undefined;
-  const suggestions = verdict?.suggestions ?? [];
   say("verdict", verdictMessage(state));
   input.ariaInvalid = String(state.is === "refused" || !!verdict?.taken);
-  if (offer.contains(document.activeElement)) input.focus();
-  offer.hidden = suggestions.length === 0;
-  byId("suggestions").replaceChildren(...suggestions.map(suggestionButton));
+  showSuggestions(verdict?.suggestions ?? []);
   if (verdict) listLookup(verdict);
+}
+
+/** One that has been taken is struck out in its place, so that the others do not move. */
+function showSuggestions(names: string[]): void {
+  const buttons = [...offer.querySelectorAll("button")];
+  const kept = buttons.filter((button) => names.includes(button.value));
+  for (const button of buttons) {
+    const isGone = !kept.includes(button);
+    if (isGone && button === document.activeElement) {
+      input.focus({ preventScroll: true });
+    }
+    button.disabled = isGone;
+  }
+  offer.hidden = names.length === 0;
+  if (kept.length === 0) {
+    byId("suggestions").replaceChildren(...names.map(suggestionButton));
+  }
 }
 
 function verdictMessage(state: State<Verdict>): Message {
@@ -39,16 +56,15 @@ function verdictMessage(state: State<Verdict>): Message {
   }
 }
 
-/** Not during a sign-up, nor over its welcome: a double click may land on either. */
+/** Not during a sign-up, nor over its answer: a second press may land on either. */
 export function canSubmit(state: State<SignUp>): boolean {
-  const isWelcome = state.is === "answered" && state.value.created;
-  return state.is !== "waiting" && !isWelcome;
+  return state.is !== "waiting" && state.is !== "answered";
 }
 
 export function showSignUp(state: State<SignUp>): void {
   say("outcome", signUpMessage(state));
   // With "disabled", the box and the button would lose the focus.
-  input.readOnly = offer.disabled = state.is === "waiting";
+  input.readOnly = state.is === "waiting";
   byId("submit").ariaDisabled = String(!canSubmit(state));
 }
 
@@ -113,16 +129,18 @@ function figure(
 
 function suggestionButton(name: string): HTMLElement {
   const button = element("button", name);
-  button.setAttribute("type", "button");
+  Object.assign(button, { type: "button", value: name });
   button.addEventListener("click", () => {
     input.value = name;
-    input.focus();
+    input.focus({ preventScroll: true });
     input.dispatchEvent(new Event("input"));
   });
   return button;
 }
 
 function listLookup({ name, taken, source }: Verdict): void {
+  if (listed === `${name} ${taken}`) return;
+  listed = `${name} ${taken}`;
   const from = source === "local" ? "local copy" : "database";
   const lookups = byId("lookups") as HTMLTableSectionElement;
   lookups.querySelector("#no-lookups")?.remove();

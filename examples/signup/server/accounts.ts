@@ -39,12 +39,21 @@ export class Accounts {
     private readonly filter: LocalFilter,
   ) {}
 
-  async check(input: unknown, signal: AbortSignal): Promise<Verdict> {
+  /** Names that were offered before, and are still free, are offered again. */
+  async check(
+    input: unknown,
+    offered: string[],
+    signal: AbortSignal,
+  ): Promise<Verdict> {
     const name = validName(input);
     const answer = await this.filter.check(name, { signal });
-    const suggestions = answer.taken
-      ? await this.filter.suggest(name, { signal })
-      : [];
+    if (!answer.taken) return { name, ...answer, suggestions: [] };
+
+    const names = offered.map(validName);
+    const taken = await this.filter.maybeTakenEach(names, { signal });
+    const kept = names.filter((_, n) => !taken[n]);
+    const suggestions =
+      kept.length > 0 ? kept : await this.filter.suggest(name, { signal });
     return { name, ...answer, suggestions };
   }
 
@@ -52,18 +61,25 @@ export class Accounts {
    * "Free" reserves nothing, so there is no check here: the unique index decides.
    * A token makes at most one account, so it is safe to send again after a lost reply.
    */
-  async signUp(input: unknown, token: unknown = null): Promise<SignUp> {
+  async signUp(input: unknown, token: unknown): Promise<SignUp> {
     const name = validName(input);
-    if (token !== null && !(typeof token === "string" && UUID.test(token))) {
-      throw new InvalidInputError("The token must be a random UUID.");
-    }
     const { rowCount } = await this.pool.query(
       "INSERT INTO users (username, signup_token) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-      [name, token],
+      [name, validToken(token)],
     );
-    const own = rowCount ? name : await this.nameWith(token);
-    this.filter.markTaken(own ?? name);
-    return { name: own ?? name, created: !!own, earlier: !!own && !rowCount };
+    // Not part of the INSERT, whose snapshot lacks a row that it had to wait for.
+    const earlier = rowCount ? null : await this.accountWith(token);
+    this.filter.markTaken(earlier?.name ?? name);
+    return earlier ?? { name, created: !!rowCount, earlier: false };
+  }
+
+  /** The account that a token has made, if any */
+  async accountWith(token: unknown): Promise<SignUp | null> {
+    const { rows } = await this.pool.query<{ name: string }>(
+      "SELECT username AS name FROM users WHERE signup_token = $1",
+      [validToken(token)],
+    );
+    return rows[0] ? { ...rows[0], created: true, earlier: true } : null;
   }
 
   async figures(): Promise<Figures> {
@@ -79,15 +95,13 @@ export class Accounts {
       copy: { state, localAnswers, databaseAnswers },
     };
   }
+}
 
-  /** Not part of the INSERT, whose snapshot lacks a row that it had to wait for. */
-  private async nameWith(token: string | null): Promise<string | undefined> {
-    const { rows } = await this.pool.query<{ username: string }>(
-      "SELECT username FROM users WHERE signup_token = $1",
-      [token],
-    );
-    return rows[0]?.username;
+function validToken(token: unknown = null): string | null {
+  if (token === null || (typeof token === "string" && UUID.test(token))) {
+    return token;
   }
+  throw new InvalidInputError("The token must be a random UUID.");
 }
 
 function validName(input: unknown): string {

@@ -1,4 +1,4 @@
-// The page's files and its three JSON routes.
+// The page's files and its four JSON routes.
 
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server } from "node:http";
@@ -75,8 +75,12 @@ async function route(
     case "GET /server/names.js":
       return file(`dist${path}`, "text/javascript");
     case "GET /api/check": {
-      const name = new URLSearchParams(query.join("?")).get("name");
-      return json(200, await accounts.check(name, hungUp));
+      const search = new URLSearchParams(query.join("?"));
+      const offered = search.getAll("offered");
+      return json(
+        200,
+        await accounts.check(search.get("name"), offered, hungUp),
+      );
     }
     case "GET /api/figures":
       return json(200, await accounts.figures());
@@ -85,6 +89,12 @@ async function route(
       const signUp = await accounts.signUp(name, token);
       return json(signUp.created ? 201 : 409, signUp);
     }
+    // A POST, so that the token stays out of logs of addresses.
+    case "POST /api/account":
+      return json(
+        200,
+        await accounts.accountWith((await jsonBody(request)).token),
+      );
     default:
       throw new RequestError(404, "There is no such page.");
   }
@@ -119,7 +129,7 @@ async function file(path: string, type: string): Promise<Reply> {
   return { status: 200, type, body };
 }
 
-function json(status: number, value: object): Reply {
+function json(status: number, value: object | null): Reply {
   return { status, type: "application/json", body: JSON.stringify(value) };
 }
 

@@ -8,6 +8,10 @@ const MAX_LENGTH = 30;
 const FORBIDDEN =
   /[^\p{L}\p{M}\p{N}._-]|\p{Default_Ignorable_Code_Point}|(?<![\p{L}\p{M}])\p{M}/u;
 
+/** Fillers, blanks and joiners that Unicode counts as letters or marks, yet not as ignorable */
+const BLANK =
+  /\u2d7f|\u{1107f}|\u{13440}|\u{13441}|\u{13442}|\u{16fe4}|\u{1bc9d}/u;
+
 /** Words for the forbidden characters that cannot be shown. The first match counts. */
 const DESCRIPTIONS: [RegExp, string][] = [
   [/\t/, "a tab"],
@@ -19,6 +23,7 @@ const DESCRIPTIONS: [RegExp, string][] = [
   [/\p{Cc}/u, "a control character"],
   [/\p{Bidi_Control}/u, "an invisible text direction mark"],
   [/[\p{Default_Ignorable_Code_Point}\p{Cf}]/u, "an invisible character"],
+  [BLANK, "a blank or a filler"],
   [/\p{M}/u, "an accent without a letter"],
   [/\p{C}/u, "an unknown character"],
 ];
@@ -34,8 +39,11 @@ export function brokenRule(name: string): string | undefined {
   if ([...name].length > MAX_LENGTH) {
     return `Use at most ${MAX_LENGTH} characters.`;
   }
-  const [forbidden] = FORBIDDEN.exec(name) ?? [];
-  return forbidden && `A username cannot contain ${describe(forbidden)}.`;
+  const [forbidden] = FORBIDDEN.exec(name) ?? BLANK.exec(name) ?? [];
+  if (forbidden) return `A username cannot contain ${describe(forbidden)}.`;
+  return /[\p{L}\p{N}]/u.test(name)
+    ? undefined
+    : "Use at least one letter or digit.";
 }
 
 function describe(character: string): string {

@@ -2,7 +2,11 @@
 
 import assert from "node:assert/strict";
 import { after, type TestContext } from "node:test";
-import { chromium, type Page } from "playwright-core";
+import {
+  type BrowserContextOptions,
+  chromium,
+  type Page,
+} from "playwright-core";
 import { PATIENCE } from "./example.js";
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
@@ -36,6 +40,20 @@ export const field = (page: Page) =>
 export const button = (page: Page) =>
   page.getByRole("button", { name: "Sign up" });
 
+/** A tab in a browser profile of its own, for settings that cannot be undone */
+export async function newPage(
+  t: TestContext,
+  options?: BrowserContextOptions,
+): Promise<Page> {
+  const page = await browser.newPage(options);
+  page.setDefaultTimeout(PATIENCE);
+  t.after(() => page.close());
+  return page;
+}
+
+export const suggestions = (page: Page) =>
+  page.getByRole("group").getByRole("button");
+
 /** The verdict has the role "status", and the outcome of a sign-up "alert". */
 type Role = "status" | "alert";
 
@@ -64,7 +82,8 @@ export async function enter(
 export function sentSignUps(page: Page): string[] {
   const names: string[] = [];
   page.on("request", (request) => {
-    if (request.method() === "POST") names.push(request.postDataJSON().name);
+    if (request.url().endsWith("/api/signup"))
+      names.push(request.postDataJSON().name);
   });
   return names;
 }

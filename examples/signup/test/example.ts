@@ -62,6 +62,11 @@ async function count(query: string, ...values: string[]): Promise<number> {
   return (await pool.query(query, values)).rows.length;
 }
 
+/** Signs up behind the example's back, as another server would. */
+export async function insertUser(name: string): Promise<void> {
+  await pool.query("INSERT INTO users (username) VALUES ($1)", [name]);
+}
+
 export function usersNamed(name: string): Promise<number> {
   return count("SELECT FROM users WHERE lower(username) = lower($1)", name);
 }

@@ -72,7 +72,7 @@ function warmPool(): Promise<void> {
 
 async function submit(page: Page): Promise<string> {
   await field(page).press("Enter");
-  await says(page, "alert", /Welcome|Sorry|not answering/);
+  await says(page, "alert", /Welcome|Sorry|gone through/);
   return text(page, "alert");
 }
 
@@ -91,6 +91,26 @@ for (const [state, outage] of Object.entries({ locked, frozen, stopped })) {
     await says(page, "status", "ada is taken.");
   });
 }
+
+test('"free" is withdrawn while the table stays locked', async (t) => {
+  const page = await openPage(t, url);
+  await enter(page, "unlocked", "unlocked is free.");
+  const end = await locked(t);
+  await says(page, "status", "is not answering.");
+  await end();
+  await says(page, "status", "unlocked is free.");
+});
+
+test("after a sign-up fails in an outage, its outcome and the verdict return alone", async (t) => {
+  const page = await openPage(t, url);
+  await enter(page, "unlucky", "unlucky is free.");
+  const end = await stopped(t);
+  assert.match(await submit(page), /may have gone through/);
+  await end();
+  await says(page, "alert", "Your sign-up has not gone through.");
+  await says(page, "status", "unlucky is free.");
+  assert.equal(await usersNamed("unlucky"), 0);
+});
 
 for (const [state, outage] of Object.entries({ frozen, stopped })) {
   test(`"free" and "ready" are withdrawn while the database is ${state}`, async (t) => {

@@ -4,8 +4,24 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import axe from "axe-core";
 import type { Page, Route } from "playwright-core";
-import { button, enter, field, openPage, says, text } from "./browser.js";
-import { eventually, NAMES, startExample } from "./example.js";
+import {
+  button,
+  enter,
+  field,
+  newPage,
+  openPage,
+  says,
+  suggestions,
+  text,
+} from "./browser.js";
+import {
+  eventually,
+  insertUser,
+  NAMES,
+  PATIENCE,
+  startExample,
+  usersNamed,
+} from "./example.js";
 
 const url = await startExample();
 
@@ -28,6 +44,80 @@ test("a free name comes from the local copy, a taken one from the database", asy
   assert.match(await newestLookup(page), /zoë\s+free\s+database/);
 });
 
+test("a free name turns to taken when another visitor takes it", async (t) => {
+  const page = await openPage(t, url);
+  await enter(page, "fleeting", "fleeting is free.");
+  await page.waitForResponse(/api\/check/);
+  await insertUser("fleeting");
+  await says(page, "status", "fleeting is taken.");
+  assert.equal(await page.getByRole("cell", { name: "fleeting" }).count(), 2);
+});
+
+test("a suggestion that is taken is struck out, and the others stay in place", async (t) => {
+  const page = await openPage(t, url);
+  await enter(page, "ben", "ben is taken.");
+  const places = () =>
+    suggestions(page).evaluateAll((all) =>
+      all.map((one) => `${one.textContent} ${one.getBoundingClientRect().x}`),
+    );
+  const before = await places();
+  await insertUser(await suggestions(page).first().innerText());
+  await suggestions(page).first().and(page.locator(":disabled")).waitFor();
+  assert.deepEqual(await places(), before);
+  assert.equal(await page.locator("#suggestions :enabled").count(), 4);
+});
+
+test('"free" lapses when no reply renews it, long before the deadline', async (t) => {
+  const page = await newPage(t);
+  await page.clock.install();
+  await page.goto(url.href);
+  await enter(page, "lapsing", "lapsing is free.");
+  const held: Route[] = [];
+  await page.route(/api\/check/, (route) => held.push(route));
+  await eventually("the page asks again", () => held.length > 0);
+  await page.clock.fastForward(PATIENCE + 1000);
+  assert.equal(await text(page, "status"), "Checking…");
+});
+
+test("a tab that comes back into view drops its verdict at once", async (t) => {
+  const page = await openPage(t, url);
+  await enter(page, "dormant", "dormant is free.");
+  const shown = await page.evaluate(() => {
+    document.dispatchEvent(new Event("visibilitychange"));
+    return document.getElementById("verdict")?.textContent;
+  });
+  assert.equal(shown, "Checking…");
+});
+
+test("on a phone nothing moves under a double tap, and every control is 44 pixels", async (t) => {
+  const viewport = { width: 360, height: 740 };
+  const page = await newPage(t, { viewport, hasTouch: true, isMobile: true });
+  await page.goto(url.href);
+  const place = await button(page).boundingBox();
+  await insertUser("M".repeat(30));
+  for (const name of ["M".repeat(30), "jo", "priyawrites"]) {
+    await enter(page, name, `${name} is taken.`);
+    assert.deepEqual(await button(page).boundingBox(), place);
+    const sides = await page
+      .locator("input, button")
+      .evaluateAll((all) =>
+        all.flatMap((one) => [
+          (one as HTMLElement).offsetWidth,
+          (one as HTMLElement).offsetHeight,
+        ]),
+      );
+    assert.ok(Math.min(...sides) >= 44, `${sides}`);
+  }
+
+  const last = await suggestions(page).last().innerText();
+  const { x = 0, y = 0 } = (await suggestions(page).last().boundingBox()) ?? {};
+  await page.touchscreen.tap(x + 20, y + 20);
+  await page.touchscreen.tap(x + 20, y + 20);
+  await says(page, "status", `${last} is free.`);
+  assert.deepEqual(await button(page).boundingBox(), place);
+  assert.equal(await usersNamed(last), 0);
+});
+
 test("the live figures follow the filter", async (t) => {
   const page = await openPage(t, url);
   const names = page.locator("#names").filter({ hasText: /\d/ });
@@ -44,7 +134,7 @@ test("on a slow line nothing of earlier text stays, and its requests are aborted
   const page = await openPage(t, url);
   await enter(page, "ada", "ada is taken.");
   const held: Route[] = [];
-  await page.route(/api\/check/, (route) => held.push(route));
+  await page.route(/api\/check\?name=adam/, (route) => held.push(route));
   for (const [n, letter] of [..."mant"].entries()) {
     await field(page).press(letter);
     assert.equal(await text(page, "status"), "Checking…");
@@ -60,12 +150,13 @@ test("on a slow line nothing of earlier text stays, and its requests are aborted
   await says(page, "status", "adamant is free.");
 });
 
-test("what was typed before the script arrived is checked", async (t) => {
+test("what was typed before the script arrived outlasts Enter, and is checked", async (t) => {
   const page = await openPage(t, url);
   const held: Route[] = [];
   await page.route(/page\.js/, (route) => held.push(route));
   await page.reload({ waitUntil: "commit" });
   await field(page).fill("ada");
+  await field(page).press("Enter");
   await eventually("the script is requested", () => held.length > 0);
   await (held[0] as Route).continue();
   await says(page, "status", "ada is taken.");

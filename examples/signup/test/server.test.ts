@@ -16,8 +16,12 @@ import {
 
 const url = await startExample();
 
-function post(body: string, type = "application/json"): Promise<Response> {
-  return fetch(`${url}api/signup`, {
+function post(
+  body: string,
+  type = "application/json",
+  route = "signup",
+): Promise<Response> {
+  return fetch(`${url}api/${route}`, {
     method: "POST",
     headers: { "Content-Type": type },
     body,
@@ -141,6 +145,13 @@ test("a bad name is refused with its cause, when checking and when signing up", 
     ["ad\u2003a", /a space \(U\+2003\)/],
     ["ad\ta", /a tab/],
     ["ad\na", /a line break/],
+    ["...", /at least one letter or digit/],
+    ["-", /at least one letter or digit/],
+    ["_.-", /at least one letter or digit/],
+    ["ada\u{16fe4}", /a blank or a filler \(U\+16FE4\)/],
+    ["\u{13441}", /a blank or a filler \(U\+13441\)/],
+    ["ada\u{13442}", /a blank or a filler/],
+    ["ada\u2d7f", /a blank or a filler/],
   ];
   for (const [name, cause] of causes) {
     await assertRefused(
@@ -160,6 +171,12 @@ test("a bad name is refused with its cause, when checking and when signing up", 
 test("a bad request is refused with its cause", async () => {
   await assertRefused(post("{"), 400, /not JSON/);
   await assertRefused(post('{"name": "bo", "token": ""}'), 422, /UUID/);
+  await assertRefused(post('{"token": 7}', undefined, "account"), 422, /UUID/);
+  await assertRefused(
+    fetch(`${url}api/check?name=ada&offered=%00`),
+    422,
+    /control/,
+  );
   await assertRefused(post("null"), 422, /Enter a username/);
   await assertRefused(post('{"name": ["ada"]}'), 422, /Enter a username/);
   await assertRefused(

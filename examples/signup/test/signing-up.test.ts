@@ -7,6 +7,7 @@ import {
   button,
   enter,
   field,
+  newPage,
   openPage,
   says,
   sentSignUps,
@@ -15,6 +16,7 @@ import {
 import {
   begin,
   eventually,
+  insertUser,
   startExample,
   usersNamed,
   waitingInserts,
@@ -22,12 +24,13 @@ import {
 
 const url = await startExample();
 
-/** The next sign-up reaches the server, but its reply does not reach the page. */
+/** The next sign-up reaches the server, but its reply does not reach the page, nor does any word of it. */
 async function signUpAndLoseReply(page: Page, name: string): Promise<void> {
   const lose = async (route: Route) => {
     await route.fetch();
     await route.abort();
   };
+  await page.route(/api\/account/, (route) => route.abort());
   await page.route(/api\/signup/, lose, { times: 1 });
   await field(page).fill(name);
   await field(page).press("Enter");
@@ -115,6 +118,77 @@ test("the welcome outlasts a double click, quick or slow", async (t) => {
   await button(page).click();
   await says(page, "alert", "Welcome, thrice!");
   assert.deepEqual(sent, ["twice", "thrice"]);
+});
+
+test("a lost race is sent once and stays on the page, however it is pressed", async (t) => {
+  const page = await openPage(t, url);
+  const sent = sentSignUps(page);
+  await enter(page, "pipped", "pipped is free.");
+  await insertUser("pipped");
+  await button(page).dblclick();
+  await says(page, "alert", "someone else got pipped first");
+  await button(page).click({ force: true });
+  await field(page).press("Enter");
+  assert.match(await text(page, "alert"), /someone else got pipped first/);
+  assert.deepEqual(sent, ["pipped"]);
+});
+
+test("a held Enter or a double click is one press, even if the sign-up fails at once", async (t) => {
+  const page = await openPage(t, url);
+  const sent = sentSignUps(page);
+  await page.route(/api\/(signup|account)/, (route) => route.abort());
+  await enter(page, "emma", "emma is taken.");
+  await page.keyboard.press("Tab");
+  // The first takes a suggestion, and the others are repeats.
+  for (let n = 0; n < 3; n++) await page.keyboard.down("Enter");
+  await page.keyboard.up("Enter");
+  assert.equal(await text(page, "alert"), "");
+
+  await button(page).click();
+  await says(page, "alert", "is not answering.");
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await says(page, "alert", "is not answering.");
+  assert.deepEqual(sent, [await field(page).inputValue()]);
+});
+
+test("signing up works, and is retried safely, where storage is denied", async (t) => {
+  const page = await newPage(t);
+  await page.addInitScript(() =>
+    Object.defineProperty(window, "sessionStorage", {
+      get: () => {
+        throw new DOMException("Access is denied.", "SecurityError");
+      },
+    }),
+  );
+  await page.goto(url.href);
+  await signUpAndLoseReply(page, "private");
+  await field(page).press("Enter");
+  await says(page, "alert", "Welcome, private!");
+});
+
+test("after a reload, the page says that a sign-up with no reply went through", async (t) => {
+  const page = await openPage(t, url);
+  await signUpAndLoseReply(page, "reloaded");
+  await page.reload();
+  await says(page, "alert", "may have gone through");
+  await page.unroute(/api\/account/);
+  await says(page, "alert", "Welcome, reloaded!");
+});
+
+test("or that it has not, and then that it has", async (t) => {
+  const page = await openPage(t, url);
+  await field(page).fill("belated");
+  const unlock = await begin(t, "LOCK users IN SHARE MODE");
+  await field(page).press("Enter");
+  await eventually(
+    "the INSERT waits",
+    async () => (await waitingInserts()) > 0,
+  );
+  await page.reload();
+  await says(page, "alert", "Your sign-up has not gone through.");
+  await unlock();
+  await says(page, "alert", "Welcome, belated!");
 });
 
 test("a retry after a lost reply is welcomed", async (t) => {
