@@ -10,7 +10,7 @@ const NAMES = setting("NAMES", 1_000_000);
 const ROUNDS = setting("ROUNDS", 9);
 const TURN_MILLISECONDS = 500;
 const BATCH = 500;
-const PAIRS_PER_ROUND = 50;
+const PAIRS_PER_ROUND = 20;
 const NAMES_IN_A_SHORT_TURN = 100;
 const NAMES_IN_ONE_CALL = 10_000;
 

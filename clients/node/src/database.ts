@@ -109,7 +109,7 @@ export class Database {
         signal?.removeEventListener("abort", abort);
         connection.release();
       };
-      run();
+      run().catch(reject);
     });
   }
 
