@@ -12,6 +12,7 @@
 #include "utils/syscache.h"
 
 #include "base/backend_cache.h"
+#include "base/snapshot_notes.h"
 #include "filter/partition_list.h"
 
 /* What stays the same on the way down from the root */
@@ -31,7 +32,7 @@ lock_relation(PartitionList *list, Oid relation)
 {
 	if (!list->has_new_locks)
 		list->has_new_locks = !relation_is_locked(relation, AccessShareLock);
-	LockRelationOid(relation, AccessShareLock);
+	lock_after_snapshot(relation, AccessShareLock);
 }
 
 /* Locks a table and its index.  Returns NULL if the table has been dropped. */

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "base/snapshot_notes.h"
 #include "filter/partition_locate.h"
 #include "lookup/index_access.h"
 
@@ -110,11 +111,10 @@ snapshot_fits_all_partitions(IndexAccess *access)
 }
 
 /*
- * True if a visible row has the key.  Fill the list of partitions for it
- * first, and call index_access_end after the last key.
+ * True if a visible row has the key.  The list of partitions is filled for it.
  */
-bool
-index_access_finds(IndexAccess *access, const Key *key)
+static bool
+finds(IndexAccess *access, const Key *key)
 {
 	PartitionList *partitions = access->partitions;
 	bool found;
@@ -148,6 +148,52 @@ index_access_finds(IndexAccess *access, const Key *key)
 	return probe_partitions(access, key);
 }
 
+static bool
+locates_and_finds(IndexAccess *access, const Key *key)
+{
+	return (!target_is_partitioned(access->target) ||
+			partition_locate(access->scope, access->encoder, key) !=
+				FILTER_LACKS) &&
+		   finds(access, key);
+}
+
+/*
+ * If the statement has waited for a lock since its snapshot, a query would have
+ * seen what the holder committed.  True if such a row has the key.
+ */
+static bool
+finds_after_wait(const IndexAccess *access, const Key *key)
+{
+	CommandId command = GetActiveSnapshot()->curcid;
+	IndexAccess later = {.target = access->target,
+						 .scope = access->scope,
+						 .encoder = access->encoder,
+						 .partitions = access->partitions,
+						 .needs_planner = access->needs_planner,
+						 .has_own_snapshot = true};
+	bool found;
+
+	if (likely(
+			!snapshot_has_note(GetActiveSnapshot(), SNAPSHOT_PREDATES_WAIT)) ||
+		IsolationUsesXactSnapshot() || IsInParallelMode())
+		return false;
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	found = locates_and_finds(&later, key);
+	index_access_end(&later);
+	return found;
+}
+
+/*
+ * True if a visible row has the key.  Fill the list of partitions for it first,
+ * and call index_access_end after the last key.
+ */
+bool
+index_access_finds(IndexAccess *access, const Key *key)
+{
+	return finds(access, key) || finds_after_wait(access, key);
+}
+
 /*
  * Like index_access_finds(), for up to INDEX_PROBE_GROUP keys.  Finds their
  * partitions.
@@ -156,17 +202,16 @@ void
 index_access_finds_each(IndexAccess *access, const Key *keys, int count,
 						bool *found)
 {
-	if (!target_is_partitioned(access->target) && !access->needs_planner)
-	{
+	bool together =
+		!target_is_partitioned(access->target) && !access->needs_planner;
+
+	if (together)
 		index_probe_finds_each(open_only_probe(access), keys, count, found);
-		return;
-	}
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		found[i] = (!target_is_partitioned(access->target) ||
-					partition_locate(access->scope, access->encoder,
-									 &keys[i]) != FILTER_LACKS) &&
-				   index_access_finds(access, &keys[i]);
+		found[i] =
+			(together ? found[i] : locates_and_finds(access, &keys[i])) ||
+			finds_after_wait(access, &keys[i]);
 	}
 }

@@ -12,6 +12,7 @@
 
 #include "base/backend_cache.h"
 #include "base/run_as_owner.h"
+#include "base/snapshot_notes.h"
 #include "key/index_compile.h"
 #include "lookup/target.h"
 #include "metadata/default_filter.h"
@@ -34,7 +35,7 @@ resolve_default(Target *target, List **dependencies)
 			registration =
 				registration_find(index_match_table(locked), found->trigger);
 		locked = found->table;
-		LockRelationOid(locked, AccessShareLock);
+		lock_after_snapshot(locked, AccessShareLock);
 	}
 
 	target->named = resolve_relation(registration->table);
@@ -87,9 +88,9 @@ load_target(Oid relid, Oid use, List **relations)
 static void
 lock_target(const Target *target)
 {
-	LockRelationOid(target->def->table, AccessShareLock);
+	lock_after_snapshot(target->def->table, AccessShareLock);
 	if (!target_is_partitioned(target))
-		LockRelationOid(target->def->index, AccessShareLock);
+		lock_after_snapshot(target->def->index, AccessShareLock);
 	AcceptInvalidationMessages();
 }
 

@@ -17,6 +17,7 @@
 #include "metadata/index_match.h"
 #include "metadata/index_text.h"
 #include "metadata/letter_case.h"
+#include "base/snapshot_notes.h"
 #include "metadata/resolve_target.h"
 
 /*
@@ -90,7 +91,7 @@ resolve_and_lock(Oid relid, LOCKMODE mode, bool must_own)
 	{
 		if (must_own)
 			resolve_require_owner(named.table);
-		LockRelationOid(named.table, mode);
+		lock_after_snapshot(named.table, mode);
 	} while (resolve_recreated_relation(&named));
 
 	if (must_own)

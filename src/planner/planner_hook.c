@@ -13,6 +13,7 @@
 #include "base/backend_cache.h"
 #include "base/compat.h"
 #include "base/settings.h"
+#include "base/snapshot_notes.h"
 #include "planner/gate_cost.h"
 #include "scan/gate_exec.h"
 #include "planner/gate_plan.h"
@@ -20,7 +21,7 @@
 #include "planner/plan_locks.h"
 #include "planner/planner_hook.h"
 #include "scan/located_scan.h"
-#include "scan/snapshot_renew.h"
+
 #include "search/planned_query.h"
 #include "shmem/registry.h"
 
@@ -112,7 +113,9 @@ static void
 start_plan(QueryDesc *query, int flags)
 {
 	next_start_hook(query, flags);
-	snapshot_note_use(query->estate);
+	/* A STABLE function's later statements share it, so it must not change now.
+	 */
+	snapshot_add_note(query->estate->es_snapshot, SNAPSHOT_WAS_USED);
 	if (registry_exists())
 		gate_exec_start(query, gate_plan_objection);
 }

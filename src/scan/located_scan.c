@@ -187,7 +187,7 @@ choose(LocatedScan *scan)
 		choose_visits(scan, scan->may_renew_snapshot && !IsInParallelMode()
 								? VISITS_CHECK_SNAPSHOT
 								: VISITS_PLAIN);
-		if (unlikely(scan->visits.misses_migration))
+		if (unlikely(scan->visits.snapshot_is_stale))
 		{
 			/* Do as plain SQL does: all the locks, and then the snapshot. */
 			choose_visits(scan, VISITS_WITHOUT_FILTER);

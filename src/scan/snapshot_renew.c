@@ -12,25 +12,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/snapshot_notes.h"
 #include "scan/snapshot_renew.h"
 
 uint64 snapshot_renewals;
-
-/* An MVCC snapshot has no use for this field, and its copies inherit it. */
-#define was_used speculativeToken
-
-/*
- * Call when a statement's executor has started.  The statements of a STABLE
- * function share a snapshot, which must not change after the first.
- */
-void
-snapshot_note_use(const EState *executor)
-{
-	Snapshot snapshot = executor->es_snapshot;
-
-	if (snapshot != NULL && IsMVCCSnapshot(snapshot))
-		snapshot->was_used = 1;
-}
 
 /*
  * True if the snapshot was taken for this statement: it is new, active once,
@@ -44,8 +29,8 @@ snapshot_is_renewable(const EState *executor)
 
 	return !IsolationUsesXactSnapshot() && !IsInParallelMode() &&
 		   executor->es_epq_active == NULL && IsMVCCSnapshot(snapshot) &&
-		   snapshot->was_used == 0 && snapshot->active_count == 1 &&
-		   snapshot->regd_count == 2;
+		   !snapshot_has_note(snapshot, SNAPSHOT_WAS_USED) &&
+		   snapshot->active_count == 1 && snapshot->regd_count == 2;
 }
 
 static TransactionId *
@@ -74,5 +59,6 @@ snapshot_renew(Snapshot snapshot)
 	snapshot->subxip = copy_xids(now->subxip, now->subxcnt);
 	snapshot->suboverflowed = now->suboverflowed;
 	snapshot->takenDuringRecovery = now->takenDuringRecovery;
+	snapshot_remove_note(snapshot, SNAPSHOT_PREDATES_WAIT);
 	snapshot_renewals++;
 }

@@ -10,7 +10,6 @@
 /* Advances with each call of snapshot_renew() */
 extern uint64 snapshot_renewals;
 
-extern void snapshot_note_use(const EState *executor);
 extern bool snapshot_is_renewable(const EState *executor);
 extern void snapshot_renew(Snapshot snapshot);
 

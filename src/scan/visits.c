@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/snapshot_notes.h"
 #include "filter/partition_locate.h"
 #include "scan/visits.h"
 
@@ -63,14 +64,15 @@ check_snapshot(const VisitChooser *chooser, Visits *result)
 	const PartitionList *list = &chooser->partitions;
 	const IndexDef *def = chooser->filter.scope.cached->def;
 
-	if (chooser->mode != VISITS_CHECK_SNAPSHOT || result->misses_migration ||
+	if (chooser->mode != VISITS_CHECK_SNAPSHOT || result->snapshot_is_stale ||
 		(list->reusable && result->reusable_was_checked))
 		return;
 	result->reusable_was_checked = list->reusable;
-	result->misses_migration =
-		list->narrowed
-			? !partition_map_fits_snapshot(def, GetActiveSnapshot())
-			: partition_list_was_migrated_since(list, GetActiveSnapshot());
+	result->snapshot_is_stale =
+		snapshot_has_note(GetActiveSnapshot(), SNAPSHOT_PREDATES_WAIT) ||
+		(list->narrowed
+			 ? !partition_map_fits_snapshot(def, GetActiveSnapshot())
+			 : partition_list_was_migrated_since(list, GetActiveSnapshot()));
 }
 
 /* Fills the list of partitions.  Returns false if none can have the key. */

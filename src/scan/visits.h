@@ -39,9 +39,9 @@ typedef struct Visits
 	int keys_lacking;
 	Filter filter; /* to count them in */
 
-	/* With VISITS_CHECK_SNAPSHOT: it may be older than a partition's migration.
+	/* With VISITS_CHECK_SNAPSHOT: it predates a wait, or maybe a migration.
 	 */
-	bool misses_migration;
+	bool snapshot_is_stale;
 	bool reusable_was_checked; /* a list that is the same for every key */
 
 } Visits;

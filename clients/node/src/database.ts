@@ -18,13 +18,10 @@ import { Semaphore } from "./semaphore.js";
  * A backend that waits for a lock does not notice that its client has gone, so
  * the server must have the deadline too. Setting it here, before the table is
  * locked, takes no round trip, ends with the transaction, and works through
- * PgBouncer. But the lock then comes after the statement's snapshot: see `ask`.
+ * PgBouncer. The server's lookups allow for a wait that follows their snapshot.
  */
 export const TARGET =
   "CASE WHEN set_config('lock_timeout', $1, true) IS NOT NULL THEN $2::regclass END";
-
-/** The least lock_timeout there is */
-const NO_WAIT = "1";
 
 /** Runs a statement and gives its first row. Pass values if it has TARGET. */
 export type Query = <Row extends QueryResultRow>(
@@ -145,45 +142,34 @@ export class Database {
     }
   }
 
-  /**
-   * A statement that waits for a lock does not see what the lock's holder
-   * commits. So a lookup first runs without waiting. If it meets a lock, on the
-   * table or on a partition, it runs twice in one transaction: once to get the
-   * locks, and once for the answer.
-   */
-  private async ask<Row extends QueryResultRow>(
+  /** Runs a lookup, prepared unless the pool has lost a prepared statement. */
+  private async ask<Row>(
     connection: Connection,
     deadline: Deadline,
     text: string,
     values: readonly unknown[],
   ): Promise<Row | undefined> {
-    const { keepsStatements } = this.shared;
-    try {
-      return await connection.send<Row>(
-        keepsStatements ? prepared(text) : text,
-        [NO_WAIT, this.target, ...values],
-      );
-    } catch (error) {
-      if (keepsStatements && STATEMENT_MIX_UPS.includes(codeOf(error))) {
+    if (this.shared.keepsStatements) {
+      try {
+        return await this.query<Row>(
+          connection,
+          deadline,
+          prepared(text),
+          values,
+        );
+      } catch (error) {
+        if (!STATEMENT_MIX_UPS.includes(codeOf(error))) throw error;
         this.shared.keepsStatements = false;
-        return this.ask(connection, deadline, text, values);
       }
-      if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
     }
-
-    const query: Query = (text, values) =>
-      this.query(connection, deadline, text, values);
-    return inTransaction(query, withGrace(deadline.timeout), async () => {
-      await query(text, values);
-      return query<Row>(text, values);
-    });
+    return this.query<Row>(connection, deadline, text, values);
   }
 
   /** A statement with values waits for its locks until the deadline. */
   private async query<Row>(
     connection: Connection,
     { left, timeout }: Deadline,
-    text: string,
+    text: string | QueryConfig,
     values: readonly unknown[] | undefined,
   ): Promise<Row | undefined> {
     if (!values) return connection.send(text);
