@@ -236,11 +236,15 @@ CREATE EVENT TRIGGER username_bloom_before_ddl ON ddl_command_start
 WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'DROP INDEX', 'DROP TRIGGER')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_before_ddl ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER username_bloom_before_ddl IS
+'internal: locks out the writers of a unique key before DDL that could bring in a duplicate';
 
 CREATE EVENT TRIGGER username_bloom_after_ddl ON ddl_command_end
 WHEN TAG IN ('ALTER INDEX', 'ALTER TABLE', 'CREATE FUNCTION', 'CREATE TABLE', 'CREATE TRIGGER')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_after_ddl ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER username_bloom_after_ddl IS
+'internal: checks the rows that DDL has brought under a unique key';
 
 -- Monitoring.
 
