@@ -20,8 +20,9 @@
 #include "scan/gate_filter.h"
 
 /*
- * Asking about a key that exists only costs time.  So after PASSING_RUN of those
- * in a row, a gate asks about one key in SAMPLE_INTERVAL, until one is free.
+ * Asking about a key that exists only costs time.  So after PASSING_RUN of
+ * those in a row, a gate asks about one key in SAMPLE_INTERVAL, until one is
+ * free.
  */
 #define PASSING_RUN 256
 #define SAMPLE_INTERVAL 32
@@ -340,7 +341,8 @@ gate_call_wants_prefetch(const FmgrInfo *function)
 {
 	const GateCall *call = function->fn_extra;
 
-	return call != NULL && call->prefetches && call->passing_run < PASSING_RUN &&
+	return call != NULL && call->prefetches &&
+		   call->passing_run < PASSING_RUN &&
 		   gate_filter_is_current(&call->filter);
 }
 

@@ -524,7 +524,9 @@ add_row_inserted(AddRowState *state, TupleTableSlot *slot, CommandId command,
 		return;
 	}
 	row = ExecCopySlotHeapTuple(slot);
-	row->t_self = slot->tts_tid;
+
+	/* Some releases take a header without a t_ctid for a composite datum's. */
+	row->t_self = row->t_data->t_ctid = slot->tts_tid;
 	row->t_tableOid = slot->tts_tableOid;
 	HeapTupleHeaderSetXmin(row->t_data, GetCurrentTransactionId());
 	HeapTupleHeaderSetCmin(row->t_data, command);
