@@ -38,7 +38,6 @@
 #include "utils/wait_event.h"
 
 #include "base/pause_point.h"
-#include "filter/partition.h"
 #include "key/expr_calls.h"
 #include "metadata/unique_def.h"
 #include "search/index_probe.h"
@@ -54,7 +53,7 @@ typedef struct Contest
 	/* We hold the constraint's lock, and may pass over rows. */
 	bool is_decisive;
 
-	/* The partition's indexes for this key and for those checked after it */
+	/* The partition's triggers for this key and for those checked after it */
 	List *undecided;
 	bool has_earlier_key;
 
@@ -70,16 +69,20 @@ typedef struct Contest
 
 /*
  * The lock that shows a row's writer to be waiting, and still to search for the
- * key of this index of its partition.  PostgreSQL locks no tuple of an index.
+ * key of this trigger of its partition.  The partition's index would not do to
+ * name the key, as REINDEX CONCURRENTLY replaces it while writers wait.
  */
 static LOCKTAG
-waiting_row_lock(Oid index, const ItemPointerData *row)
+waiting_row_lock(Oid trigger, const ItemPointerData *row)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, index,
+	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, trigger,
 					  ItemPointerGetBlockNumberNoCheck(row),
 					  ItemPointerGetOffsetNumberNoCheck(row));
+
+	/* A table can have the same OID.  PostgreSQL takes no lock of this type. */
+	tag.locktag_type = LOCKTAG_USERLOCK;
 	return tag;
 }
 
@@ -93,13 +96,21 @@ constraint_lock(const IndexDef *def)
 }
 
 static bool
-writer_is_waiting(const FoundRow *row)
+writer_is_waiting(const FoundRow *row, Oid index)
 {
-	LOCKTAG tag = waiting_row_lock(row->index, &row->entry);
+	const TriggerDesc *triggers = CopyTriggerDesc(row->table->trigdesc);
 
-	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, ShareLock, false);
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+		LOCKTAG tag = waiting_row_lock(trigger->tgoid, &row->entry);
+
+		if (unique_def_index(trigger) != index)
+			continue;
+		if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+			return true;
+		LockRelease(&tag, ShareLock, false);
+	}
 	return false;
 }
 
@@ -187,7 +198,8 @@ judge_row(const FoundRow *row, void *arg)
 		if (TransactionIdIsValid(contest->rival) ||
 			contest->dirty.speculativeToken != 0 ||
 			(contest->is_decisive &&
-			 (writer_is_waiting(row) || is_still_being_inserted(row))))
+			 (writer_is_waiting(row, contest->search.def->index) ||
+			  is_still_being_inserted(row))))
 			return false;
 		contest->rival = inserter;
 		contest->rival_inserts = true;
@@ -269,7 +281,6 @@ list_undecided_keys(Contest *contest, Oid this_index)
 		const Trigger *trigger = &triggers->triggers[i];
 		Oid index = unique_def_index(trigger);
 		bool is_this_key = index == this_index;
-		const LeafIndex *leaf;
 
 		if (!is_this_key && (trigger->tgenabled != TRIGGER_FIRES_ALWAYS ||
 							 unique_def_find(contest->table, index) == NULL))
@@ -277,8 +288,9 @@ list_undecided_keys(Contest *contest, Oid this_index)
 		is_reached |= is_this_key;
 		if (!is_reached)
 			contest->has_earlier_key = true;
-		else if ((leaf = partition_fetch(contest->table, index)->leaf) != NULL)
-			contest->undecided = lappend_oid(contest->undecided, leaf->index);
+		else
+			contest->undecided =
+				lappend_oid(contest->undecided, trigger->tgoid);
 	}
 	table_close(table, NoLock);
 }

@@ -51,8 +51,7 @@ static bool
 search_leaf(const KeySearch *search, const LeafIndex *leaf)
 {
 	int column_count = search->def->layout.column_count;
-	FoundRow row = {.table = table_open(leaf->table, NoLock),
-					.index = leaf->index};
+	FoundRow row = {.table = table_open(leaf->table, NoLock)};
 	Relation index = index_open(leaf->index, NoLock);
 	IndexScanDesc scan = index_beginscan(row.table, index, search->snapshot,
 										 NULL, column_count, 0, SO_NONE);

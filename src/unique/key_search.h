@@ -14,7 +14,6 @@
 typedef struct FoundRow
 {
 	Relation table;
-	Oid index; /* the partition's own */
 	ItemPointerData
 		entry; /* where the index entry points: a HOT chain's root */
 	TupleTableSlot *slot;

@@ -1,5 +1,5 @@
-# A name's holder replaces its row while a rival is held up behind a command,
-# which in turn waits for the holder.  There is no deadlock.
+# A name's holder replaces its row while a rival and a command are held up, and
+# one of them waits for the holder.  There is no deadlock.
 use strict;
 use warnings;
 
@@ -56,10 +56,31 @@ for my $command (
 	my $rival = blocked(q{INSERT INTO users_3 VALUES (3, 'ada')});
 
 	$holder->query(
-		q{DELETE FROM users_2; INSERT INTO users_2 VALUES (2, 'ada'); COMMIT});
+		q{DELETE FROM users_2\; INSERT INTO users_2 VALUES (2, 'ada')\; COMMIT}
+	);
 	is(sqlstate($holder), '00000', "beside $command, the holder commits");
 	is(sqlstate($migrator), '00000', 'the command succeeds');
 	is(sqlstate($rival), '23505', 'and the rival is refused');
+}
+
+# The rival's partition gets another index while the rival waits for the holder.
+{
+	my ($reader, $holder) = map { $node->session } 1 .. 2;
+
+	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	my $migrator = blocked('REINDEX INDEX CONCURRENTLY users_3_username_idx');
+
+	$holder->query_safe('BEGIN; DELETE FROM users_2');
+	my $rival = blocked(q{INSERT INTO users_3 VALUES (3, 'ada')});
+
+	$reader->quit;
+	$node->wait_until(
+		q{SELECT to_regclass('users_3_username_idx_ccold') IS NOT NULL});
+	$holder->query(q{INSERT INTO users_2 VALUES (2, 'ada')\; COMMIT});
+	is(sqlstate($holder), '00000',
+		'beside REINDEX CONCURRENTLY, the holder commits');
+	is(sqlstate($rival), '23505', 'and the rival is refused');
+	is(sqlstate($migrator), '00000', 'the command succeeds');
 }
 
 done_testing();

@@ -112,7 +112,7 @@ sub _is_at_rest
 	my %waits = map { $_ => 1 } split /\n/, $self->sql(
 		"SELECT pid FROM pg_locks
 		 WHERE NOT granted AND pg_blocking_pids(pid) && '{0,$pids}'
-			OR locktype = 'tuple' AND pid IN (
+			OR locktype = 'userlock' AND pid IN (
 				SELECT pid FROM pg_stat_get_activity(NULL)
 				WHERE wait_event_type = 'Extension')");
 
