@@ -8,9 +8,9 @@ common := $(here)src/names.c $(wildcard $(here)src/*.h)
 link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
 
 .PHONY: server
-server: sorted_names callers bench_support.so
+server: sorted_names short_names callers bench_support.so
 
-sorted_names: $(here)src/sorted_names.c $(common)
+sorted_names short_names: %: $(here)src/%.c $(common)
 	$(link)
 
 callers: $(here)src/callers.c $(common)

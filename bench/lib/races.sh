@@ -35,6 +35,16 @@ lookup_race() {
 		"CALL bench.require_counted('$TABLE', $free, $((asked - free)))"
 }
 
+# gate_race RACE QUERY CALLS NAMES_PER_CALL FREE_PERCENT [MORE_ARGUMENTS]
+# The same for one query with the gate on and off
+gate_race() {
+	local asked=$(((ROUNDS + 1) * $3 * $4))
+
+	sql "SELECT username_bloom.reset_counters('$TABLE')" \
+		"SELECT * FROM bench.race('$1', '{gate on: $2, gate off: $2}', $POPULATION, $ROUNDS, $3, $4, $5 ${6+, $6})" \
+		"CALL bench.require_gated('$TABLE', $asked, $((asked * $5 / 100)))"
+}
+
 # Confines the section, and all that it starts, to one core.  A round trip then
 # costs CPU time only; across cores, waking an idle one costs more than the
 # query, by an amount that changes with the scheduler's choices.

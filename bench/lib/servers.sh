@@ -25,12 +25,13 @@ install_functions() {
 # With wal_level = minimal, loading a table writes no WAL.
 readonly UNLOGGED_LOADS=(wal_level=minimal max_wal_senders=0)
 
+# start_shared_server [SETTING...]
 # Starts a server on the data folder that sections share, and --keep preserves.
 # Its settings are those of a new cluster, which is otherwise left unused.
 start_shared_server() {
 	local new
 
-	start_server "${UNLOGGED_LOADS[@]}"
+	start_server "${UNLOGGED_LOADS[@]}" "$@"
 	cluster_ctl stop
 	new=$PGDATA
 	PGDATA=$STORE/$(pg_major "$PG_CONFIG")-$SIZE

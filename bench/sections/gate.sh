@@ -3,15 +3,6 @@
 
 readonly ROUND_TRIPS=8000 IMPORTED=$((SIZE < 1000000 ? SIZE : 1000000))
 
-# gate_race RACE QUERY CALLS NAMES_PER_CALL FREE_PERCENT [MORE_ARGUMENTS]
-gate_race() {
-	local asked=$(((ROUNDS + 1) * $3 * $4))
-
-	sql "SELECT username_bloom.reset_counters('users')" \
-		"SELECT * FROM bench.race('$1', '{gate on: $2, gate off: $2}', $SIZE, $ROUNDS, $3, $4, $5 ${6+, $6})" \
-		"CALL bench.require_gated('users', $asked, $((asked * $5 / 100)))"
-}
-
 import_turn() {
 	sample "gate import $free_percent" "$1" "$(sql "SELECT bench.time_import('$1', $((IMPORTED * free_percent / 100)))")"
 }

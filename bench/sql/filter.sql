@@ -5,7 +5,7 @@ RETURN (SELECT f FROM username_bloom.filters f WHERE table_name = tab);
 
 CREATE PROCEDURE bench.await(tab regclass) LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT username_bloom.wait_ready(bench.index_of(tab), '5 min') THEN
+    IF NOT username_bloom.wait_ready(bench.index_of(tab), '30 min') THEN
         RAISE 'the filter on % is not ready: %', tab, (bench.status(tab)).reason;
     END IF;
 END $$;

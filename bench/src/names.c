@@ -106,3 +106,14 @@ name_write(char *name, uint64_t number, bool taken)
 	*end = '\0';
 	return (size_t) (end - name);
 }
+
+size_t
+short_name_write(char *name, uint64_t number, bool taken)
+{
+	uint64_t letters = number * 2 + ((scramble(number) & 1) ^ taken);
+
+	for (int i = SHORT_NAME_LENGTH - 1; i >= 0; i--, letters /= 26)
+		name[i] = (char) ('a' + letters % 26);
+	name[SHORT_NAME_LENGTH] = '\0';
+	return SHORT_NAME_LENGTH;
+}

@@ -22,6 +22,14 @@
 /* Writes a terminated string and returns its length. */
 extern size_t name_write(char *name, uint64_t number, bool taken);
 
+/*
+ * The same for a supply whose names are in the order of their numbers, and are
+ * the longest that fit the smallest heap and index tuples.
+ */
+#define SHORT_NAME_LENGTH 7
+#define SHORT_NAMES 4015905088ULL /* half of 26 to that power */
+extern size_t short_name_write(char *name, uint64_t number, bool taken);
+
 /* A repeatable random number for each input */
 extern uint64_t scramble(uint64_t input);
 

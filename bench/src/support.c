@@ -28,6 +28,7 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(bench_empty);
 PG_FUNCTION_INFO_V1(bench_name);
+PG_FUNCTION_INFO_V1(bench_short_name);
 PG_FUNCTION_INFO_V1(bench_pages_touched);
 PG_FUNCTION_INFO_V1(bench_drop_buffers);
 PG_FUNCTION_INFO_V1(bench_drop_file_cache);
@@ -47,6 +48,15 @@ bench_name(PG_FUNCTION_ARGS)
 	size_t length = name_write(name, PG_GETARG_INT64(0), PG_GETARG_BOOL(1));
 
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(name, (int) length));
+}
+
+Datum
+bench_short_name(PG_FUNCTION_ARGS)
+{
+	char name[NAME_BYTES];
+
+	short_name_write(name, PG_GETARG_INT64(0), PG_GETARG_BOOL(1));
+	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 
 /* The running total behind EXPLAIN (BUFFERS) */
