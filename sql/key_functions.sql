@@ -151,6 +151,15 @@ CALL check_now('users_key');
 COMMIT;
 CALL check_settled('users_key');
 
+-- A row that is evaluated again needs no build either when a partitioned table's slot holds it.
+CALL fresh($$CREATE TABLE users (id int, username text) PARTITION BY LIST (id);
+             CREATE TABLE users_all PARTITION OF users DEFAULT;
+             CREATE INDEX users_key ON users (username) WHERE counted(username) ~ '^[a-z]'$$);
+CREATE TABLE arrivals (id, username) AS VALUES (1, '-new1'), (2, 'new2');
+INSERT INTO users TABLE arrivals;
+CALL check_settled('users_key');
+SELECT builds FROM username_bloom.filters;
+
 SET client_min_messages = warning;
 DROP SCHEMA regress_one, regress_other CASCADE;
 \i sql/support/end.sql
