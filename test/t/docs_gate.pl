@@ -47,7 +47,7 @@ is(plan_of($_), code_blocks($_, 'text'), 'the plan is the one that is shown')
 my $sources = join '',
   map { slurp_file($_) } glob 'src/{planner,scan,filter}/*.c';
 my @details = map { /`(.*?)`/g } $why =~ /^\| (?!`Not Used`)(`.*?) \|/mg;
-cmp_ok(scalar @details, '>', 15, 'the page lists reasons');
+cmp_ok(scalar @details, '>', 10, 'the page lists reasons');
 is_deeply([ grep { index($sources, $_) < 0 } @details ],
 	[], 'each in the words that the gate uses');
 

@@ -75,7 +75,7 @@ is( listed('tokens', 'blocks_read, blocks_hit'),
 		 WHERE indexrelname = 'tokens_token_key'"),
 	"its blocks are PostgreSQL's own counts");
 like(
-	$node->sql(code_blocks(section('docs/reference.md', 'Views'), 'sql')),
+	$node->sql(code_blocks(section('docs/gate.md', 'Pick an index'), 'sql')),
 	qr/^tokens_token_key\|3000\|1\|\d+ kB\|SELECT /,
 	"the manual's query shows it");
 
