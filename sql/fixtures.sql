@@ -41,11 +41,22 @@ ALTER TABLE users ENABLE TRIGGER ALL;
 DROP EVENT TRIGGER load_on_ddl;
 CALL check_settled();
 
--- A trigger that was left without ALWAYS, as by a restore, is repaired too.
+-- CREATE TRIGGER makes it ALWAYS for the table's owner alone.  ENABLE TRIGGER repairs any other's.
 SELECT pg_get_triggerdef(oid) AS definition FROM pg_trigger WHERE tgname = :'trigger' \gset
 DROP TRIGGER :trigger ON users;
 :definition;
+TABLE triggers;
 CALL load_as_replica('new5');
+CALL check_settled();
+DROP TRIGGER :trigger ON users;
+CREATE ROLE regress_tool;
+GRANT TRIGGER ON users TO regress_tool;
+SET ROLE regress_tool;
+:definition;
+RESET ROLE;
+DROP OWNED BY regress_tool;
+DROP ROLE regress_tool;
+CALL load_as_replica('new6');
 CALL check_settled();
 ALTER TABLE users ENABLE TRIGGER ALL;
 CALL check_settled();

@@ -1,12 +1,15 @@
 /*
  * enable_trigger.c
- *		Keeping a filter's trigger ENABLE ALWAYS through ENABLE TRIGGER.
+ *		Keeping a filter's trigger ENABLE ALWAYS.
  *
  * Fixtures and data-only restores end with ENABLE TRIGGER ALL, meaning to put
  * things back as they were.  But that leaves every trigger off for sessions
  * that run as "replica", and a filter cannot be used with such a trigger.  So
  * we finish the command by making ours ALWAYS again, under the locks that it
  * has taken.  DISABLE TRIGGER and ENABLE REPLICA TRIGGER are left to stand.
+ *
+ * CREATE TRIGGER gets the same treatment, since a schema tool may copy our
+ * trigger's definition without the ALTER TABLE that follows it in a dump.
  */
 #include "postgres.h"
 
@@ -17,6 +20,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "base/catalog.h"
@@ -24,13 +28,20 @@
 #include "ddl/enable_trigger.h"
 #include "metadata/trigger_def.h"
 
-/* The table of an ALTER TABLE that has a plain ENABLE TRIGGER, or else NULL */
+/*
+ * The table of an ALTER TABLE that has a plain ENABLE TRIGGER, or of a CREATE
+ * TRIGGER that may make a filter's.  NULL for any other statement.
+ */
 RangeVar *
 enable_trigger_table(Node *statement)
 {
 	AlterTableStmt *alter = (AlterTableStmt *) statement;
+	CreateTrigStmt *create = (CreateTrigStmt *) statement;
 	ListCell *cell;
 
+	if (IsA(create, CreateTrigStmt) &&
+		strcmp(strVal(llast(create->funcname)), TRIGGER_FUNCTION_NAME) == 0)
+		return create->relation;
 	foreach (cell, IsA(alter, AlterTableStmt) ? alter->cmds : NIL)
 	{
 		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
@@ -85,7 +96,9 @@ enable_trigger_finish(const RangeVar *name)
 
 	CommandCounterIncrement();
 	root = RangeVarGetRelid(name, NoLock, true);
-	if (!OidIsValid(root))
+
+	/* Any role with the TRIGGER privilege can create one, but not enable it. */
+	if (!OidIsValid(root) || !role_owns(GetUserId(), root))
 		return;
 	foreach (cell, find_all_inheritors(root, NoLock, NULL))
 	{
