@@ -82,7 +82,8 @@ COMMENT ON FUNCTION username_bloom.guard_unique IS
 'internal: keeps unique keys in force through DDL';
 
 CREATE EVENT TRIGGER username_bloom_before_ddl ON ddl_command_start
-WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'DROP INDEX', 'DROP TRIGGER')
+WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER',
+             'DROP EXTENSION', 'DROP INDEX', 'DROP TRIGGER')
 EXECUTE FUNCTION username_bloom.guard_unique();
 ALTER EVENT TRIGGER username_bloom_before_ddl ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER username_bloom_before_ddl IS

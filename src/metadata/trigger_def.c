@@ -20,8 +20,6 @@
 #include "base/catalog.h"
 #include "metadata/trigger_def.h"
 
-#define EXTENSION_NAME "username_bloom"
-
 /* The extension's OID; InvalidOid if it is not installed in this database. */
 Oid
 extension_oid(void)

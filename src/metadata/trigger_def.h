@@ -10,6 +10,7 @@
 #include "utils/reltrigger.h"
 #include "utils/snapshot.h"
 
+#define EXTENSION_NAME "username_bloom"
 #define TRIGGER_NAME_PREFIX "username_bloom_"
 #define TRIGGER_FUNCTION_NAME "registration"
 

@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "base/catalog.h"
 #include "metadata/unique_def.h"
 #include "unique/drop_guard.h"
 
@@ -33,21 +34,50 @@ drop_guard_refuse(Oid root, const char *index_name)
 
 /*
  * True for a script from pg_dump, by the settings that it makes.  With --clean
- * it drops each trigger, and later makes it again.
+ * it drops each trigger, and later makes it again.  The first two settings are
+ * not enough: migra turns check_function_bodies off, and any role may have an
+ * empty search path.
  */
 bool
 is_restoring_dump(void)
 {
-	return !check_function_bodies && namespace_search_path[0] == '\0';
+	return !check_function_bodies && namespace_search_path[0] == '\0' &&
+		   client_min_messages == WARNING;
 }
 
-/* Raises an error if a DROP names a unique key's trigger or index. */
+/* Raises an error if a DROP EXTENSION names this one, and a key needs it. */
+static void
+check_extensions(List *names)
+{
+	ListCell *cell;
+
+	if (!list_member(names, makeString(EXTENSION_NAME)))
+		return;
+	foreach (cell, trigger_def_all_roots())
+	{
+		Form_pg_trigger row = catalog_form(lfirst(cell));
+		List *uniques = row->tgisinternal ? NIL : unique_def_list(row->tgrelid);
+		const UniqueDef *unique = uniques != NIL ? linitial(uniques) : NULL;
+		const char *name = unique != NULL ? get_rel_name(unique->index) : NULL;
+
+		/* We hold no lock, so the table may have just been dropped. */
+		if (name != NULL)
+			drop_guard_refuse(IndexGetRelation(unique->index, false), name);
+	}
+}
+
+/*
+ * Raises an error if a DROP names a unique key's trigger or index, or the
+ * extension.  CASCADE makes no difference: tools add it by themselves.
+ */
 void
 drop_guard_check(const DropStmt *drop)
 {
 	bool is_trigger = drop->removeType == OBJECT_TRIGGER;
 	ListCell *cell;
 
+	if (drop->removeType == OBJECT_EXTENSION)
+		check_extensions(drop->objects);
 	if (!is_trigger && drop->removeType != OBJECT_INDEX)
 		return;
 	foreach (cell, drop->objects)
@@ -70,7 +100,10 @@ drop_guard_check(const DropStmt *drop)
 						   get_trigger_oid(table, strVal(llast(name)), true)
 					 : unique->index != relation))
 				continue;
-			if (!is_restoring_dump())
+
+			/* A dump drops the trigger before the index, and never cascades. */
+			if (!is_trigger || drop->behavior == DROP_CASCADE ||
+				!is_restoring_dump())
 				drop_guard_refuse(table, get_rel_name(unique->index));
 			ereport(
 				WARNING,
