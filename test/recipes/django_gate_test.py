@@ -87,7 +87,7 @@ class DjangoGate(unittest.TestCase):
         call_command("migrate", "accounts", "zero", verbosity=0)
         self.assertEqual(filter_count(), 0)
         call_command("migrate", verbosity=0)
-        self.assertEqual(filter_count(), 2 if GATED else 0)
+        self.assertEqual(filter_count(), 3 if GATED else 0)
 
 
 unittest.main()

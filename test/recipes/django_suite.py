@@ -13,7 +13,7 @@ class SignUp:
     def test_sign_up(self) -> None:
         self.assertEqual(
             value_of("SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'username_bloom%'"),
-            2 if os.environ["GATED"] == "yes" else 0,
+            3 if os.environ["GATED"] == "yes" else 0,
         )
         self.assertTrue(User.objects.filter(username="bob").exists())
         self.assertFalse(User.objects.filter(username="ada").exists())

@@ -66,7 +66,7 @@ django_life_cycle() {
 	manage migrate accounts zero
 	has_filters 0
 	manage migrate
-	has_filters 2
+	has_filters 3
 	manage loaddata fixtures/users.json
 	finds_only_bob
 
