@@ -201,13 +201,18 @@ default_is(const Registration *registration)
 	return found != NULL && found->trigger == registration->trigger;
 }
 
+static void
+lock_marks(LOCKMODE mode)
+{
+	LockDatabaseObject(ExtensionRelationId, extension_oid(), 0, mode);
+	InvalidateCatalogSnapshot();
+}
+
 /* Keeps other transactions from adding a mark, until this one ends. */
 void
 default_lock(void)
 {
-	LockDatabaseObject(ExtensionRelationId, extension_oid(), 0,
-					   ShareUpdateExclusiveLock);
-	InvalidateCatalogSnapshot();
+	lock_marks(ShareUpdateExclusiveLock);
 }
 
 /* True if no filter is marked.  If so, this calls default_lock(). */
@@ -222,7 +227,11 @@ default_is_vacant(void)
 
 /*
  * True if the current user may create a trigger that is marked as the default.
- * Calls default_lock(), and has every session look for the default again.
+ * Keeps other roles from adding a mark, and has every session look for the
+ * default again.
+ *
+ * Superusers are always admitted, so they do not wait for each other.  Citus
+ * copies a trigger to the shards over several connections that commit together.
  */
 bool
 default_admits_mark(void)
@@ -230,7 +239,7 @@ default_admits_mark(void)
 	bool admits = true;
 	ListCell *cell;
 
-	default_lock();
+	lock_marks(superuser() ? ShareLock : ShareUpdateExclusiveLock);
 	foreach (cell, list_marks())
 	{
 		Oid table = ((Registration *) lfirst(cell))->table;

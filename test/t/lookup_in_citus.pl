@@ -122,7 +122,9 @@ for my $case (
 }
 
 $coordinator->create_users('archived', 7);
-$coordinator->sql('ALTER TABLE archived SET ACCESS METHOD columnar');
+$coordinator->sql(
+	'CREATE EXTENSION IF NOT EXISTS citus_columnar;
+	 ALTER TABLE archived SET ACCESS METHOD columnar');
 is_exact($coordinator, 'archived', 'a columnar table');
 like(
 	error_of($coordinator, q{SELECT username_bloom.attach('archived')}),
