@@ -13,7 +13,6 @@
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
-#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
@@ -64,6 +63,23 @@ unique_def_index(const Trigger *trigger)
 			   : InvalidOid;
 }
 
+/*
+ * True if a table is below the root.  Unlike get_partition_ancestors(), this
+ * goes on past a pending DETACH: the partition's trigger still fires then.
+ */
+static bool
+is_below(Oid table, Oid root)
+{
+	List *links = catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+							   Anum_pg_inherits_inhrelid, table, NULL);
+	Oid parent;
+
+	if (links == NIL)
+		return false;
+	parent = ((Form_pg_inherits) catalog_form(linitial(links)))->inhparent;
+	return parent == root || is_below(parent, root);
+}
+
 /* Anyone can write a trigger that names somebody else's index. */
 static bool
 covers_table(Oid index, Oid table, bool as_partition)
@@ -71,8 +87,7 @@ covers_table(Oid index, Oid table, bool as_partition)
 	Oid root = IndexGetRelation(index, true);
 
 	return get_rel_relkind(index) == RELKIND_PARTITIONED_INDEX &&
-		   (as_partition ? list_member_oid(get_partition_ancestors(table), root)
-						 : table == root);
+		   (as_partition ? is_below(table, root) : table == root);
 }
 
 /* A UniqueDef for each unique key that covers a table.  Needs no lock. */
@@ -122,7 +137,8 @@ unique_def_find(Oid table, Oid index)
 
 /*
  * Lists those of a table and its partitions in which a row could be written
- * without a check of this index's key.  Needs no lock.
+ * without a check of this index's key.  Needs no lock.  A partition that is
+ * being detached is left out, as commands on its parent leave it out.
  */
 List *
 unique_def_unchecked_tables(Oid table, Oid index)
@@ -140,8 +156,9 @@ unique_def_unchecked_tables(Oid table, Oid index)
 	{
 		Form_pg_inherits link = catalog_form(lfirst(cell));
 
-		tables = list_concat(
-			tables, unique_def_unchecked_tables(link->inhrelid, index));
+		if (!link->inhdetachpending)
+			tables = list_concat(
+				tables, unique_def_unchecked_tables(link->inhrelid, index));
 	}
 	return tables;
 }

@@ -90,11 +90,53 @@ index_lock_for(Oid relid)
 }
 
 /*
+ * True for a row that has index entries of its own, and lives on at least in
+ * its HOT chain: an earlier WHEN clause may have updated it.  It must be of the
+ * present subtransaction, so that it does not outlive an error in its check.
+ */
+static bool
+needs_check(HeapTuple row, Buffer buffer)
+{
+	bool result;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	result = HeapTupleHeaderGetRawXmin(row->t_data) ==
+				 GetCurrentTransactionIdIfAny() &&
+			 !HeapTupleIsHeapOnly(row) &&
+			 (HeapTupleIsHotUpdated(row) ||
+			  HeapTupleSatisfiesVisibility(row, SnapshotSelf, buffer));
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return result;
+}
+
+/* A copy of the row at "tid" if it needs a check, or else NULL */
+static HeapTuple
+fetch_row_to_check(Oid relid, ItemPointer tid)
+{
+	Relation table = relation_open(relid, NoLock);
+	HeapTupleData row = {.t_self = *tid};
+	HeapTuple copy = NULL;
+	Buffer buffer;
+
+	if (table->rd_rel->relkind == RELKIND_RELATION &&
+		table->rd_tableam == GetHeapamTableAmRoutine() &&
+		heap_fetch(table, SnapshotAny, &row, &buffer, false))
+	{
+		if (needs_check(&row, buffer))
+			copy = heap_copytuple(&row);
+		ReleaseBuffer(buffer);
+	}
+	relation_close(table, NoLock);
+	return copy;
+}
+
+/*
  * Locks the index and its table until the transaction ends, and reads both.
- * "new_row" is given only if it is certain to be unchecked.
+ * "is_new_row" says that the executor, and not a caller in SQL, named the row.
  */
 static void
-prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer new_row)
+prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
+		bool is_new_row)
 {
 	Oid root = IndexGetRelation(index, true);
 	LOCKMODE mode = index_lock_for(table);
@@ -103,14 +145,17 @@ prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer new_row)
 	check->def = NULL;
 	if (!OidIsValid(root))
 		return;
-	if (new_row == NULL)
+	if (!ConditionalLockRelationOid(root, AccessShareLock) ||
+		!ConditionalLockRelationOid(index, mode))
 	{
-		LockRelationOid(root, AccessShareLock);
-		LockRelationOid(index, mode);
+		if (is_new_row || fetch_row_to_check(table, tid) != NULL)
+			conflict_wait_for_locks(root, index, mode, table, tid);
+		else
+		{
+			LockRelationOid(root, AccessShareLock);
+			LockRelationOid(index, mode);
+		}
 	}
-	else if (!ConditionalLockRelationOid(root, AccessShareLock) ||
-			 !ConditionalLockRelationOid(index, mode))
-		conflict_wait_for_locks(root, index, mode, table, new_row);
 
 	check->cache_counter = cache_invalidation_counter;
 	check->role = GetUserId();
@@ -201,45 +246,17 @@ search_for_key(UniqueCheck *check, Relation table, HeapTuple row)
 		report_duplicate(check->def, table, &key);
 }
 
-/*
- * True for a row that has index entries of its own, and lives on at least in
- * its HOT chain: an earlier WHEN clause may have updated it.  It must be of the
- * present subtransaction, so that it does not outlive an error in its check.
- */
-static bool
-needs_check(HeapTuple row, Buffer buffer)
-{
-	bool result;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	result = HeapTupleHeaderGetRawXmin(row->t_data) ==
-				 GetCurrentTransactionIdIfAny() &&
-			 !HeapTupleIsHeapOnly(row) &&
-			 (HeapTupleIsHotUpdated(row) ||
-			  HeapTupleSatisfiesVisibility(row, SnapshotSelf, buffer));
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return result;
-}
-
 /* Checks the row at "tid", if it needs that. */
 static void
 fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
 {
 	Relation table = relation_open(relid, NoLock);
-	HeapTupleData row = {.t_self = *tid};
-	Buffer buffer;
+	HeapTuple row;
 
 	if (partition_fetch(relid, check->index)->leaf == NULL)
 		key_search_report_uncovered(check->def, relid);
-	if (heap_fetch(table, SnapshotAny, &row, &buffer, false))
-	{
-		HeapTuple copy =
-			needs_check(&row, buffer) ? heap_copytuple(&row) : NULL;
-
-		ReleaseBuffer(buffer);
-		if (copy != NULL)
-			search_for_key(check, table, copy);
-	}
+	if ((row = fetch_row_to_check(relid, tid)) != NULL)
+		search_for_key(check, table, row);
 	relation_close(table, NoLock);
 }
 
@@ -289,7 +306,7 @@ unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 		check->def = NULL;
 		check->cache_counter = 0;
 		if (slot != NULL || relation_is_locked(table, RowExclusiveLock))
-			prepare(check, index, table, slot != NULL ? tid : NULL);
+			prepare(check, index, table, tid, slot != NULL);
 	}
 	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
 		!is_checked_later(check->def) &&

@@ -461,8 +461,17 @@ enforce_unique(Oid index)
 	unchecked = unique_def_unchecked_tables(root, index);
 	foreach (cell, unchecked)
 	{
+		const UniqueDef *unique;
+
 		LockRelationOid(lfirst_oid(cell), ShareRowExclusiveLock);
-		unique_def_enable(unique_def_find(lfirst_oid(cell), index));
+		if ((unique = unique_def_find(lfirst_oid(cell), index)) == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"partition \"%s\" lacks the trigger of unique constraint \"%s\"",
+					get_rel_name(lfirst_oid(cell)), get_rel_name(index)),
+				errhint("Call username_bloom.drop_unique() first."));
+		unique_def_enable(unique);
 	}
 	if (unchecked != NIL)
 		validate_unique(index, unchecked);

@@ -83,4 +83,50 @@ for my $command (
 	is(sqlstate($migrator), '00000', 'the command succeeds');
 }
 
+# COPY has no slot to give the check, so its row is found by its position.
+{
+	my $holder = $node->session;
+
+	$node->sql('CREATE TABLE visitors (LIKE users)');
+	$holder->query_safe(
+		'BEGIN; ALTER TABLE users ATTACH PARTITION visitors FOR VALUES IN (5)');
+	my $rival = blocked(q{COPY users_1 FROM PROGRAM 'echo 1,bob' (FORMAT csv)});
+
+	$holder->query(q{INSERT INTO users VALUES (2, 'bob')\; COMMIT});
+	is(sqlstate($holder), '00000',
+		'the command that a COPY waits for can take its name');
+	is(sqlstate($rival), '23505', 'and the COPY is refused');
+}
+
+# A DETACH that was cancelled stays pending, and its partition's writers are still checked.
+{
+	my $holder = $node->session;
+
+	$node->sql(
+		q{ALTER TABLE users ADD email text;
+		CREATE INDEX users_of_email ON users (email);
+		SELECT username_bloom.add_unique('users_of_email')});
+	$holder->query_safe('BEGIN; SELECT count(*) FROM users');
+	my $migrator =
+	  blocked('ALTER TABLE users DETACH PARTITION users_3 CONCURRENTLY');
+
+	$node->sql(
+		q{SELECT pg_cancel_backend(pid) FROM pg_locks WHERE NOT granted});
+	is(sqlstate($migrator), '57014', 'a DETACH is cancelled');
+	$holder->query_safe('COMMIT');
+	is( $node->sql(
+			q{SELECT username_bloom.is_unique('users_name');
+			SELECT username_bloom.add_unique('users_name')}),
+		"t\nusers_name",
+		'the key is still unique, and can be added again');
+
+	$holder->query_safe(q{BEGIN; INSERT INTO users VALUES (1, 'cy', 'first')});
+	my $rival = blocked(q{INSERT INTO users_3 VALUES (3, 'cy', 'second')});
+
+	$holder->query(q{INSERT INTO users VALUES (1, 'di', 'second')\; COMMIT});
+	is(sqlstate($holder), '00000',
+		"a name's holder can take its rival's other key");
+	is(sqlstate($rival), '23505', 'and the rival is refused');
+}
+
 done_testing();
