@@ -4,6 +4,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
+use UsernameBloom::Manual qw(section code_blocks);
 use UsernameBloom::Node;
 use UsernameBloom::Unique qw(unique_users error_of is_enforced);
 
@@ -44,6 +45,18 @@ empty_copy();
 restores('plain', qw(psql -X --set=ON_ERROR_STOP=1), "--file=$dumps/plain");
 empty_copy();
 restores('parallel', qw(pg_restore --jobs=4), "$dumps/custom");
+
+my ($without_extension) =
+  code_blocks(section('docs/operations.md', 'Dumping one table'), 'sh') =~
+  /^(pg_restore --list.*)/ms;
+$node->sql('CREATE DATABASE without_filter');
+system_or_bail('sh', '-ec',
+	"cd $dumps; cp custom users.dump\n$without_extension");
+is( $node->sql(
+		"$ROWS; SELECT count(*) FROM pg_trigger",
+		dbname => 'without_filter'),
+	"39|39\n0",
+	"the manual's restore without the extension leaves the key out");
 
 # A parallel restore is free to make the triggers before it loads any row.
 my @entries = split /^/m,
