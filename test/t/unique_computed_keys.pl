@@ -35,11 +35,19 @@ sub state_of
 	return substr error_of($node, $sql), 0, 5;
 }
 
-$node->sql(
-	"CREATE EXTENSION citext;
-	 CREATE COLLATION any_case
+my @types = ('citext');
+
+$node->sql('CREATE EXTENSION citext');
+SKIP:
+{
+	skip 'ICU is not available', 3
+	  if $node->sql(q{SELECT to_regcollation('"en-x-icu"') IS NULL}) eq 't';
+	$node->sql(
+		"CREATE COLLATION any_case
 		(provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
-for my $type ('citext', 'text COLLATE any_case')
+	push @types, 'text COLLATE any_case';
+}
+for my $type (@types)
 {
 	create_users("username $type", "(1, 'Ada')");
 	is(state_of("INSERT INTO users VALUES (2001, 'ADA')"),
