@@ -34,7 +34,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     status username_bloom.filters := bench.status(tab);
 BEGIN
-    IF (status.lookups BETWEEN CASE free WHEN 0 THEN 1 ELSE asked END AND asked
+    IF (status.lookups BETWEEN CASE free WHEN 0 THEN least(asked, 1) ELSE asked END AND asked
         AND status.definitely_free BETWEEN 0.98 * free AND free) IS NOT TRUE THEN
         RAISE 'the gate on % did not test % names, % of them free', tab, asked, free
         USING DETAIL = to_json(status);
