@@ -22,8 +22,7 @@ sql "CREATE OR REPLACE FUNCTION bench.name(number bigint, taken boolean) RETURNS
 	"CALL bench.evict('${TABLE}_key')" \
 	"SELECT FROM username_bloom.attach('$TABLE')" "CALL bench.await('$TABLE')"
 
-ROUND=1
-sample_each server "$(sql \
+ROUND=1 sample_each server "$(sql \
 	"SELECT date_part('epoch', (bench.status('$TABLE')).last_build_duration)" \
 	"SELECT (bench.status('$TABLE')).size_bytes" \
 	"SELECT pg_relation_size('${TABLE}_key')" \
