@@ -231,23 +231,13 @@ verdict_batch_begin(VerdictBatch *batch, const VerdictScope *scope)
 }
 
 /* True if the batch's bits may answer for the partitions now in its scope. */
-static bool
-batch_covers_partitions(const VerdictBatch *batch)
+bool
+verdict_batch_covers_partitions(const VerdictBatch *batch)
 {
 	const VerdictScope *scope = batch->scope;
 
 	return is_available(scope) &&
 		   list_is_known_held(scope->partitions, &batch->keys.filter);
-}
-
-/* Adds a key, whose verdict belongs at "place" in the batch's result. */
-void
-verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder, const Key *key,
-				  int place)
-{
-	if (batch->scope->partitions == NULL || batch_covers_partitions(batch))
-		batch->places[filter_batch_add(&batch->keys,
-									   encoding_of_key(encoder, key))] = place;
 }
 
 /*

@@ -38,8 +38,18 @@ extern Verdict verdict_locate(const VerdictScope *scope, KeyEncoder *encoder,
 							  const Key *key, LocatorSlots *slots);
 
 extern bool verdict_batch_begin(VerdictBatch *batch, const VerdictScope *scope);
-extern void verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder,
-							  const Key *key, int place);
+extern bool verdict_batch_covers_partitions(const VerdictBatch *batch);
 extern int verdict_batch_finish(VerdictBatch *batch, Verdict *verdicts);
+
+/* Adds a key, whose verdict belongs at "place" in the batch's result. */
+static pg_attribute_always_inline void
+verdict_batch_add(VerdictBatch *batch, KeyEncoder *encoder, const Key *key,
+				  int place)
+{
+	if (batch->scope->partitions == NULL ||
+		verdict_batch_covers_partitions(batch))
+		batch->places[filter_batch_add(&batch->keys,
+									   encoding_of_key(encoder, key))] = place;
+}
 
 #endif /* VERDICT_H */
