@@ -84,12 +84,13 @@ export class Database {
         if (turn) connection.drop(reason);
       };
       const abort = () => giveUp(signal?.reason);
-      // One timer serves all the steps: one for each would slow every lookup.
+      // One timer serves all the steps: one for each would slow every lookup. It is
+      // cheaper still unreferenced, and each step keeps the process running by itself.
       let timer = setTimeout(() => {
         const error = new TimeoutError(timeout);
         giveUp(error);
         timer = setTimeout(() => connection.drop(error), GRACE);
-      }, timeout);
+      }, timeout).unref();
       signal?.addEventListener("abort", abort);
 
       const run = async () => {
@@ -213,6 +214,6 @@ function prepared(text: string): QueryConfig {
     statement = { name: `username_bloom_${digest.slice(0, 16)}`, text };
     preparedByText.set(text, statement);
   }
-  // Older versions of pg write the values into the object that they are given.
-  return { ...statement };
+  // By version, pg writes the values into this object, or slowly copies its own properties.
+  return Object.create(statement);
 }
