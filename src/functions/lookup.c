@@ -230,19 +230,21 @@ array_of_answers(const Answer *answers, int count, AnyArrayType *input)
 							: ARR_OVERHEAD_NONULLS(dimensions);
 	ArrayType *array = palloc0(header + count);
 	bool *next = (bool *) array + header;
+	uint8 *bitmap;
 
 	array->ndim = dimensions;
 	array->dataoffset = has_nulls ? (int32) header : 0;
 	array->elemtype = BOOLOID;
 	memcpy(ARR_DIMS(array), AARR_DIMS(input), dimensions * sizeof(int));
 	memcpy(ARR_LBOUND(array), AARR_LBOUND(input), dimensions * sizeof(int));
+	bitmap = ARR_NULLBITMAP(array);
 	for (int i = 0; i < count; i++)
 	{
 		if (answers[i] == ANSWER_NULL)
 			continue;
 		*next++ = answers[i] == ANSWER_TAKEN;
-		if (has_nulls)
-			ARR_NULLBITMAP(array)[i / 8] |= 1 << (i % 8);
+		if (bitmap != NULL)
+			bitmap[i / 8] |= 1 << (i % 8);
 	}
 	SET_VARSIZE(array, (char *) next - (char *) array);
 	return array;
