@@ -19,8 +19,9 @@ use Bench::Chart qw(chart);
 use Bench::Markdown qw(markdown_table);
 use Bench::Results qw(read_lines read_results tables_of);
 
-# These have many rows that would repeat what the other bars show.
-my %UNCHARTED = map { $_ => 1 } qw(Connections Scale), 'Other types of key';
+# These would repeat what the other bars show.  The last times the alternatives.
+my %UNCHARTED = map { $_ => 1 } qw(Connections Scale), 'Other types of key',
+  'Logins on 1,000 partitions';
 
 sub write_file
 {

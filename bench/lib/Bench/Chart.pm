@@ -13,7 +13,7 @@ use Bench::Markdown qw(three_digits);
 our @EXPORT_OK = qw(chart);
 
 my ($WIDTH, $PLOT_LEFT, $PLOT_RIGHT, $PLOT_TOP, $ROW_HEIGHT) =
-  (900, 400, 830, 64, 22);
+  (940, 440, 870, 64, 22);
 my @TICKS =
   (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000);
 
