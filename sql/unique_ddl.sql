@@ -114,6 +114,13 @@ SELECT * FROM enforcement();
 UPDATE pg_trigger SET tgenabled = 'D' WHERE tgrelid = 'users_3'::regclass;
 UPDATE pg_class SET relhastriggers = false WHERE oid = 'users_3'::regclass;
 
+-- add_unique cannot enable a trigger whose row has been deleted from the catalog.
+BEGIN;
+DELETE FROM pg_trigger WHERE tgrelid = 'users_3'::regclass AND tgname = 'unique_users_key_check';
+SELECT username_bloom.is_unique('users_key');
+SELECT username_bloom.add_unique('users_key');
+ROLLBACK;
+
 -- What would drop it is refused.
 DROP INDEX users_key CASCADE;
 DROP TRIGGER unique_users_key_check ON users;

@@ -10,7 +10,10 @@ use UsernameBloom::Unique qw(unique_users error_of is_enforced);
 my $node = UsernameBloom::Node->launch('main');
 my $REFUSED = qr/would drop unique constraint "users_key"/;
 my $EXTENSIONS = qr/because extension username_bloom requires it/;
-my $MIGRA = "SET search_path = ''; SET check_function_bodies = off;";
+
+# The path is emptied as pg_dump does it: SET would store a pair of quotes.
+my $MIGRA =
+  "SELECT set_config('search_path', '', false); SET check_function_bodies = off;";
 my $DUMP = "$MIGRA SET client_min_messages = warning;";
 my $TRIGGER = 'unique_users_key_check';
 
@@ -76,6 +79,10 @@ for my $case (
 	like(error_of($node, $statement),
 		$error, 'refused: ' . $statement =~ s/\s+/ /gr);
 }
+is( error_of(
+		$node, "$DUMP BEGIN; DROP TRIGGER $TRIGGER ON public.users; ROLLBACK"),
+	'',
+	"only a dump's own statement may drop the trigger");
 is_enforced($node, 'the key is still unique');
 
 is(error_of($node, 'CREATE EXTENSION citext; DROP EXTENSION citext CASCADE'),

@@ -127,6 +127,12 @@ for my $command (
 	is(sqlstate($holder), '00000',
 		"a name's holder can take its rival's other key");
 	is(sqlstate($rival), '23505', 'and the rival is refused');
+
+	$node->sql(
+		q{CREATE INDEX users_pair ON users (username, email);
+		SELECT username_bloom.add_unique('users_pair')});
+	is($node->sql(q{SELECT username_bloom.is_unique('users_pair')}),
+		't', 'a key that is added meanwhile does without that partition');
 }
 
 done_testing();
