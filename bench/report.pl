@@ -19,7 +19,7 @@ use Bench::Chart qw(chart);
 use Bench::Markdown qw(markdown_table);
 use Bench::Results qw(read_lines read_results tables_of);
 
-# These would repeat what the other bars show.  The last times the alternatives.
+# Tables that would repeat other bars, or that mostly measure the alternatives
 my %UNCHARTED = map { $_ => 1 } qw(Connections Scale), 'Other types of key',
   'Logins on 1,000 partitions';
 

@@ -95,9 +95,11 @@ constraint_lock(const IndexDef *def)
 	return tag;
 }
 
+/* True if the row's writer holds waiting_row_lock() for this index's key. */
 static bool
 writer_is_waiting(const FoundRow *row, Oid index)
 {
+	/* unique_def_index() reads the catalog, which can rebuild the original. */
 	const TriggerDesc *triggers = CopyTriggerDesc(row->table->trigdesc);
 
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)

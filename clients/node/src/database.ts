@@ -84,8 +84,8 @@ export class Database {
         if (turn) connection.drop(reason);
       };
       const abort = () => giveUp(signal?.reason);
-      // One timer serves all the steps: one for each would slow every lookup. It is
-      // cheaper still unreferenced, and each step keeps the process running by itself.
+      // One timer serves all the steps: one for each would slow every lookup.
+      // An unref'd timer is cheaper, and each step keeps the process running anyway.
       let timer = setTimeout(() => {
         const error = new TimeoutError(timeout);
         giveUp(error);
@@ -214,6 +214,7 @@ function prepared(text: string): QueryConfig {
     statement = { name: `username_bloom_${digest.slice(0, 16)}`, text };
     preparedByText.set(text, statement);
   }
-  // By version, pg writes the values into this object, or slowly copies its own properties.
+  // Older versions of pg write the values into the object that they are given. Newer
+  // ones copy its own properties, which is slow, so it gets them by inheritance.
   return Object.create(statement);
 }
