@@ -15,6 +15,7 @@
 #include "unique/check.h"
 #include "unique/enforce.h"
 #include "unique/follow.h"
+#include "unique/restore.h"
 
 SQL_FUNCTION(username_bloom_add_unique);
 SQL_FUNCTION(username_bloom_drop_unique);
@@ -161,6 +162,7 @@ username_bloom_guard_unique(PG_FUNCTION_ARGS)
 				"username_bloom.guard_unique() must be called as an event trigger"));
 	if (strcmp(event->event, "ddl_command_start") == 0)
 	{
+		restore_command_start(event->parsetree);
 		enforce_command_start(event->parsetree);
 		follow_note_like(event->parsetree);
 		PG_RETURN_VOID();

@@ -29,8 +29,8 @@
 #include "metadata/unique_def.h"
 #include "unique/check.h"
 #include "unique/conflict.h"
-#include "unique/drop_guard.h"
 #include "unique/key_search.h"
+#include "unique/restore.h"
 #include "write/add_row.h"
 
 struct UniqueCheck
@@ -143,7 +143,7 @@ prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 
 	check->cache_counter = 0;
 	check->def = NULL;
-	if (!OidIsValid(root))
+	if (!OidIsValid(root) || restore_defers_check(root, index))
 		return;
 	if (!ConditionalLockRelationOid(root, AccessShareLock) ||
 		!ConditionalLockRelationOid(index, mode))
@@ -260,16 +260,6 @@ fetch_and_search(UniqueCheck *check, Oid relid, ItemPointer tid)
 	relation_close(table, NoLock);
 }
 
-/*
- * A parallel restore may make the trigger before it has loaded and indexed the
- * partitions.  enforce.c checks all rows when the index becomes valid.
- */
-static bool
-is_checked_later(const IndexDef *def)
-{
-	return !def->valid && is_restoring_dump();
-}
-
 /* Creates the state of one call site, which keeps all its data in "context". */
 UniqueCheck *
 unique_check_create(MemoryContext context)
@@ -309,7 +299,6 @@ unique_check_row(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 			prepare(check, index, table, tid, slot != NULL);
 	}
 	if (check->def != NULL && !add_and_claim(check, table, tid, slot) &&
-		!is_checked_later(check->def) &&
 		relation_is_locked(table, RowExclusiveLock))
 		fetch_and_search(check, table, tid);
 	cache_release(hold);

@@ -10,12 +10,12 @@
 #include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/catalog.h"
 #include "metadata/unique_def.h"
 #include "unique/drop_guard.h"
+#include "unique/restore.h"
 
 /* Raises the error for a command that would drop a unique key. */
 void
@@ -30,19 +30,6 @@ drop_guard_refuse(Oid root, const char *index_name)
 			"If that is intended, first run: SELECT username_bloom.drop_unique(%s);",
 			quote_literal_cstr(quote_qualified_identifier(
 				get_namespace_name(get_rel_namespace(root)), index_name))));
-}
-
-/*
- * True for a script from pg_dump, by the settings that it makes.  With --clean
- * it drops each trigger, and later makes it again.  The first two settings are
- * not enough: migra turns check_function_bodies off, and any role may have an
- * empty search path.
- */
-bool
-is_restoring_dump(void)
-{
-	return !check_function_bodies && namespace_search_path[0] == '\0' &&
-		   client_min_messages == WARNING;
 }
 
 /* Raises an error if a DROP EXTENSION names this one, and a key needs it. */
@@ -101,7 +88,10 @@ drop_guard_check(const DropStmt *drop)
 					 : unique->index != relation))
 				continue;
 
-			/* A dump drops the trigger before the index, and never cascades. */
+			/*
+			 * A dump made with --clean drops the trigger before the index,
+			 * never cascades, and makes both again.
+			 */
 			if (!is_trigger || drop->behavior == DROP_CASCADE ||
 				!is_restoring_dump())
 				drop_guard_refuse(table, get_rel_name(unique->index));

@@ -7,7 +7,6 @@
 
 #include "nodes/parsenodes.h"
 
-extern bool is_restoring_dump(void);
 extern void drop_guard_refuse(Oid root, const char *index_name);
 extern void drop_guard_check(const DropStmt *drop);
 

@@ -18,6 +18,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
+#include "commands/trigger.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -28,6 +29,7 @@
 #include "unique/check.h"
 #include "unique/drop_guard.h"
 #include "unique/enforce.h"
+#include "unique/restore.h"
 #include "unique/validate.h"
 
 /* What a command may do to the unique keys of its table */
@@ -39,6 +41,7 @@ typedef struct Effects
 	bool is_new_partition; /* the table is, and so is empty */
 	bool enables_triggers;
 	bool disables_triggers;
+	List *switched_triggers; /* their names; a NULL stands for all */
 	bool only_adds_key;		 /* if anything: it leaves those that exist alone */
 	List *rewritten_columns; /* of String */
 	bool may_drop_trigger;
@@ -74,11 +77,15 @@ describe_subcommand(Effects *effects, const AlterTableCmd *command)
 		case AT_EnableTrigAll:
 		case AT_EnableTrigUser:
 			effects->enables_triggers = true;
+			effects->switched_triggers =
+				lappend(effects->switched_triggers, command->name);
 			break;
 		case AT_DisableTrig:
 		case AT_DisableTrigAll:
 		case AT_DisableTrigUser:
 			effects->disables_triggers = true;
+			effects->switched_triggers =
+				lappend(effects->switched_triggers, command->name);
 			break;
 		case AT_DropColumn:
 			effects->may_drop_trigger = true;
@@ -142,6 +149,7 @@ effects_of(Node *statement)
 static void
 lock_out_writers(Oid root, Oid index, LOCKMODE root_mode)
 {
+	restore_lock_tree(root);
 	LockRelationOid(root, Max(root_mode, ShareRowExclusiveLock));
 	LockRelationOid(index, UNIQUE_DDL_LOCK);
 }
@@ -169,6 +177,24 @@ reads_any(Oid index, List *column_names)
 	return false;
 }
 
+/* True if the command may enable or disable the trigger of this key. */
+static bool
+switches_trigger(Oid table, Oid index, const Effects *effects)
+{
+	const UniqueDef *unique = unique_def_find(table, index);
+	ListCell *cell;
+
+	foreach (cell, unique != NULL ? effects->switched_triggers : NIL)
+	{
+		const char *name = lfirst(cell);
+
+		if (name == NULL ||
+			get_trigger_oid(table, name, true) == unique->trigger)
+			return true;
+	}
+	return false;
+}
+
 /*
  * True if rows will have to be checked, after this command or after the ENABLE
  * TRIGGER that is to follow it.  To lock only then could deadlock with a writer
@@ -182,11 +208,10 @@ needs_writers_out(Oid table, Oid root, Oid index, const Effects *effects)
 
 	/* To switch the root's triggers, the command locks every partition itself.
 	 */
-	if (table == root || effects->only_adds_key)
+	if (table == root || !switches_trigger(table, index, effects))
 		return false;
 	return effects->disables_triggers ||
-		   (effects->enables_triggers &&
-			unique_def_unchecked_tables(table, index) != NIL);
+		   unique_def_unchecked_tables(table, index) != NIL;
 }
 
 /* Takes the locks for one key, and notes its state.  Returns NULL if it is
@@ -369,6 +394,7 @@ finish_index(Oid parent)
 			unique_def_find(IndexGetRelation(index, false), index) == NULL)
 			continue;
 		LockRelationOid(index, UNIQUE_DDL_LOCK);
+		restore_wait_for_loads(index);
 		validate_unique(index, NIL);
 	}
 }

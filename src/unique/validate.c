@@ -23,6 +23,7 @@
 
 #include "base/backend_cache.h"
 #include "base/catalog.h"
+#include "base/compat.h"
 #include "base/run_as_owner.h"
 #include "filter/partition_locate.h"
 #include "key/index_compile.h"
@@ -42,7 +43,6 @@ typedef struct Validation
 	Relation index;
 	KeyEvaluator evaluator;
 	Tuplesortstate *sort; /* NULL if each key is searched for */
-
 } Validation;
 
 /* The RowVisitor that ends the search at any row but the one being checked */
@@ -94,8 +94,7 @@ read_rows(Validation *validation, Relation table)
 
 		CHECK_FOR_INTERRUPTS();
 
-		/* The sort takes a value for each of the index's INCLUDE columns too.
-		 */
+		/* The sort takes a value for each INCLUDE column too. */
 		memset(key.isnull, true, sizeof(key.isnull));
 		key_set_row(evaluator, numbers, row, RelationGetDescr(table));
 		if (key_is_indexed(evaluator) && key_compute(evaluator, &key))
@@ -130,29 +129,30 @@ validate_access_method(Oid index, Oid table)
 				"Every partition must be a local table that uses the heap access method."));
 }
 
-/* Reads one table's own rows, under a lock that is then released. */
+/*
+ * Reads one table's own rows, under a lock that is then released.  A
+ * partitioned table has none, and another job of a restore may have locked it.
+ */
 static void
 read_table(Validation *validation, Oid relid)
 {
-	Relation table = try_table_open(relid, AccessShareLock);
+	Relation table;
 
-	if (table == NULL)
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ||
+		(table = try_table_open(relid, AccessShareLock)) == NULL)
 		return;
-	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-	{
-		validate_access_method(validation->evaluator.def->index, relid);
+	validate_access_method(validation->evaluator.def->index, relid);
 
-		/* An older snapshot could miss the rows of a rewrite that we waited
-		 * for. */
-		PushActiveSnapshot(GetLatestSnapshot());
-		read_rows(validation, table);
-		PopActiveSnapshot();
-	}
+	/* An older snapshot could miss the rows of a rewrite that we waited for. */
+	PushActiveSnapshot(GetLatestSnapshot());
+	read_rows(validation, table);
+	PopActiveSnapshot();
 	table_close(table, AccessShareLock);
 }
 
 /*
  * A statement that is writing to a table goes on with the triggers that it has.
+ * Any table that this session is using, it has locked.
  */
 static void
 check_not_in_use(List *tables)
@@ -161,12 +161,13 @@ check_not_in_use(List *tables)
 
 	foreach (cell, tables)
 	{
-		Relation table = try_table_open(lfirst_oid(cell), AccessShareLock);
+		Relation table;
 
-		if (table == NULL)
+		if (!relation_is_locked(lfirst_oid(cell), AccessShareLock) ||
+			(table = try_table_open(lfirst_oid(cell), NoLock)) == NULL)
 			continue;
 		CheckTableNotInUse(table, "check a unique key of");
-		table_close(table, AccessShareLock);
+		table_close(table, NoLock);
 	}
 }
 
