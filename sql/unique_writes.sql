@@ -110,6 +110,15 @@ FROM (VALUES ('users_key'::regclass, 'users_0'::regclass, '(0,1)'::tid), ('users
              ('plain.users_key', 'users_0', '(0,1)'), ('users', 'users_0', '(0,1)')) v (index, tab, position);
 COMMIT;
 
+-- Nor does it lock the index of another table, which would keep its writers out.
+BEGIN;
+CREATE TEMPORARY TABLE own (id int) ON COMMIT DROP;
+SELECT username_bloom.check_unique(index, 'own'::regclass, '(0,1)')
+FROM unnest('{users_key,plain.users_key}'::regclass[]) index;
+SELECT relation::regclass, mode FROM pg_locks
+WHERE pid = pg_backend_pid() AND relation = ANY ('{users,users_key,plain.users,plain.users_key}'::regclass[]);
+COMMIT;
+
 DROP SCHEMA plain CASCADE;
 DROP OWNED BY regress_writer;
 DROP ROLE regress_writer;

@@ -80,9 +80,13 @@ is_below(Oid table, Oid root)
 	return parent == root || is_below(parent, root);
 }
 
-/* Anyone can write a trigger that names somebody else's index. */
-static bool
-covers_table(Oid index, Oid table, bool as_partition)
+/*
+ * True if the index is partitioned, and the table is its own or, with
+ * "as_partition", one below that.  Anyone can name somebody else's index, in a
+ * trigger or in a call.
+ */
+bool
+unique_def_covers(Oid index, Oid table, bool as_partition)
 {
 	Oid root = IndexGetRelation(index, true);
 
@@ -106,7 +110,7 @@ unique_def_list(Oid table)
 		if (!OidIsValid(row->tgconstraint) ||
 			!OidIsValid(
 				index = unique_def_index(trigger_def_from_row(lfirst(cell)))) ||
-			!covers_table(index, table, OidIsValid(row->tgparentid)))
+			!unique_def_covers(index, table, OidIsValid(row->tgparentid)))
 			continue;
 		unique = palloc(sizeof(UniqueDef));
 		*unique =

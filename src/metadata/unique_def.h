@@ -19,6 +19,7 @@ typedef struct UniqueDef
 } UniqueDef;
 
 extern Oid unique_def_index(const Trigger *trigger);
+extern bool unique_def_covers(Oid index, Oid table, bool as_partition);
 extern List *unique_def_list(Oid table);
 extern UniqueDef *unique_def_find(Oid table, Oid index);
 extern List *unique_def_unchecked_tables(Oid table, Oid index);

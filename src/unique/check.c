@@ -7,6 +7,7 @@
  *
  * Anyone can call the SQL function, with any arguments.  It acts only on a row
  * that the caller's transaction has written, and for an index that is unique.
+ * It locks nothing but the tables and indexes above one that the caller has.
  */
 #include "postgres.h"
 
@@ -75,6 +76,17 @@ load_unique_index(Oid index, Oid table, List **relations)
 	return def;
 }
 
+/* The CacheLoader for the OID of an index's table; NULL unless above "table" */
+static void *
+load_root(Oid table, Oid index, List **relations)
+{
+	Oid *root = palloc(sizeof(Oid));
+
+	*relations = list_make2_oid(table, index);
+	*root = IndexGetRelation(index, true);
+	return unique_def_covers(index, table, true) ? root : NULL;
+}
+
 /*
  * Other writers cannot search a partition that this transaction has created, so
  * one who writes to it keeps them out.
@@ -138,7 +150,8 @@ static void
 prepare(UniqueCheck *check, Oid index, Oid table, ItemPointer tid,
 		bool is_new_row)
 {
-	Oid root = IndexGetRelation(index, true);
+	const Oid *found = cache_fetch(load_root, table, index);
+	Oid root = found != NULL ? *found : InvalidOid;
 	LOCKMODE mode = index_lock_for(table);
 
 	check->cache_counter = 0;

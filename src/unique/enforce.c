@@ -42,7 +42,6 @@ typedef struct Effects
 	bool enables_triggers;
 	bool disables_triggers;
 	List *switched_triggers; /* their names; a NULL stands for all */
-	bool only_adds_key;		 /* if anything: it leaves those that exist alone */
 	List *rewritten_columns; /* of String */
 	bool may_drop_trigger;
 } Effects;
@@ -53,8 +52,9 @@ typedef struct Before
 	Oid index;
 	Oid root;
 	char *index_name;
-	List *unchecked;  /* the tables whose trigger was off */
-	bool was_dropped; /* by us, since the command makes the index anew */
+	bool gets_enabled; /* its trigger does, by this command */
+	List *unchecked;   /* if so, the tables whose trigger was off */
+	bool was_dropped;  /* by us, since the command makes the index anew */
 } Before;
 
 typedef struct Command
@@ -136,7 +136,8 @@ effects_of(Node *statement)
 	{
 		effects.table = ((CreateTrigStmt *) statement)->relation;
 		effects.lock = ShareRowExclusiveLock;
-		effects.only_adds_key = true;
+		effects.switched_triggers =
+			list_make1(((CreateTrigStmt *) statement)->trigname);
 		effects.enables_triggers = true;
 	}
 	return effects;
@@ -149,7 +150,7 @@ effects_of(Node *statement)
 static void
 lock_out_writers(Oid root, Oid index, LOCKMODE root_mode)
 {
-	restore_lock_tree(root);
+	restore_lock_tree(root, false);
 	LockRelationOid(root, Max(root_mode, ShareRowExclusiveLock));
 	LockRelationOid(index, UNIQUE_DDL_LOCK);
 }
@@ -177,7 +178,7 @@ reads_any(Oid index, List *column_names)
 	return false;
 }
 
-/* True if the command may enable or disable the trigger of this key. */
+/* True if the command creates, enables or disables this key's trigger. */
 static bool
 switches_trigger(Oid table, Oid index, const Effects *effects)
 {
@@ -232,7 +233,9 @@ prepare_key(Oid table, Oid index, const Effects *effects)
 						 table == before->root ? effects->lock : NoLock);
 
 	/* These are the command's own locks, which wait for any DISABLE TRIGGER. */
-	if (effects->enables_triggers && !effects->only_adds_key)
+	before->gets_enabled =
+		effects->enables_triggers && switches_trigger(table, index, effects);
+	if (before->gets_enabled)
 	{
 		LockRelationOid(table, effects->lock);
 		if (effects->table->inh)
@@ -241,7 +244,7 @@ prepare_key(Oid table, Oid index, const Effects *effects)
 	if ((unique = unique_def_find(table, index)) == NULL ||
 		(before->index_name = get_rel_name(index)) == NULL)
 		return NULL;
-	if (effects->enables_triggers)
+	if (before->gets_enabled)
 		before->unchecked = unique_def_unchecked_tables(table, index);
 
 	/* The command is going to drop the index, which the trigger would prevent.
@@ -359,9 +362,9 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 {
 	List *tables = NIL;
 
-	if (effects->enables_triggers)
+	if (effects->enables_triggers && switches_trigger(table, index, effects))
 		tables = switch_on(table, index,
-						   before != NULL
+						   before != NULL && before->gets_enabled
 							   ? before->unchecked
 							   : find_all_inheritors(table, NoLock, NULL));
 	if (reads_any(index, effects->rewritten_columns))
@@ -435,12 +438,11 @@ enforce_command_end(Node *statement)
 	foreach (cell, OidIsValid(table) ? unique_def_list(table) : NIL)
 	{
 		Oid index = ((UniqueDef *) lfirst(cell))->index;
-		const Before *before = find_before(keys, index);
 
 		if (effects.is_new_partition)
 			validate_access_method(index, table);
-		else if (!(effects.only_adds_key && before != NULL))
-			finish_key(table, index, &effects, before);
+		else
+			finish_key(table, index, &effects, find_before(keys, index));
 	}
 	foreach (cell, keys)
 	{

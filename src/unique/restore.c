@@ -13,6 +13,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -72,11 +73,13 @@ try_locks(List *locks)
 }
 
 /*
- * In a restore, locks a tree's partitioned tables against writers, and its
- * root's indexes against being completed.  Holds none of them while it waits.
+ * In a restore, locks a tree's partitioned tables, and perhaps its leaves,
+ * against writers, and its root's indexes against being completed.  Holds none
+ * of them while it waits.  Does nothing if the transaction has locked any
+ * of the tables before.
  */
 void
-restore_lock_tree(Oid root)
+restore_lock_tree(Oid root, bool with_leaves)
 {
 	List *locks = NIL;
 	const WantedLock *awaited;
@@ -87,8 +90,13 @@ restore_lock_tree(Oid root)
 		return;
 	foreach (cell, find_all_inheritors(root, NoLock, NULL))
 	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
-			locks = want_lock(locks, lfirst_oid(cell), ShareRowExclusiveLock);
+		Oid table = lfirst_oid(cell);
+
+		/* We could then get each lock by waiting, and never all by trying. */
+		if (relation_is_locked(table, AccessShareLock))
+			return;
+		if (with_leaves || get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+			locks = want_lock(locks, table, ShareRowExclusiveLock);
 	}
 	foreach (cell, catalog_rows(IndexRelationId, IndexIndrelidIndexId,
 								Anum_pg_index_indrelid, root, NULL))
@@ -100,6 +108,7 @@ restore_lock_tree(Oid root)
 	{
 		const WantedLock *held = awaited;
 
+		CHECK_FOR_INTERRUPTS();
 		LockRelationOid(held->relation, held->mode);
 		awaited = try_locks(locks);
 		UnlockRelationOid(held->relation, held->mode);
@@ -123,7 +132,7 @@ restore_command_start(const Node *statement)
 	/* The command has not checked privileges yet. */
 	table = RangeVarGetRelid(create->relation, NoLock, true);
 	if (role_owns(GetUserId(), table))
-		restore_lock_tree(table);
+		restore_lock_tree(table, true);
 }
 
 /*

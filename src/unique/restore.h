@@ -8,7 +8,7 @@
 #include "nodes/nodes.h"
 
 extern bool is_restoring_dump(void);
-extern void restore_lock_tree(Oid root);
+extern void restore_lock_tree(Oid root, bool with_leaves);
 extern void restore_command_start(const Node *statement);
 extern bool restore_defers_check(Oid root, Oid index);
 extern void restore_wait_for_loads(Oid index);

@@ -99,16 +99,61 @@ is( $race->run(
 is($race->sql(q{SELECT username_bloom.is_unique('users_name')}),
 	't', 'and the key is unique');
 
+restore_so_far(map { "CREATE UNIQUE INDEX ON $_ (email)" } qw(leaf rest));
+is( $race->run(
+		[
+			'a: BEGIN; LOCK public.rest IN SHARE MODE',
+			"b: BEGIN; $FILTER_TRIGGER",
+			'c: BEGIN; ALTER TABLE public.leaf
+				ADD FOREIGN KEY (email) REFERENCES public.rest (email)'
+		]),
+	'b waits, c waits',
+	'a trigger is restored beside a foreign key between partitions');
+
+# The jobs of the user's own triggers take only PostgreSQL's locks.
+my $AUDIT = 'EXECUTE FUNCTION suppress_redundant_updates_trigger()';
+
 restore_so_far($UNIQUE_TRIGGER);
 is( $race->run(
 		[
-			'a: BEGIN; CREATE TRIGGER audit BEFORE UPDATE ON public.rest
-				FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()',
-			"b: BEGIN; $FILTER_TRIGGER",
+			"a: BEGIN; CREATE TRIGGER audit BEFORE UPDATE ON public.rest $AUDIT",
+			'b: BEGIN; LOCK public.users IN SHARE MODE',
 			"a: $DISABLE audit"
 		]),
 	'b waits',
-	"a partition's own trigger is disabled without a lock on the root");
+	'another trigger is disabled on a partition');
+
+restore_so_far($UNIQUE_TRIGGER,
+	"CREATE TRIGGER audit AFTER TRUNCATE ON users $AUDIT");
+is( $race->run(
+		[
+			'a: BEGIN; LOCK public.high',
+			'b: BEGIN; ALTER TABLE public.users ENABLE ALWAYS TRIGGER audit'
+		]),
+	'',
+	'a statement trigger is enabled on the root');
+
+restore_so_far();
+is( $race->run(
+		[
+			"a: BEGIN; $UNIQUE_TRIGGER",
+			"b: BEGIN; CREATE CONSTRAINT TRIGGER audit AFTER UPDATE ON public.rest
+				FOR EACH ROW $AUDIT",
+			'c: BEGIN; LOCK public.users IN SHARE MODE'
+		]),
+	'b waits, c waits',
+	'a constraint trigger is made on a partition that has just got the key');
+
+restore_so_far($UNIQUE_TRIGGER);
+is( $race->run(
+		[
+			'a: BEGIN; SELECT count(*) FROM public.users',
+			'b: BEGIN; LOCK ONLY public.users',
+			'c: BEGIN; LOCK ONLY public.high',
+			"a: $DISABLE ALL"
+		]),
+	'b waits, c waits',
+	'a transaction that others wait for goes ahead of them');
 
 restore_so_far($UNIQUE_TRIGGER, $ATTACH{leaf_name});
 is( $race->run(
