@@ -52,9 +52,9 @@ typedef struct Before
 	Oid index;
 	Oid root;
 	char *index_name;
-	bool gets_enabled; /* its trigger does, by this command */
-	List *unchecked;   /* if so, the tables whose trigger was off */
-	bool was_dropped;  /* by us, since the command makes the index anew */
+	Oid enabled_on;	  /* the table on which the command enables it, if any */
+	List *unchecked;  /* those at or below that whose trigger was off */
+	bool was_dropped; /* by us, since the command makes the index anew */
 } Before;
 
 typedef struct Command
@@ -215,37 +215,50 @@ needs_writers_out(Oid table, Oid root, Oid index, const Effects *effects)
 		   unique_def_unchecked_tables(table, index) != NIL;
 }
 
-/* Takes the locks for one key, and notes its state.  Returns NULL if it is
- * gone. */
+/*
+ * If the table has a unique key, takes the command's own lock on it, and before
+ * that any that keep writers out.  Returns its keys, which cannot change now.
+ */
+static List *
+lock_keys(Oid table, const Effects *effects)
+{
+	List *uniques = unique_def_list(table);
+	ListCell *cell;
+
+	if (uniques == NIL)
+		return NIL;
+	foreach (cell, uniques)
+	{
+		Oid index = ((UniqueDef *) lfirst(cell))->index;
+		Oid root = IndexGetRelation(index, true);
+
+		if (OidIsValid(root) && needs_writers_out(table, root, index, effects))
+			lock_out_writers(root, index,
+							 table == root ? effects->lock : NoLock);
+	}
+	LockRelationOid(table, effects->lock);
+	return unique_def_list(table);
+}
+
+/* Notes the state of one key of a locked table. */
 static Before *
-prepare_key(Oid table, Oid index, const Effects *effects)
+prepare_key(const UniqueDef *unique, const Effects *effects)
 {
 	Before *before = palloc0(sizeof(Before));
-	const UniqueDef *unique;
+	Oid table = unique->table;
+	Oid index = unique->index;
 
 	before->index = index;
-	before->root = IndexGetRelation(index, true);
-	if (!OidIsValid(before->root))
-		return NULL;
-
-	if (needs_writers_out(table, before->root, index, effects))
-		lock_out_writers(before->root, index,
-						 table == before->root ? effects->lock : NoLock);
-
-	/* These are the command's own locks, which wait for any DISABLE TRIGGER. */
-	before->gets_enabled =
-		effects->enables_triggers && switches_trigger(table, index, effects);
-	if (before->gets_enabled)
+	before->root = IndexGetRelation(index, false);
+	before->index_name = get_rel_name(index);
+	if (effects->enables_triggers && switches_trigger(table, index, effects))
 	{
-		LockRelationOid(table, effects->lock);
+		/* The command's own locks, which wait for any DISABLE TRIGGER */
 		if (effects->table->inh)
 			find_all_inheritors(table, ShareRowExclusiveLock, NULL);
-	}
-	if ((unique = unique_def_find(table, index)) == NULL ||
-		(before->index_name = get_rel_name(index)) == NULL)
-		return NULL;
-	if (before->gets_enabled)
+		before->enabled_on = table;
 		before->unchecked = unique_def_unchecked_tables(table, index);
+	}
 
 	/* The command is going to drop the index, which the trigger would prevent.
 	 */
@@ -319,13 +332,10 @@ enforce_command_start(Node *statement)
 	table = RangeVarGetRelid(effects.table, NoLock, true);
 	if (!OidIsValid(table) || !role_owns(GetUserId(), table))
 		return;
-	foreach (cell, unique_def_list(table))
+	foreach (cell, lock_keys(table, &effects))
 	{
-		const Before *before =
-			prepare_key(table, ((UniqueDef *) lfirst(cell))->index, &effects);
+		const Before *before = prepare_key(lfirst(cell), &effects);
 
-		if (before == NULL)
-			continue;
 		MemoryContextSwitchTo(TopTransactionContext);
 		command->keys = lappend(command->keys, copy_before(before));
 		MemoryContextSwitchTo(caller);
@@ -362,11 +372,13 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 {
 	List *tables = NIL;
 
+	/* The key may be new, and the table's name may have gone to another. */
 	if (effects->enables_triggers && switches_trigger(table, index, effects))
-		tables = switch_on(table, index,
-						   before != NULL && before->gets_enabled
-							   ? before->unchecked
-							   : find_all_inheritors(table, NoLock, NULL));
+		tables =
+			switch_on(table, index,
+					  before != NULL && before->enabled_on == table
+						  ? before->unchecked
+						  : find_all_inheritors(table, AccessShareLock, NULL));
 	if (reads_any(index, effects->rewritten_columns))
 		tables = find_all_inheritors(table, NoLock, NULL);
 	if (effects->added != NULL)
@@ -400,6 +412,17 @@ finish_index(Oid parent)
 		restore_wait_for_loads(index);
 		validate_unique(index, NIL);
 	}
+}
+
+/* Raises an error if another trigger has the same index: one could be off. */
+static void
+check_only_trigger(const UniqueDef *unique)
+{
+	if (unique_def_find(unique->table, unique->index)->trigger !=
+		unique->trigger)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("unique constraint \"%s\" already has a trigger",
+					   get_rel_name(unique->index)));
 }
 
 /* Removes and returns what enforce_command_start() has noted. */
@@ -437,8 +460,11 @@ enforce_command_end(Node *statement)
 		finish_index(table);
 	foreach (cell, OidIsValid(table) ? unique_def_list(table) : NIL)
 	{
-		Oid index = ((UniqueDef *) lfirst(cell))->index;
+		const UniqueDef *unique = lfirst(cell);
+		Oid index = unique->index;
 
+		if (IsA(statement, CreateTrigStmt))
+			check_only_trigger(unique);
 		if (effects.is_new_partition)
 			validate_access_method(index, table);
 		else

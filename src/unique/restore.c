@@ -75,8 +75,8 @@ try_locks(List *locks)
 /*
  * In a restore, locks a tree's partitioned tables, and perhaps its leaves,
  * against writers, and its root's indexes against being completed.  Holds none
- * of them while it waits.  Does nothing if the transaction has locked any
- * of the tables before.
+ * of them while it waits.  Does nothing if the transaction has locked any of
+ * the tables before.
  */
 void
 restore_lock_tree(Oid root, bool with_leaves)

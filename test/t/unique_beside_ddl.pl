@@ -49,6 +49,9 @@ my $CREATE =
   "CREATE TABLE users_3 PARTITION OF users_mid $BOUND;" . ada('users_3', 300);
 my $DROP_UNIQUE = "c: SELECT username_bloom.drop_unique('users')";
 my $ADD_UNIQUE = "SELECT username_bloom.add_unique('users_key')";
+my $SECOND_TRIGGER = q{AFTER INSERT OR UPDATE ON users FOR EACH ROW
+	WHEN (username_bloom.check_unique('users_key', NEW.tableoid, NEW.ctid))
+	EXECUTE FUNCTION username_bloom.unique_key()};
 
 sub ddl_races
 {
@@ -86,6 +89,18 @@ sub ddl_races
 	ends_as('a writer is not held up by DDL that waits for it', 'a waits, b 23505; 101',
 		'c: ' . ada('users', 101), "b: BEGIN; INSERT INTO users_1 VALUES (102, 'bob'); SAVEPOINT s",
 		'a: BEGIN; LOCK users_1', 'b: ' . ada('users_0', 1));
+	ends_as("$_ waits for the key's index to be made anew", 'b waits; 1',
+		'c: ' . ada('users', 1), "c: CREATE TRIGGER other AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION username_bloom.unique_key()",
+		'a: BEGIN; ALTER TABLE users ALTER username TYPE varchar(50)', "b: ALTER TABLE $_")
+	  for 'users DISABLE TRIGGER ALL', 'users_0 ENABLE TRIGGER other', 'users DROP email';
+	ends_as('ENABLE TRIGGER on the root alone waits for add_unique', 'b waits; 1',
+		$DROP_UNIQUE, 'c: ' . ada('users', 1), "a: BEGIN; $ADD_UNIQUE", 'b: ALTER TABLE ONLY users ENABLE TRIGGER ALL');
+	ends_as('ENABLE TRIGGER checks the partition that has taken the name', 'b waits 23505; 1 101',
+		'c: ALTER TABLE users_1 DISABLE TRIGGER ALL;' . ada('users', 1) . ';' . ada('users', 101),
+		'a: BEGIN; ALTER TABLE users_0 RENAME TO users_3; ALTER TABLE users_1 RENAME TO users_0',
+		'b: ALTER TABLE users_0 ENABLE TRIGGER ALL');
+	ends_as('a key cannot have a second trigger, named before or after its own', 'a 42710 42710; 1',
+		'c: ' . ada('users', 1), map { "a: CREATE CONSTRAINT TRIGGER $_ $SECOND_TRIGGER" } qw(aa zz));
 	ends_as('a new constraint trigger waits for a load, as in a parallel restore', 'a waits; 1',
 		'b: BEGIN; TRUNCATE users_0',
 		'a: CREATE CONSTRAINT TRIGGER other AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION username_bloom.unique_key()',
