@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "base/pause_point.h"
 #include "build/build.h"
 #include "build/inspect.h"
 #include "build/worker_xact.h"
@@ -257,6 +258,8 @@ username_bloom_worker_main(Datum worker_slot)
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
+
+	PAUSE_POINT("worker-has-listed");
 
 	/* Remove dropped filters first, to free their memory and slots. */
 	foreach (cell, registry_list(database))

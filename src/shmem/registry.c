@@ -378,6 +378,9 @@ registry_enter(FilterId id)
 		entry = allocate_entry();
 		entry->filter.id = id;
 		entry->due = entry->changed.all = true;
+
+		/* Word of a later filter may have found no entry to mark. */
+		entry->relist = true;
 		entry_set_slot(entry, entry_find_free_slot());
 	}
 	has_slot = entry->filter.slot != NO_SLOT;

@@ -113,6 +113,28 @@ for my $catalog (qw(pg_trigger pg_class))
 	$node->wait_ready('users', dbname => $_) for qw(db1 db2);
 }
 
+# A database's second filter comes while its first is listed, but has no entry.
+{
+	my @in = (dbname => 'fresh');
+
+	$node->sql('CREATE DATABASE fresh');
+	$node->sql('CREATE EXTENSION username_bloom', @in);
+	$node->create_users($_, 100, @in) for qw(early late);
+	$node->wait_until(
+		q{SELECT count(*) = 0 FROM pg_stat_activity
+		WHERE backend_type = 'username_bloom worker'});
+	my $listed = UsernameBloom::PausePoint->arm($node, 'worker-has-listed');
+	my $offset = $node->log_end;
+
+	$node->sql("SELECT username_bloom.attach('early')", @in);
+	$listed->wait_for_arrival;
+	$node->sql("SELECT username_bloom.attach('late')", @in);
+	$listed->release;
+	$node->wait_for_build('late', $offset, @in);
+	is($node->status('late', 'state', @in),
+		'ready', 'a filter that a worker has just missed is built unasked');
+}
+
 # After a crash, the only worker is held until a session has asked.
 $node->append_conf(
 	'postgresql.conf', 'max_worker_processes = 2
