@@ -21,6 +21,7 @@ teardown { DROP TABLE users, retired; DROP FUNCTION computed; }
 session holder
 step lock_table { BEGIN; LOCK retired; INSERT INTO retired VALUES ('wren'); }
 step lock_partition { BEGIN; LOCK users_1; INSERT INTO users_1 VALUES (11, 'wren'); }
+step reindex { BEGIN; REINDEX TABLE users_1; INSERT INTO users_1 VALUES (11, 'wren'); }
 step move { BEGIN; LOCK users; DELETE FROM users; INSERT INTO retired VALUES ('ada'); }
 step commit { COMMIT; }
 
@@ -46,3 +47,5 @@ permutation warm lock_partition in_partition commit
 permutation warm lock_partition query commit
 permutation lock_partition plain commit
 permutation move in_either commit
+permutation warm reindex in_partition commit
+permutation reindex plain commit

@@ -147,12 +147,15 @@ my %FOR_LIST_PARTITIONS = (
 		ALTER TABLE realm_3 DISABLE TRIGGER ALL; <write realm_3> <sleep>
 		ALTER TABLE realm_3 ENABLE ALWAYS TRIGGER :trigger; <end>',);
 
-# <partition> is one that writers use, and that holds permanent rows.
+# <partition> is one that writers use, and that holds permanent rows.  REINDEX
+# TABLE could deadlock with a reader that has one index and plans another query.
 my %FOR_ONE_PARTITION = (
 	'TRUNCATE a partition' => 'BEGIN; TRUNCATE <partition>;
 		<permanent_rows> <write> <check> <sleep> <end> <write>',
 	'REINDEX a partition' =>
-	  'BEGIN; REINDEX TABLE <partition>; <write> <check> <end> <write>',
+	  q{SELECT indexrelid::regclass AS index FROM pg_index
+		WHERE indrelid = '<partition>'::regclass AND NOT indisprimary \gset
+		BEGIN; REINDEX INDEX :index; <write> <check> <end> <write>},
 	'REINDEX a partition concurrently' =>
 	  'REINDEX TABLE CONCURRENTLY <partition>; <write>',
 	'VACUUM FULL a partition' => 'VACUUM FULL <partition>; <write>',);

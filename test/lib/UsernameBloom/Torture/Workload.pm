@@ -39,11 +39,12 @@ sub _sleep
 	return sprintf "SELECT pg_sleep(%.3f);\n", rand $longest;
 }
 
-# Rewrites are not MVCC-safe, so the snapshot must be taken under the lock.
+# Rewrites are not MVCC-safe, so the snapshot must be taken under the lock.  The
+# query locks the indexes: a lookup that waited for one would see later commits.
 sub _lock
 {
 	my ($table) = @_;
-	return "LOCK $table IN ACCESS SHARE MODE;\n";
+	return "LOCK $table IN ACCESS SHARE MODE; SELECT FROM $table LIMIT 0;\n";
 }
 
 sub _read
