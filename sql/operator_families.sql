@@ -12,16 +12,11 @@ CREATE OPERATOR CLASS hashing FOR TYPE text USING hash AS
 CALL fresh_users('CREATE TABLE users (username text); CREATE UNIQUE INDEX ON users (username sorting)');
 CALL check_settled();
 
--- From a hash function to plain bytes.  The filter is rebuilt unasked.
+-- From a hash function to plain bytes
+SELECT builds FROM username_bloom.filters \gset
 ALTER OPERATOR FAMILY sorting USING btree ADD FUNCTION 4 (text, text) btvarstrequalimage(oid);
-DO $$
-BEGIN
-    FOR attempt IN 1..3000 LOOP
-        EXIT WHEN (status_of('users')).builds = 2;
-        PERFORM pg_sleep(0.01);
-    END LOOP;
-END $$;
-SELECT state, builds FROM username_bloom.filters;
+SELECT username_bloom.wait_ready('users', '3 min');
+SELECT builds > :builds AS rebuilt FROM username_bloom.filters;
 INSERT INTO users VALUES ('new1');
 CALL check_settled();
 
