@@ -30,8 +30,8 @@ my @OUTAGES = pairs(
 	primary => 'switchover',
 	standby => 'fast');
 
-my $RECOVERY_CONFLICT =
-  qr/(?:canceling statement|terminating connection) due to conflict with recovery/;
+# Only replay takes exclusive locks on a standby, so a deadlock there is one too.
+my $RECOVERY_CONFLICT = qr/due to conflict with recovery|deadlock detected/;
 
 # The first complaint of a client whose server goes down
 my $OUTAGE_ERROR = join '|',
