@@ -379,7 +379,10 @@ registry_enter(FilterId id)
 		entry->filter.id = id;
 		entry->due = entry->changed.all = true;
 
-		/* Word of a later filter may have found no entry to mark. */
+		/*
+		 * A filter created since the worker read the catalog found no entry on
+		 * which to set this, if ours is the database's first.
+		 */
 		entry->relist = true;
 		entry_set_slot(entry, entry_find_free_slot());
 	}

@@ -7,7 +7,7 @@
  *
  * Anyone can call the SQL function, with any arguments.  It acts only on a row
  * that the caller's transaction has written, and for an index that is unique.
- * It locks nothing but the tables and indexes above one that the caller has.
+ * It takes no lock unless the caller has locked one of the index's partitions.
  */
 #include "postgres.h"
 
@@ -76,7 +76,10 @@ load_unique_index(Oid index, Oid table, List **relations)
 	return def;
 }
 
-/* The CacheLoader for the OID of an index's table; NULL unless above "table" */
+/*
+ * The CacheLoader for the OID of a partitioned index's table.  Gives NULL
+ * unless "table" is one of its partitions, at any level.
+ */
 static void *
 load_root(Oid table, Oid index, List **relations)
 {

@@ -372,7 +372,10 @@ finish_key(Oid table, Oid index, const Effects *effects, const Before *before)
 {
 	List *tables = NIL;
 
-	/* The key may be new, and the table's name may have gone to another. */
+	/*
+	 * All rows are unchecked if the key is new, or if a rename has given the
+	 * table's name to another table since the command started.
+	 */
 	if (effects->enables_triggers && switches_trigger(table, index, effects))
 		tables =
 			switch_on(table, index,
@@ -414,7 +417,10 @@ finish_index(Oid parent)
 	}
 }
 
-/* Raises an error if another trigger has the same index: one could be off. */
+/*
+ * Raises an error if another trigger names the same index.  We follow only one
+ * trigger for each key, so enabling a second would check no rows.
+ */
 static void
 check_only_trigger(const UniqueDef *unique)
 {

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -20,6 +19,7 @@
 
 #include "base/catalog.h"
 #include "base/compat.h"
+#include "key/index_def.h"
 #include "metadata/trigger_def.h"
 #include "unique/restore.h"
 
@@ -50,7 +50,7 @@ want_lock(List *locks, Oid relation, LOCKMODE mode)
 	return lappend(locks, lock);
 }
 
-/* Takes all the locks and returns NULL, or none and returns one that is busy.
+/* Takes all the locks and returns NULL, or takes none and returns a busy one.
  */
 static const WantedLock *
 try_locks(List *locks)
@@ -92,17 +92,17 @@ restore_lock_tree(Oid root, bool with_leaves)
 	{
 		Oid table = lfirst_oid(cell);
 
-		/* We could then get each lock by waiting, and never all by trying. */
+		/*
+		 * With a lock already held, a waiting request jumps the queue but a
+		 * conditional one fails, so the loop below might never end.
+		 */
 		if (relation_is_locked(table, AccessShareLock))
 			return;
 		if (with_leaves || get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
 			locks = want_lock(locks, table, ShareRowExclusiveLock);
 	}
-	foreach (cell, catalog_rows(IndexRelationId, IndexIndrelidIndexId,
-								Anum_pg_index_indrelid, root, NULL))
-		locks = want_lock(
-			locks, ((Form_pg_index) catalog_form(lfirst(cell)))->indexrelid,
-			AccessShareLock);
+	foreach (cell, table_index_oids(root))
+		locks = want_lock(locks, lfirst_oid(cell), AccessShareLock);
 
 	for (awaited = try_locks(locks); awaited != NULL;)
 	{

@@ -30,8 +30,9 @@ my @OUTAGES = pairs(
 	primary => 'switchover',
 	standby => 'fast');
 
-# Only replay takes exclusive locks on a standby, so a deadlock there is one too.
-my $RECOVERY_CONFLICT = qr/due to conflict with recovery|deadlock detected/;
+# Only replay takes exclusive locks on a standby, so it is part of any deadlock.
+my $RECOVERY_CONFLICT = join '|', 'deadlock detected',
+  '(?:canceling statement|terminating connection) due to conflict with recovery';
 
 # The first complaint of a client whose server goes down
 my $OUTAGE_ERROR = join '|',
